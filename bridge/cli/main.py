@@ -1,0 +1,49 @@
+"""Puts the subcommands together, and turns errors into a message and an exit code."""
+
+import importlib.util
+import logging
+import sys
+from typing import Annotated
+
+import typer
+
+import bridge
+from bridge.errors import BridgeError, UsageError
+
+EXIT_USAGE, EXIT_INFRASTRUCTURE = 2, 3
+
+app = typer.Typer(
+    help="Train and evaluate on external simulators.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+)
+# Each command imports what it needs when it runs, so that a launched simulator starts quickly.
+for _name in ("demo", "sim", "train", "eval", "export", "check"):
+    if importlib.util.find_spec(f"bridge.cli.{_name}"):
+        app.command(_name)(importlib.import_module(f"bridge.cli.{_name}").command)
+
+
+def _show_version(wanted: bool) -> None:
+    if wanted:
+        print(f"envbridge {bridge.__version__}")
+        raise typer.Exit
+
+
+@app.callback()
+def _options(
+    version: Annotated[bool, typer.Option("--version", callback=_show_version, help="Show the version.")] = False,
+    verbose: Annotated[
+        bool, typer.Option("--verbose", "-v", help="Show connections and the output of launched simulators.")
+    ] = False,
+) -> None:
+    logging.basicConfig(format="%(message)s")
+    logging.getLogger("bridge").setLevel(logging.INFO if verbose else logging.WARNING)
+
+
+def main() -> None:
+    try:
+        app(prog_name="envbridge")
+    except BridgeError as error:
+        print(f"error: {error}", file=sys.stderr)
+        sys.exit(EXIT_USAGE if isinstance(error, UsageError) else EXIT_INFRASTRUCTURE)

@@ -1,0 +1,40 @@
+"""`envbridge sim`."""
+
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option
+
+from bridge.cli.options import pairs, plain_value
+
+
+def command(
+    target: Annotated[str, Argument(help="gym:ID, demo:NAME or MODULE:FACTORY.", show_default=False)],
+    connect: Annotated[str | None, Option(metavar="ADDRESS", help="HOST:PORT for gRPC, or tcp://HOST:PORT.")] = None,
+    copies: Annotated[int, Option(min=1, help="How many copies this process holds.")] = 1,
+    transport: Annotated[str, Option(help="auto, grpc, tcp or shm.")] = "auto",
+    arg: Annotated[
+        list[str] | None, Option(metavar="NAME=VALUE", help="An argument for the environment or factory.")
+    ] = None,
+    label: Annotated[list[str] | None, Option(metavar="NAME=VALUE", help="A label to be claimed by.")] = None,
+    tls: Annotated[bool, Option("--tls", help="Use TLS, trusting the system's certificates.")] = False,
+    tls_ca: Annotated[Path | None, Option(help="Use TLS, trusting the certificates in this PEM file.")] = None,
+    tls_name: Annotated[str | None, Option(help="The name in the server's certificate.")] = None,
+    connect_timeout: Annotated[float | None, Option(min=0, help="Give up dialling after these seconds.")] = None,
+    compress: Annotated[bool, Option("--compress", help="Compress images, for a slow link.")] = False,
+) -> None:
+    """Run an environment as a simulator. Its token comes from ENVBRIDGE_TOKEN."""
+    from bridge.client import run
+    from bridge.demos.catalogue import build_target
+
+    arguments = {name: plain_value(value) for name, value in pairs(arg, "--arg").items()}
+    run(
+        build_target(target, copies, arguments),
+        connect,
+        transport,
+        tls=tls_ca or tls or None,
+        tls_name=tls_name,
+        labels=pairs(label, "--label"),
+        connect_timeout=connect_timeout,
+        compress=compress,
+    )

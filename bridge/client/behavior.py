@@ -1,0 +1,189 @@
+"""A kind of agent, as a simulator's author writes it."""
+
+from collections.abc import Mapping, Sequence
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from bridge.client.population import Population
+from bridge.errors import UsageError
+from bridge.protocol.events import AgentsAdded, AgentsRemoved, AgentsReset, Completion
+from bridge.protocol.layout import Layout, as_column
+from bridge.protocol.spaces import Space
+from bridge.protocol.tensors import FLOAT64, UINT8, Array
+
+
+class Behavior:
+    """A kind of agent. An agent is the number of its slot, from 0 to `capacity` - 1.
+
+    Write each callback for one agent (`observe`), or for an array of agents (`observe_batch`), which is
+    much faster for many. The two forms can be mixed. A `Simulator` is its own behavior, so only a world
+    with several kinds of agent needs this class.
+    """
+
+    behavior_name: str = "agent"
+    observation_space: Space
+    action_space: Space
+    capacity: int = 1
+    """The most agents at once."""
+    initial_agents: int | None = None
+    """How many slots, from 0, are filled at first. None fills them all."""
+
+    # Callbacks that every behavior has. For agents in arenas, only the first two are needed.
+
+    def observe(self, agent: int) -> Any:
+        """The agent's observation, a value of `observation_space`."""
+        raise NotImplementedError
+
+    def act(self, agent: int, action: Any) -> None:
+        """Take the agent's next action. It stays in force until another comes."""
+        raise NotImplementedError
+
+    def reward(self, agent: int) -> float:
+        """What the agent earned in the `advance` that just ran. It is asked once after each."""
+        return 0.0
+
+    def completion(self, agent: int) -> Completion | bool:
+        """Whether the agent's episode has ended. True means terminated."""
+        return Completion.RUNNING
+
+    def reset(self, agent: int, seed: int | None, options: Mapping[str, Any]) -> None:
+        """Begin a new episode for the agent. With no seed, go on with the random numbers that you have."""
+
+    # Optional callbacks
+
+    def mask(self, agent: int) -> Any:
+        """Which actions are allowed: a flag for each choice, laid out as the action space is."""
+        raise NotImplementedError
+
+    def info(self, agent: int) -> Mapping[str, Any]:
+        """Anything else to report with the agent's row."""
+        return {}
+
+    def deciding(self, agent: int) -> bool:
+        """Whether the agent wants an action now. If not, it has no row and its rewards add up."""
+        return True
+
+    # The same for many agents. `agents` is an array of ids, and a batch has a row for each.
+
+    def observe_batch(self, agents: Array) -> Any:
+        return self._layouts[0].stack([self.observe(agent) for agent in agents.tolist()], "the observation")
+
+    def act_batch(self, agents: Array, actions: Any) -> None:
+        layout, population = self._layouts[1], self._population
+        columns = [np.asarray(leaf, object) if type(leaf) is tuple else leaf for leaf in layout.split(actions, "")]
+        for row, agent in enumerate(agents.tolist()):
+            if not population.changes or population.is_settled(agent):
+                self.act(agent, layout.row(columns, row))
+
+    def reward_batch(self, agents: Array) -> Any:
+        return [self.reward(agent) for agent in agents.tolist()]
+
+    def completion_batch(self, agents: Array) -> Any:
+        return [self.completion(agent) for agent in agents.tolist()]
+
+    def reset_batch(self, agents: Array, seeds: Sequence[int | None], options: Mapping[str, Any]) -> None:
+        for agent, seed in zip(agents.tolist(), seeds, strict=True):
+            self.reset(agent, seed, options)
+
+    def mask_batch(self, agents: Array) -> Any:
+        return self._layouts[1].stack([self.mask(agent) for agent in agents.tolist()], "the mask")
+
+    def info_batch(self, agents: Array) -> Mapping[str, Any] | Sequence[Mapping[str, Any]]:
+        """A dict of arrays, in which "_key" may say which rows have "key"; or a dict for each agent."""
+        return [self.info(agent) for agent in agents.tolist()]
+
+    def deciding_batch(self, agents: Array) -> Any:
+        return [self.deciding(agent) for agent in agents.tolist()]
+
+    # What a simulator can do, in any callback or in its constructor
+
+    @property
+    def agents(self) -> Array:
+        """The ids of the agents that are there."""
+        return np.flatnonzero(self._population.occupied)
+
+    def add_agent(self, agent: int | None = None) -> int:
+        """Add an agent in this slot, or in the lowest free one, and return its id. `reset` is called for it."""
+        return int(self.add_agents(1 if agent is None else [agent])[0])
+
+    def add_agents(self, agents: int | Array | Sequence[int]) -> Array:
+        """Add this many agents, or agents in these slots, and return their ids."""
+        population = self._population
+        if isinstance(agents, int | np.integer):
+            ids = population.free_slots(int(agents))
+        else:
+            ids = population.checked(agents, occupied=False)
+        population.change(AgentsAdded(0, ids))
+        self._reset_now(ids)
+        return ids.copy()
+
+    def remove_agent(self, agent: int, completion: Completion = Completion.RUNNING, reward: float = 0.0) -> None:
+        """Remove an agent, with a last reward. A death is TERMINATED; with no completion, it is truncated."""
+        self.remove_agents([agent], completion, reward)
+
+    def remove_agents(self, agents: Array | Sequence[int], completions: Any = 0, rewards: Any = 0.0) -> None:
+        """Remove agents, with one completion and last reward for all or one for each."""
+        ids = self._population.checked(agents, occupied=True)
+        rewards, completions = (np.full(len(ids), one) if np.ndim(one) == 0 else one for one in (rewards, completions))
+        rewards = as_column(rewards, FLOAT64, ids.shape, "the last reward").copy()
+        self._population.change(AgentsRemoved(0, ids, rewards, completion_column(completions, len(ids)).copy()))
+
+    def restart_agent(self, agent: int) -> None:
+        """Begin a new episode for an agent now. One that is under way is truncated."""
+        ids = self._population.checked([agent], occupied=True)
+        self._population.change(AgentsReset(0, ids))
+        self._reset_now(ids)
+
+    def episode_time(self, agent: int) -> float:
+        """Simulated seconds since the agent's episode began."""
+        return float(self._population.episodes.seconds[agent]) if self._has_history(agent) else 0.0
+
+    def episode_steps(self, agent: int) -> int:
+        """How many actions the agent has been given in this episode."""
+        return int(self._population.episodes.steps[agent]) if self._has_history(agent) else 0
+
+    def has_reward(self, agent: int) -> bool:
+        """Whether a reward was asked for yet in the agent's episode."""
+        return self._has_history(agent) and bool(self._population.judged[agent])
+
+    def has_completion(self, agent: int) -> bool:
+        """Whether a completion was asked for yet in the agent's episode."""
+        return self.has_reward(agent)
+
+    def last_reward(self, agent: int) -> float | None:
+        """The agent's latest reward, or None if it has had none in this episode."""
+        return float(self._population.last_rewards[agent]) if self.has_reward(agent) else None
+
+    def last_completion(self, agent: int) -> Completion | None:
+        """The agent's latest completion, limits included, or None if it has had none in this episode."""
+        return Completion(self._population.completions[agent]) if self.has_completion(agent) else None
+
+    def _has_history(self, agent: int) -> bool:
+        population = self._population
+        if not (0 <= agent < len(population.occupied) and population.occupied[agent]):
+            raise UsageError(f"agent {agent} of {self.behavior_name!r} is not there")
+        return population.is_settled(agent)
+
+    def _reset_now(self, ids: Array) -> None:
+        if len(ids := ids[~self._population.reset_is_coming[ids]]):
+            self.reset_batch(ids, [None] * len(ids), {})
+
+    @cached_property
+    def _population(self) -> Population:
+        return Population(self.behavior_name, self.capacity, self.initial_agents)
+
+    @cached_property
+    def _layouts(self) -> tuple[Layout, Layout]:
+        return Layout(self.observation_space), Layout(self.action_space)
+
+
+def completion_column(values: Any, count: int) -> Array:
+    column = as_column(values, UINT8, (count,), "the completion")
+    if np.count_nonzero(column) and column.max() > _LAST_COMPLETION:
+        raise UsageError(f"a completion is {column.max()}; use a bridge.client.Completion, or True or False")
+    return column
+
+
+_LAST_COMPLETION = int(max(Completion))

@@ -1,0 +1,160 @@
+"""Calls one behavior's callbacks, checks what they return, and writes its events."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+
+from bridge.client.behavior import Behavior, completion_column
+from bridge.client.describe import supplies
+from bridge.protocol.commands import Actions
+from bridge.protocol.episodes import Index
+from bridge.protocol.events import Batch, Event, combine, take_rows
+from bridge.protocol.info import Info, info_from_batch, info_from_rows
+from bridge.protocol.layout import as_column
+from bridge.protocol.spec import SimulatorSpec
+from bridge.protocol.tensors import BOOL, FLOAT64, Array
+
+_ALL = slice(None)
+
+
+def info_columns(given: Mapping[str, Any] | Sequence[Mapping[str, Any]], count: int) -> Info:
+    return info_from_batch(given, count) if isinstance(given, Mapping) else info_from_rows(given)
+
+
+class Crowd:
+    """The agents of one behavior, during a tick."""
+
+    def __init__(self, behavior: Behavior, index: int, spec: SimulatorSpec) -> None:
+        self.behavior = behavior
+        self.index = index
+        self.spec = spec.behaviors[index]
+        self.population = behavior._population
+        self.episodes = self.population.episodes
+        self.seats = len(spec.seats(self.spec.name))
+        self.seated = self.seats * spec.arenas.count if spec.arenas else 0
+        self._has_info = supplies(behavior, "info")
+        self._has_deciding = supplies(behavior, "deciding")
+        self._has_reward = supplies(behavior, "reward")
+        self._has_completion = supplies(behavior, "completion")
+        # Its final row cannot wait for its next decision: its arena ended, or its request got no action.
+        self._cut_short = np.zeros(self.spec.capacity, np.bool_)
+
+    def members(self, arenas: Array) -> Array:
+        return np.asarray(arenas[:, None] * self.seats + np.arange(self.seats)).ravel()
+
+    def flush(self, events: list[Event]) -> None:
+        if self.population.changes:
+            self.population.flush(self.index, events)
+
+    def truncate(self, ids: Array) -> None:
+        """Make the next row of each its last."""
+        self.episodes.impose(ids)
+        self._cut_short[ids] = self.episodes.asking[ids]
+
+    def end_with_arenas(self, arenas: Array, completions: Array) -> None:
+        members = self.members(arenas)
+        self.episodes.impose(members, completions.repeat(self.seats))
+        self._cut_short[members] = True
+
+    def act(self, actions: Actions) -> None:
+        episodes, columns = self.episodes, actions.columns
+        ids = episodes.every_id[: len(columns[0])] if actions.ids is None else actions.ids
+        if not episodes.steady:
+            # One may have left since it asked.
+            if np.count_nonzero(asking := episodes.asking[ids]) < len(ids):
+                ids, columns = ids[asking], take_rows(columns, asking.nonzero()[0])
+            self._cut_short[ids] = False
+        episodes.answer()
+        if len(ids):
+            self.behavior.act_batch(ids, self.spec.actions.nest(columns))
+
+    def _judged(self) -> tuple[Array, Index]:
+        """The agents that time has passed for."""
+        episodes = self.episodes
+        if episodes.steady:
+            return episodes.every_id, _ALL
+        ids = (episodes.live > self.population.fresh).nonzero()[0]
+        return ids, _ALL if len(ids) == episodes.capacity else ids
+
+    def judge(self, events: list[Event]) -> None:
+        """Ask for rewards and completions after an advance."""
+        population = self.population
+        ids, index = self._judged()
+        if not len(ids):
+            return
+        population.judged[index] = True
+        if self._has_reward:
+            rewards = as_column(self.behavior.reward_batch(ids), FLOAT64, ids.shape, "the reward")
+            population.last_rewards[index] = rewards
+            population.owed[index] += rewards
+        if population.changes:
+            self.flush(events)
+            ids, index = self._judged()
+        if self._has_completion and len(ids):
+            population.completions[index] = completion_column(self.behavior.completion_batch(ids), len(ids))
+            self.flush(events)
+
+    def report(self, events: list[Event], *, only_final: bool, copy: bool) -> None:
+        """Add a batch of the agents whose episodes end and, unless `only_final`, of those that decide."""
+        self.flush(events)
+        episodes, population = self.episodes, self.population
+        if episodes.steady and not (only_final or self._has_deciding):
+            ids, completions = episodes.every_id, population.completions.copy()
+        else:
+            ids, completions = self._reporting(only_final)
+        self._add_batch(events, ids, completions, copy)
+
+    def report_first(self, events: list[Event]) -> None:
+        """Add a batch of only the agents that have had no row, when no time has passed for the others."""
+        self.flush(events)
+        ids = self.episodes.unseen.nonzero()[0]
+        if self._has_deciding and len(ids):
+            ids = ids[as_column(self.behavior.deciding_batch(ids), BOOL, ids.shape, "deciding")]
+        self._add_batch(events, ids, np.zeros(len(ids), np.uint8), True)
+
+    def _add_batch(self, events: list[Event], ids: Array, completions: Array, copy: bool) -> None:
+        episodes, population = self.episodes, self.population
+        if not len(ids):
+            return
+        index: Index = _ALL if len(ids) == episodes.capacity else ids
+        events.append(self._observe(ids, population.owed[index].copy(), completions, copy))
+        population.owed[index] = 0
+        ended = completions.astype(BOOL) if np.count_nonzero(completions) else None
+        episodes.record(index, ended, None)
+        if ended is not None:
+            population.completions[index] = completions
+        self.flush(events)
+
+    def _reporting(self, only_final: bool) -> tuple[Array, Array]:
+        episodes, completions = self.episodes, self.population.completions
+        is_ending = completions.astype(BOOL)
+        if has_imposed := np.count_nonzero(episodes.imposed):
+            # Otherwise a truncated agent's last action runs until it would next decide.
+            is_imposed = episodes.imposed.astype(BOOL)
+            is_ending |= is_imposed & self._cut_short
+            completions = combine(completions, episodes.imposed)
+        wanted = episodes.live > is_ending
+        if only_final:
+            wanted = wanted & is_imposed if has_imposed else np.zeros_like(wanted)
+        if self._has_deciding and len(ids := wanted.nonzero()[0]):
+            wanted[ids] = as_column(self.behavior.deciding_batch(ids), BOOL, ids.shape, "deciding")
+        ids = (wanted | (is_ending & episodes.live)).nonzero()[0]
+        return ids, completions[ids]
+
+    def _observe(self, ids: Array, rewards: Array, completions: Array, copy: bool) -> Batch:
+        spec, behavior, count = self.spec, self.behavior, len(ids)
+        observations = spec.observations.columns(behavior.observe_batch(ids), count, "the observation")
+        if copy:
+            observations = [column.copy() for column in observations]
+        batch = Batch(self.index, None if count == spec.capacity else ids, observations, rewards, completions)
+        if spec.has_masks:
+            given = zip(spec.actions.leaves, spec.actions.split(behavior.mask_batch(ids), "the mask"), strict=True)
+            batch.masks = [
+                as_column(mask, BOOL, (count, leaf.mask_size), "the mask", leaf.key).copy()
+                for leaf, mask in given
+                if leaf.choices
+            ]
+        if self._has_info:
+            batch.info = info_columns(behavior.info_batch(ids), count)
+        return batch

@@ -1,0 +1,72 @@
+"""The class that a simulator's author subclasses."""
+
+from collections.abc import Mapping, Sequence
+from functools import cached_property
+from types import MappingProxyType
+from typing import Any
+
+from bridge.client.arenas import ArenaCallbacks
+from bridge.client.behavior import Behavior
+from bridge.errors import UsageError
+from bridge.protocol.parameters import Parameter, ParameterValue, default_parameters
+
+
+class Simulator(Behavior, ArenaCallbacks):
+    """A world with agents in it.
+
+    Set `observation_space`, `action_space` and `capacity`, and write `observe`, `act`, `advance`, `reward`,
+    `completion` and `reset` (see `Behavior`). Each step calls `act` for the agents that asked, `advance`
+    once, then `reward` and `completion` for every running agent, and `observe` for those that report.
+    """
+
+    name: str = ""
+    """Shown in errors and reports. The default is the name of the class."""
+    labels: Mapping[str, str] = MappingProxyType({})
+    parameters: Mapping[str, Parameter] = MappingProxyType({})
+    """What the trainer may change. Read the values with `parameter`."""
+    behaviors: Sequence[Behavior] = ()
+    """The kinds of agent, if there are several. Without any, the simulator is its own one behavior."""
+    step_duration: float = 0.0
+    """Simulated seconds in one `advance`; 0 if unknown."""
+    max_episode_steps: int | None = None
+    max_episode_seconds: float | None = None
+    settling_steps: int = 0
+    """How many times `advance` runs after a reset before the new episode is first observed."""
+    partial_resets: bool = True
+    """False if some agents cannot be reset between steps while the others stay as they are."""
+    render_modes: Sequence[str] = ()
+    hardware: bool = False
+    """True if actions move something real, so that tools send no random ones unasked."""
+
+    def advance(self) -> float | None:
+        """Move the world on by one step. Return the simulated seconds if they are not `step_duration`."""
+        raise NotImplementedError
+
+    def reset_world(self, seed: int | None, options: Mapping[str, Any]) -> None:
+        """Optional: runs first when everything is reset, before each arena's and each agent's reset."""
+
+    def on_parameters(self, changed: Mapping[str, ParameterValue]) -> None:
+        """Optional: the trainer has set these parameters."""
+
+    def on_release(self) -> None:
+        """Optional: nobody is driving any more, because the trainer let go or the connection ended."""
+
+    def render(self, mode: str) -> Any:
+        """For one of `render_modes`: a picture (uint8 [height, width, 3], or text), or a list of them."""
+        raise NotImplementedError
+
+    def close(self) -> None:
+        """Optional: `run` is about to return."""
+
+    def parameter(self, name: str) -> Any:
+        """A parameter's current value."""
+        if name not in self._parameter_values:
+            raise UsageError(f"there is no parameter {name!r}; `parameters` declares {list(self.parameters)}")
+        return self._parameter_values[name]
+
+    @cached_property
+    def _parameter_values(self) -> dict[str, ParameterValue]:
+        for name, declared in self.parameters.items():
+            if not isinstance(declared, Parameter):
+                raise UsageError(f"parameters[{name!r}] must be a bridge.client.Parameter({declared!r})")
+        return default_parameters(self.parameters)

@@ -1,0 +1,1 @@
+"""Standard environments, each a thin adapter on a fleet."""

@@ -1,0 +1,23 @@
+"""A deadline for stepping through ticks that have no row for an environment."""
+
+from bridge.errors import SimulatorTimeoutError
+from bridge.server.fleet import Fleet
+from bridge.server.timeouts import Patience
+
+
+class QuietTicks:
+    """A simulator that keeps answering, but never for these agents, would otherwise be a hang."""
+
+    def __init__(self, fleet: Fleet, *, resetting: bool) -> None:
+        timeouts = fleet.server.pool.timeouts
+        self._setting = "reset_timeout" if resetting else "step_timeout"
+        self._patience = Patience(timeouts.reset if resetting else timeouts.step)
+        self._ticks = 0
+
+    def count(self, waiting_for: str) -> None:
+        self._ticks += 1
+        if self._patience.has_run_out():
+            raise SimulatorTimeoutError(
+                f"{self._ticks} ticks came in {self._patience.limit:g} s, and none had a row for {waiting_for}. "
+                f"Check that the simulator adds its agents and lets them decide, or raise {self._setting}"
+            )

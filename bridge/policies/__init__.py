@@ -1,0 +1,1 @@
+"""Policies: batched functions from observations to actions."""

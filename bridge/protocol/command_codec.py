@@ -1,0 +1,173 @@
+"""Commands to and from frames."""
+
+from collections.abc import Hashable, Sequence
+
+import numpy as np
+
+from bridge.errors import ProtocolError
+from bridge.protocol.commands import (
+    Actions,
+    Chosen,
+    Command,
+    Quit,
+    Release,
+    Render,
+    Reset,
+    SetParameters,
+    Step,
+    Targets,
+)
+from bridge.protocol.frames import (
+    MAX_CACHED_MESSAGE_BYTES,
+    Frame,
+    behavior_at,
+    checked_ids,
+    column_readers,
+    ids_reader,
+    remember,
+    write_columns,
+)
+from bridge.protocol.generated import bridge_pb2 as pb
+from bridge.protocol.limits import Limits
+from bridge.protocol.spec import BehaviorSpec, Capability, SimulatorSpec
+from bridge.protocol.tensors import UINT32, Attachment, Budget, Bytes
+from bridge.protocol.values import decode_named, encode_named
+
+
+class CommandEncoder:
+    """Encodes the commands for one simulator, using an earlier message of actions again where it can."""
+
+    def __init__(self, spec: SimulatorSpec) -> None:
+        self._spec = spec
+        self._inline = Capability.ATTACHMENTS not in spec.capabilities
+        self._actions: dict[Hashable, pb.Actions] = {}
+
+    def encode(self, number: int, command: Command) -> Frame:
+        response, attachment = pb.ExchangeResponse(), Attachment(inline=self._inline)
+        message = response.command
+        message.number = number
+        match command:
+            case Step():
+                self._write_step(message.step, command, attachment)
+            case Reset(everything, seed, targets, options):
+                message.reset.CopyFrom(pb.Reset(everything=everything, seed=seed))
+                message.reset.options.extend(encode_named(options))
+                _write_targets(message.reset.targets, targets)
+            case SetParameters(values):
+                message.set_parameters.CopyFrom(pb.SetParameters(values=encode_named(values)))
+            case Render(mode):
+                message.render.mode = mode
+            case Release():
+                message.release.SetInParent()
+            case Quit():
+                message.quit.SetInParent()
+        return response.SerializeToString(), attachment.parts, attachment.size
+
+    def _write_step(self, message: pb.Step, step: Step, attachment: Attachment) -> None:
+        message.restart = step.restart
+        for actions in step.actions:
+            message.actions.append(self._encode_actions(actions, attachment))
+        if step.reset:
+            _write_targets(message.reset, step.reset)
+        if step.truncate:
+            _write_targets(message.truncate, step.truncate)
+        if step.demonstration:
+            message.demonstration = True
+
+    def _encode_actions(self, actions: Actions, attachment: Attachment) -> pb.Actions:
+        columns, count = actions.columns, len(actions.columns[0])
+        ids = [] if actions.ids is None else [actions.ids.astype(UINT32)]
+        key = (attachment.size, actions.behavior, count, len(ids), *[column.dtype for column in columns])
+        if (message := self._actions.get(key)) is not None:
+            attachment.extend(columns + ids)
+            return message
+        layout = self._spec.behaviors[actions.behavior].actions
+        message = pb.Actions(behavior=actions.behavior, count=count)
+        write_columns(message.actions, layout.leaves, columns, attachment)
+        if ids:
+            attachment.write(message.ids, ids[0])
+        if not (self._inline or layout.has_text):
+            remember(self._actions, key, message)
+        return message
+
+
+def _write_targets(message: pb.Selection, targets: Targets) -> None:
+    for behavior, chosen in targets.agents.items():
+        seeds = None if chosen.seeds is None else chosen.seeds.tolist()
+        message.agents.add(behavior=behavior, ids=chosen.ids.tolist(), seeds=seeds)
+    if targets.arenas is not None:
+        message.arenas.extend(targets.arenas.ids.tolist())
+        if targets.arenas.seeds is not None:
+            message.arena_seeds.extend(targets.arenas.seeds.tolist())
+
+
+class CommandDecoder:
+    """Decodes the commands that one simulator receives."""
+
+    def __init__(self, spec: SimulatorSpec, limits: Limits) -> None:
+        self._spec = spec
+        self._limits = limits
+        self._readers: dict[bytes, _ActionsReader] = {}
+
+    def decode(self, message: pb.Command, attachment: Bytes, message_bytes: int) -> Command:
+        kind = message.WhichOneof("kind")
+        if kind == "step":
+            return self._step(message.step, attachment, message_bytes <= MAX_CACHED_MESSAGE_BYTES)
+        budget = Budget(self._limits.max_frame_bytes)
+        if kind == "reset":
+            reset = message.reset
+            seed = reset.seed if reset.HasField("seed") else None
+            options = decode_named(reset.options, attachment, budget)
+            return Reset(reset.everything, seed, self._targets(reset.targets), options)
+        if kind == "set_parameters":
+            return SetParameters(decode_named(message.set_parameters.values, attachment, budget))
+        if kind == "render":
+            return Render(message.render.mode)
+        if kind is None:
+            raise ProtocolError("the server sent a command of a kind that this client does not know")
+        return Release() if kind == "release" else Quit()
+
+    def _step(self, message: pb.Step, attachment: Bytes, may_recur: bool) -> Step:
+        return Step(
+            [self._actions(actions, attachment, may_recur) for actions in message.actions],
+            self._targets(message.reset) if message.HasField("reset") else None,
+            self._targets(message.truncate) if message.HasField("truncate") else None,
+            message.restart,
+            message.demonstration,
+        )
+
+    def _actions(self, message: pb.Actions, attachment: Bytes, may_recur: bool) -> Actions:
+        key = message.SerializeToString() if may_recur and attachment else b""
+        if (reader := self._readers.get(key)) is None:
+            reader = _ActionsReader(message, behavior_at(self._spec, message.behavior))
+            if key:
+                remember(self._readers, key, reader)
+        return reader.read(attachment)
+
+    def _targets(self, message: pb.Selection) -> Targets:
+        targets = Targets()
+        for agents in message.agents:
+            capacity = behavior_at(self._spec, agents.behavior).capacity
+            targets.agents[agents.behavior] = _chosen(agents.ids, agents.seeds, capacity)
+        if message.arenas:
+            count = 0 if self._spec.arenas is None else self._spec.arenas.count
+            targets.arenas = _chosen(message.arenas, message.arena_seeds, count)
+        return targets
+
+
+class _ActionsReader:
+    def __init__(self, message: pb.Actions, behavior: BehaviorSpec) -> None:
+        self._behavior, self._capacity = message.behavior, behavior.capacity
+        self._ids = ids_reader(message, behavior.capacity)
+        leaves = behavior.actions.leaves
+        self._columns = column_readers(message.actions, leaves, message.count, "action", any_float=True)
+
+    def read(self, attachment: Bytes) -> Actions:
+        ids = None if self._ids is None else checked_ids(self._ids.read(attachment), self._capacity)
+        return Actions(self._behavior, ids, [reader.read(attachment) for reader in self._columns])
+
+
+def _chosen(ids: Sequence[int], seeds: Sequence[int], capacity: int) -> Chosen:
+    if seeds and len(seeds) != len(ids):
+        raise ProtocolError(f"a selection has {len(seeds)} seeds for {len(ids)} ids")
+    return Chosen(checked_ids(ids, capacity), np.array(seeds[:], np.int64) if seeds else None)

@@ -1,0 +1,99 @@
+"""The server's commands, decoded. Each mirrors the message of the same name in the schema."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any, TypeAlias
+
+import numpy as np
+
+from bridge.protocol.tensors import Array
+
+NO_SEED = -1
+
+
+@dataclass(slots=True)
+class Chosen:
+    """Slots of one behavior, or arenas, with a seed (or NO_SEED) for each if any has one."""
+
+    ids: Array
+    seeds: Array | None = None
+
+    def where(self, keep: Array) -> "Chosen":
+        return Chosen(self.ids[keep], None if self.seeds is None else self.seeds[keep])
+
+    def including(self, ids: Array) -> "Chosen":
+        """These and, unseeded, those of `ids` that are not among them."""
+        extra = np.setdiff1d(ids, self.ids)
+        seeds = None if self.seeds is None else np.concatenate([self.seeds, np.full(len(extra), NO_SEED)])
+        return Chosen(np.concatenate([self.ids, extra]), seeds)
+
+    def seed_list(self) -> list[int | None]:
+        if self.seeds is None:
+            return [None] * len(self.ids)
+        return [None if seed < 0 else seed for seed in self.seeds.tolist()]
+
+
+@dataclass(slots=True)
+class Targets:
+    """The schema's Selection: agents by the position of their behavior, and arenas."""
+
+    agents: dict[int, Chosen] = field(default_factory=dict)
+    arenas: Chosen | None = None
+
+    def __bool__(self) -> bool:
+        return bool(self.agents) or self.arenas is not None
+
+    def add_agents(self, behavior: int, ids: Array) -> None:
+        if len(ids):
+            known = self.agents.get(behavior)
+            self.agents[behavior] = Chosen(ids) if known is None else known.including(ids)
+
+    def add_arenas(self, ids: Array) -> None:
+        if len(ids):
+            self.arenas = Chosen(ids) if self.arenas is None else self.arenas.including(ids)
+
+
+@dataclass(slots=True)
+class Actions:
+    behavior: int
+    ids: Array | None
+    """None means 0, 1, 2, ..."""
+    columns: list[Array]
+
+
+@dataclass(slots=True)
+class Reset:
+    everything: bool = True
+    seed: int | None = None
+    targets: Targets = field(default_factory=Targets)
+    options: Mapping[str, Any] = field(default_factory=dict)
+
+
+@dataclass(slots=True)
+class Step:
+    actions: list[Actions] = field(default_factory=list)
+    reset: Targets | None = None
+    truncate: Targets | None = None
+    restart: bool = False
+    demonstration: bool = False
+
+
+@dataclass(slots=True)
+class SetParameters:
+    values: Mapping[str, Any]
+
+
+@dataclass(slots=True)
+class Render:
+    mode: str
+
+
+class Release:
+    pass
+
+
+class Quit:
+    pass
+
+
+Command: TypeAlias = Reset | Step | SetParameters | Render | Release | Quit

@@ -1,0 +1,94 @@
+"""The life of every slot of one behavior, or of every arena, as columns. Both ends keep one."""
+
+from dataclasses import dataclass
+from typing import TypeAlias
+
+import numpy as np
+
+from bridge.protocol.events import Completion
+from bridge.protocol.tensors import Array
+
+Index: TypeAlias = Array | slice
+"""Some slots. A slice stands for them where it can, because NumPy is quicker with one."""
+
+
+def constant(array: Array) -> Array:
+    """Make an array safe to hand out again and again."""
+    array.flags.writeable = False
+    return array
+
+
+@dataclass(slots=True)
+class Totals:
+    """Episodes so far: the actions taken, the simulated time, and the sum of the rewards."""
+
+    steps: Array
+    seconds: Array
+    returns: Array
+
+
+class Episodes:
+    """Which slots are filled, which are in an episode and asking, and how long each episode is."""
+
+    def __init__(self, capacity: int) -> None:
+        self.capacity = capacity
+        self.every_id = constant(np.arange(capacity))
+        self.present = np.zeros(capacity, np.bool_)
+        self.live = np.zeros(capacity, np.bool_)
+        # The episode has had no row yet.
+        self.unseen = np.zeros(capacity, np.bool_)
+        self.asking = np.zeros(capacity, np.bool_)
+        # The completion that a limit or the arena puts on the next row.
+        self.imposed = np.zeros(capacity, np.uint8)
+        self.steps = np.zeros(capacity, np.int64)
+        self.seconds = np.zeros(capacity)
+        # Every slot is live, seen and free to go on. It is the usual state, and needs no masks.
+        self.steady = False
+
+    def clear(self) -> None:
+        self.remove(slice(None))
+
+    def begin(self, index: Index) -> None:
+        self.present[index] = self.live[index] = self.unseen[index] = True
+        self.asking[index] = self.imposed[index] = self.steps[index] = self.seconds[index] = 0
+        self.steady = False
+
+    def end(self, index: Index) -> None:
+        self.live[index] = self.unseen[index] = self.asking[index] = self.imposed[index] = 0
+        self.steady = False
+
+    def remove(self, index: Index) -> None:
+        self.end(index)
+        self.present[index] = False
+
+    def impose(self, index: Index, completions: Array | int = Completion.TRUNCATED) -> None:
+        """End the live ones among these at their next row."""
+        self.imposed[index] = self.live[index] * np.uint8(completions)
+        self.steady = False
+
+    def requests(self) -> Array:
+        """The ids that ask for a decision, in ascending order."""
+        return self.every_id if np.count_nonzero(self.asking) == self.capacity else self.asking.nonzero()[0]
+
+    def answer(self) -> None:
+        """Count a step for every open request, and close it."""
+        np.add(self.steps, self.asking, out=self.steps)
+        self.asking.fill(False)
+
+    def pass_time(self, seconds: float) -> None:
+        self.seconds += seconds if self.steady else seconds * self.live
+
+    def record(self, index: Index, ended: Array | None, deciding: Array | None) -> None:
+        """Note rows of live slots, of which `ended` are final and the other `deciding` ones ask."""
+        self.asking[index] = True if deciding is None else deciding
+        if ended is not None:
+            self.unseen[index] = False
+            self.end(self.every_id[index][ended])
+        elif not self.steady:
+            self.unseen[index] = False
+            waiting = np.count_nonzero(self.unseen) + np.count_nonzero(self.imposed)
+            self.steady = not waiting and np.count_nonzero(self.live) == self.capacity
+
+    def ended(self) -> Array:
+        """The ids that are there but wait for a reset."""
+        return self.every_id[:0] if self.steady else (self.present > self.live).nonzero()[0]

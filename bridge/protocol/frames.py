@@ -1,0 +1,93 @@
+"""What the codecs of ticks and commands share: parsing, keyed columns, ids, and a small cache."""
+
+from collections.abc import Iterable, Sequence
+from typing import Any, TypeAlias, TypeVar
+
+import numpy as np
+from google.protobuf.message import DecodeError
+
+from bridge.errors import ProtocolError
+from bridge.protocol.generated import bridge_pb2 as pb
+from bridge.protocol.layout import Leaf
+from bridge.protocol.spec import BehaviorSpec, SimulatorSpec
+from bridge.protocol.tensors import BOOL, UINT32, Array, Attachment, Bytes, TensorReader
+
+Frame: TypeAlias = tuple[bytes, list[Any], int]
+"""A serialised message, the parts of its attachment, and their size in bytes."""
+
+Envelope = TypeVar("Envelope", pb.ExchangeRequest, pb.ExchangeResponse)
+Cached = TypeVar("Cached")
+
+# A message larger than this holds its tensors inline, so the next one will not be the same bytes.
+MAX_CACHED_MESSAGE_BYTES = 8192
+_MAX_CACHED = 256
+
+
+def parse(kind: type[Envelope], message: bytes, attachment: Bytes) -> tuple[Envelope, Bytes]:
+    try:
+        envelope = kind.FromString(message)
+    except (DecodeError, UnicodeDecodeError):
+        raise ProtocolError(f"a frame is not an {kind.DESCRIPTOR.full_name} message") from None
+    return envelope, attachment or envelope.attachment
+
+
+def remember(cache: dict[Any, Cached], key: object, value: Cached) -> None:
+    if len(cache) >= _MAX_CACHED:
+        cache.clear()
+    cache[key] = value
+
+
+def behavior_at(spec: SimulatorSpec, index: int) -> BehaviorSpec:
+    if index >= len(spec.behaviors):
+        raise ProtocolError(f"there is no behavior number {index}; Hello declared {len(spec.behaviors)}")
+    return spec.behaviors[index]
+
+
+def write_columns(columns: Any, leaves: Sequence[Leaf], arrays: Sequence[Array], to: Attachment) -> None:
+    for leaf, array in zip(leaves, arrays, strict=False):
+        to.write(columns.add(key=leaf.key).tensor, array)
+
+
+def column_readers(
+    columns: Iterable[pb.Column],
+    leaves: Sequence[Leaf],
+    count: int,
+    what: str,
+    *,
+    masks: bool = False,
+    any_float: bool = False,
+) -> list[TensorReader]:
+    """A reader for each leaf, matched by key."""
+    keys, wanted = [column.key for column in columns], [leaf.key for leaf in leaves]
+    if keys != wanted and sorted(keys) != sorted(wanted):
+        raise ProtocolError(f"the {what} columns have the keys {keys!r:.300}, not {wanted}")
+    tensors = {column.key: column.tensor for column in columns}
+    readers = []
+    for leaf in leaves:
+        tensor = tensors[leaf.key]
+        dtype, shape = (BOOL, (leaf.mask_size,)) if masks else (leaf.dtype, leaf.shape)
+        is_free = any_float and dtype.kind == "f" and tensor.dtype in (pb.DTYPE_FLOAT32, pb.DTYPE_FLOAT64)
+        readers.append(TensorReader(tensor, leaf.field(what), None if is_free else dtype, (count, *shape)))
+    return readers
+
+
+def ids_reader(message: pb.Batch | pb.ArenaBatch | pb.Actions, capacity: int) -> TensorReader | None:
+    if message.count > capacity:
+        raise ProtocolError(f"a batch has {message.count} rows, and the capacity is {capacity}")
+    return TensorReader(message.ids, "ids", UINT32, (message.count,)) if message.HasField("ids") else None
+
+
+def checked_ids(values: Array | Sequence[int], capacity: int) -> Array:
+    """Ids from the wire as an index array: each in range, and none twice."""
+    if len(values) > capacity:
+        raise ProtocolError(f"there are {len(values)} ids, and the capacity is {capacity}")
+    ids = np.array(values if isinstance(values, np.ndarray) else values[:], np.intp)
+    if len(ids) > 1 and np.count_nonzero(ids[1:] <= ids[:-1]):
+        ordered = np.sort(ids)
+        if len(repeated := ordered[1:][ordered[1:] == ordered[:-1]]):
+            raise ProtocolError(f"the id {repeated[0]} comes twice in one list of ids")
+    else:
+        ordered = ids
+    if len(ids) and ordered[-1] >= capacity:
+        raise ProtocolError(f"the id {ordered[-1]} is out of range: ids go from 0 to {capacity - 1}")
+    return ids

@@ -1,0 +1,1 @@
+"""Written by `make generate` from the schema in proto/. Do not edit."""

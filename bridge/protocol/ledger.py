@@ -1,0 +1,266 @@
+"""The ledger: every lifecycle rule of the protocol, applied to one simulator's commands and ticks."""
+
+from collections.abc import Iterator
+from typing import TypeAlias
+
+import numpy as np
+
+from bridge.errors import ProtocolError
+from bridge.protocol.agent_book import AgentBook
+from bridge.protocol.arena_book import ArenaBook
+from bridge.protocol.book import Book, Rules
+from bridge.protocol.commands import Reset, Step, Targets
+from bridge.protocol.events import (
+    AgentsAdded,
+    AgentsRemoved,
+    AgentsReset,
+    ArenaBatch,
+    ArenasReset,
+    Batch,
+    Event,
+    Tick,
+)
+from bridge.protocol.rows import END_REASON, AgentRows, ArenaRows, EndReason
+from bridge.protocol.spec import SimulatorSpec
+from bridge.protocol.tensors import Array
+
+AnyRows: TypeAlias = AgentRows | ArenaRows
+
+
+class Ledger:
+    """Follows one simulator. Show it each `reset` and `step` before it is sent, then `apply` the tick.
+
+    After a ProtocolError, only a reset of everything makes it sound again.
+    """
+
+    def __init__(self, spec: SimulatorSpec, rules: Rules) -> None:
+        self.spec = spec
+        self.agents = [AgentBook(behavior, spec.arenas, rules) for behavior in spec.behaviors]
+        self.arenas = None if spec.arenas is None else ArenaBook(spec.arenas, rules)
+        self._books: list[Book] = [*self.agents] if self.arenas is None else [*self.agents, self.arenas]
+        self._seated = [book for book in self.agents if book.seats]
+        self._has_limit = rules.max_steps is not None or rules.max_seconds is not None
+        self._tolerates_invalid = rules.on_invalid == "truncate"
+        self._step_seconds = spec.step_duration
+        self._expects_resets = False
+        self._is_stepping = False
+        self._frozen: list[Array] | None = None
+
+    @property
+    def invalid_values(self) -> int:
+        return sum(book.invalid_values for book in self._books)
+
+    # Commands
+
+    def reset(self, command: Reset) -> None:
+        self._is_stepping, self._frozen = False, None
+        if not command.everything:
+            self._expect_resets(command.targets)
+            self._frozen = [book.episodes.live.copy() for book in self.agents]
+            return
+        for book in self._books:
+            book.clear()
+        if self.arenas is not None:
+            self.arenas.begin(self.arenas.episodes.every_id)
+
+    def step(self, command: Step) -> None:
+        """Close every request, and add to `command.truncate` whatever must end with this step."""
+        self._is_stepping, self._frozen = True, None
+        if command.reset:
+            self._expect_resets(command.reset)
+        if self.arenas is not None:
+            self._count_arena_steps(self.arenas)
+        is_steady = True
+        for book in self.agents:
+            book.episodes.answer()
+            is_steady &= book.episodes.steady
+        if command.truncate or self._has_limit or not is_steady or self.arenas is not None:
+            command.truncate = self._truncate(command.truncate or Targets())
+
+    def park(self, targets: Targets) -> None:
+        """Abandon episodes with no ending, and keep autoreset away from them."""
+        for book, ids in self._resolve(targets):
+            book.abandon(ids)
+            book.parked[ids] = True
+        self._abandon_members(targets)
+
+    def add_ended(self, targets: Targets) -> None:
+        """Add what autoreset resets: each ended arena, and each ended agent on its own."""
+        for index, book in enumerate(self.agents):
+            if not book.episodes.steady:
+                ended = book.awaiting_reset()
+                targets.add_agents(index, ended[ended >= book.seated] if book.seated else ended)
+        if self.arenas is not None:
+            targets.add_arenas(self.arenas.awaiting_reset())
+
+    def answerable(self, behavior: int, reset: Targets | None) -> Array:
+        """The ids that need an action in a step that also resets `reset`."""
+        book = self.agents[behavior]
+        if not reset:
+            return book.episodes.requests()
+        asking = book.episodes.asking.copy()
+        if behavior in reset.agents:
+            asking[reset.agents[behavior].ids] = False
+        if reset.arenas is not None:
+            asking[book.members(reset.arenas.ids)] = False
+        return asking.nonzero()[0]
+
+    def _resolve(self, targets: Targets) -> Iterator[tuple[Book, Array]]:
+        for behavior, chosen in targets.agents.items():
+            yield self.agents[behavior], chosen.ids
+        if targets.arenas is not None and self.arenas is not None:
+            yield self.arenas, targets.arenas.ids
+
+    def _expect_resets(self, targets: Targets) -> None:
+        self._expects_resets = True
+        for book, ids in self._resolve(targets):
+            book.expect_reset(ids)
+        self._abandon_members(targets)
+
+    def _abandon_members(self, targets: Targets) -> None:
+        if targets.arenas is not None:
+            for book in self._seated:
+                book.abandon(book.members(targets.arenas.ids))
+
+    def _count_arena_steps(self, arenas: ArenaBook) -> None:
+        """An arena takes a step when a member does, so ticks in which nobody decides don't count."""
+        for book in self._seated:
+            arenas.episodes.asking |= book.episodes.asking[: book.seated].reshape(-1, book.seats).any(axis=1)
+        arenas.episodes.answer()
+
+    def _truncate(self, targets: Targets) -> Targets:
+        for index, book in enumerate(self.agents):
+            if self._has_limit and (ids := book.at_limit(self._step_seconds)) is not None:
+                targets.add_agents(index, ids[ids >= book.seated])
+            if not book.episodes.steady and np.count_nonzero(book.overdue):
+                targets.add_agents(index, self._outside_ended_arenas(book, book.untold()))
+        if self.arenas is not None:
+            if (ids := self.arenas.at_limit(self._step_seconds)) is not None:
+                targets.add_arenas(ids)
+            targets.add_arenas((self.arenas.spoiled & self.arenas.episodes.live).nonzero()[0])
+            targets.add_arenas(self.arenas.untold())
+        for any_book, ids in self._resolve(targets):
+            any_book.episodes.impose(ids)
+        return targets
+
+    def _outside_ended_arenas(self, book: AgentBook, ids: Array) -> Array:
+        """Leave out the members whose arena's own reset or truncation reaches them."""
+        if self.arenas is None or not book.seats:
+            return ids
+        is_covered = ids < book.seated
+        is_covered[is_covered] = self.arenas.overdue[ids[is_covered] // book.seats]
+        return ids[~is_covered]
+
+    # Ticks
+
+    def apply(self, tick: Tick) -> list[AnyRows]:
+        """The tick's rows, in order, with each ending exactly once."""
+        if tick.elapsed:
+            for book in self._books:
+                book.episodes.pass_time(tick.elapsed)
+            if self._is_stepping and not self.spec.step_duration:
+                self._step_seconds = tick.elapsed
+        found: list[AnyRows] = []
+        for event in tick.events:
+            if type(event) is not Batch:
+                found.extend(rows for rows in self._apply(event) if rows)
+            elif rows := self._batch(event):
+                found.append(rows)
+        if self.arenas is not None:
+            self._check_arenas(self.arenas, self.arenas.episodes.every_id)
+            self._check_truncated(self.arenas)
+        if self._expects_resets:
+            self._expects_resets = False
+            for book in self._books:
+                book.check_resets_done()
+        return found
+
+    def lose(self) -> list[AnyRows]:
+        """The simulator is gone: truncate every episode on its last observation."""
+        found: list[AnyRows | None] = []
+        if self.arenas is not None:
+            found.append(self.arenas.cut(self.arenas.episodes.every_id, EndReason.SIMULATOR_LOST))
+        for agents in self.agents:
+            # No row will come for a limit to end, and the rows must say what really happened.
+            agents.episodes.imposed.fill(0)
+            found.append(agents.cut(agents.episodes.every_id, EndReason.SIMULATOR_LOST))
+        for book in self._books:
+            book.clear()
+        return [rows for rows in found if rows]
+
+    def _batch(self, batch: Batch) -> AgentRows | None:
+        book = self.agents[batch.behavior]
+        rows = book.record(batch)
+        if rows and self._frozen is not None:
+            moved = rows.ids[self._frozen[batch.behavior][rows.ids] & ~rows.first]
+            if moved.size:
+                raise ProtocolError(f"{book.name(moved[0])} has a row in answer to a reset of other agents")
+        if rows and self._tolerates_invalid and book.seats:
+            self._spoil_arenas(book, rows)
+        return rows
+
+    def _apply(self, event: Event) -> Iterator[AnyRows | None]:
+        match event:
+            case AgentsAdded(behavior, ids):
+                self.agents[behavior].add(ids)
+                self._hold_latecomers(self.agents[behavior], ids)
+            case AgentsRemoved(behavior):
+                yield self.agents[behavior].remove(event)
+            case AgentsReset(behavior, ids, rewards):
+                yield self.agents[behavior].restart(ids, rewards)
+                self._hold_latecomers(self.agents[behavior], ids)
+            case ArenasReset(ids) if self.arenas is not None:
+                yield from self._restart_arenas(self.arenas, ids)
+            case ArenaBatch() if self.arenas is not None:
+                yield from self._arena_batch(self.arenas, event)
+
+    def _hold_latecomers(self, book: AgentBook, ids: Array) -> None:
+        """Agents that join an arena that is over wait for its reset."""
+        if self.arenas is not None and book.seats:
+            seated = ids[ids < book.seated]
+            book.abandon(seated[~self.arenas.episodes.live[seated // book.seats]])
+
+    def _restart_arenas(self, arenas: ArenaBook, ids: Array) -> Iterator[AnyRows | None]:
+        self._check_arenas(arenas, ids)
+        yield arenas.cut(ids, EndReason.RESET_BY_SIMULATOR)
+        arenas.begin(ids)
+        for book in self._seated:
+            members = book.members(ids)
+            yield book.restart(members[book.episodes.present[members]])
+
+    def _arena_batch(self, arenas: ArenaBook, batch: ArenaBatch) -> Iterator[AnyRows | None]:
+        rows, invalid = arenas.record(batch)
+        yield rows
+        for book in self._seated:
+            book.share(rows.ids, rows.team_rewards)
+            if rows.totals is None:
+                continue
+            spoiled = book.members(rows.ids[invalid])
+            book.overdue[spoiled] |= book.episodes.live[spoiled]
+            yield book.cut(spoiled, EndReason.INVALID_VALUE)
+            ended = rows.ended
+            book.episodes.impose(book.members(rows.ids[ended]), rows.completions[ended].repeat(book.seats))
+
+    def _spoil_arenas(self, book: AgentBook, rows: AgentRows) -> None:
+        """A member's invalid value ends the episode that it shares, with the next step."""
+        if self.arenas is not None and (reasons := rows.info_columns.get(END_REASON)) is not None:
+            ids = rows.ids[reasons.values == EndReason.INVALID_VALUE.value]
+            self.arenas.spoiled[ids[ids < book.seated] // book.seats] = True
+
+    def _check_arenas(self, arenas: ArenaBook, ids: Array) -> None:
+        if not (over := ids[~arenas.episodes.live[ids]]).size:
+            return
+        for book in self._seated:
+            members = book.members(over)
+            if (left := members[book.episodes.live[members]]).size:
+                raise ProtocolError(
+                    f"arena {left[0] // book.seats} ended, but {book.name(left[0])} has no final row "
+                    "after the arena's own row"
+                )
+            # The simulator knows that the members of an arena that it ended have ended.
+            book.overdue[book.members(over[~arenas.overdue[over]])] = False
+
+    def _check_truncated(self, arenas: ArenaBook) -> None:
+        if np.count_nonzero(arenas.episodes.imposed):
+            name = arenas.name(int(arenas.episodes.imposed.argmax()))
+            raise ProtocolError(f"the command asked to truncate {name}, and the tick has no row for it")

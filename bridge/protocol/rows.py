@@ -1,0 +1,117 @@
+"""What the ledger makes of a tick: rows in which every rule has been applied."""
+
+import enum
+from dataclasses import dataclass, field
+from typing import Any
+
+from bridge.protocol.episodes import Totals
+from bridge.protocol.events import is_terminated, is_truncated
+from bridge.protocol.info import Info, InfoColumn, info_as_batch, objects
+from bridge.protocol.spec import ArenaSpec, BehaviorSpec
+from bridge.protocol.tensors import Array
+
+
+class EndReason(str, enum.Enum):
+    """Why the bridge, and not the task or a limit, ended an episode. It is `info["end_reason"]`."""
+
+    REMOVED = "removed"
+    RESET_BY_SIMULATOR = "reset_by_simulator"
+    SIMULATOR_LOST = "simulator_lost"
+    INVALID_VALUE = "invalid_value"
+
+
+END_REASON = ("end_reason",)
+
+
+def note_reason(info: Info, reason: EndReason, rows: Array) -> None:
+    """Give the rows that are true in `rows` an end reason."""
+    if rows.any():
+        known = info.get(END_REASON)
+        if known is None or known.values.shape != rows.shape:
+            known = InfoColumn(objects([None] * len(rows)), rows)
+        values = known.values.astype(object)
+        values[rows] = reason.value
+        info[END_REASON] = InfoColumn(values, None if known.present is None else known.present | rows)
+
+
+@dataclass(slots=True)
+class Rows:
+    """Rows of agents or arenas, no id twice. Later steps never change their arrays."""
+
+    ids: Array
+    columns: list[Array]
+    """One array for each leaf of the observation or state space."""
+    completions: Array
+    first: Array
+    """True where this is an episode's first row."""
+    info_columns: Info
+    totals: Totals | None
+    """The episodes so far, this row included. None when no row is final."""
+    simulator: int = field(default=0, kw_only=True)
+    """The position in the fleet of the simulator that sent these."""
+
+    def __len__(self) -> int:
+        return len(self.ids)
+
+    @property
+    def ended(self) -> Array:
+        return self.completions.astype(bool)
+
+    @property
+    def terminated(self) -> Array:
+        return is_terminated(self.completions)
+
+    @property
+    def truncated(self) -> Array:
+        return is_truncated(self.completions)
+
+    @property
+    def info(self) -> dict[str, Any]:
+        """In the form of Gymnasium's vector environments: "_key" says which rows have "key"."""
+        return info_as_batch(self.info_columns, len(self.ids))
+
+
+@dataclass(slots=True)
+class AgentRows(Rows):
+    """Rows of one behavior's agents. Their totals' returns include team rewards."""
+
+    behavior: BehaviorSpec
+    rewards: Array
+    """What each agent earned itself since its previous row."""
+    team_rewards: Array | None
+    """What its team earned in that time. None for a behavior with no seats."""
+    asking: Array
+    """True where the row asks for a decision. A later event of the same tick may cancel that."""
+    mask_columns: list[Array]
+    action_columns: list[Array]
+    """The actions really in force since the previous row, if the simulator reports them."""
+    is_complete: bool = False
+    """Every slot of the simulator has a row, in order, and every running one asks."""
+
+    @property
+    def observations(self) -> Any:
+        return self.behavior.observations.nest(self.columns)
+
+    @property
+    def masks(self) -> Any:
+        """int8, 1 where an action is allowed; None if the behavior has no masks."""
+        return self.behavior.actions.nest_masks(self.mask_columns) if self.mask_columns else None
+
+    @property
+    def total_rewards(self) -> Array:
+        """The agent's own reward and its team's together."""
+        return self.rewards if self.team_rewards is None else self.rewards + self.team_rewards
+
+
+@dataclass(slots=True)
+class ArenaRows(Rows):
+    """Rows of arenas. Their totals' returns have a column for each team."""
+
+    arenas: ArenaSpec
+    team_rewards: Array
+    """What each team earned since the previous row: a column for each of `arenas.teams`."""
+
+    @property
+    def states(self) -> Any:
+        """None if the simulator declared no state space."""
+        return None if self.arenas.states is None else self.arenas.states.nest(self.columns)

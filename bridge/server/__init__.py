@@ -1,0 +1,1 @@
+"""The trainer's side: listening, launching, and stepping many simulators as one fleet."""

@@ -1,0 +1,171 @@
+"""One simulator's stream: the handshake, then numbered commands and the ticks that answer them."""
+
+import contextlib
+from collections.abc import Mapping
+from typing import NoReturn
+
+from bridge.errors import (
+    BridgeError,
+    LimitError,
+    ProtocolError,
+    SimulatorError,
+    SimulatorTimeoutError,
+    printable,
+)
+from bridge.protocol.command_codec import CommandEncoder
+from bridge.protocol.commands import Command
+from bridge.protocol.events import Tick
+from bridge.protocol.frames import parse
+from bridge.protocol.generated import bridge_pb2 as pb
+from bridge.protocol.hello import decode_hello, encode_welcome
+from bridge.protocol.limits import Limits
+from bridge.protocol.spec import SimulatorSpec
+from bridge.protocol.tensors import Bytes
+from bridge.protocol.tick_decoder import TickDecoder
+from bridge.server.program import Program
+from bridge.server.timeouts import Patience
+from bridge.transport.link import WAIT_SLICE, Link, LinkClosedError
+
+
+def read_hello(link: Link, limits: Limits, timeout: float | None) -> SimulatorSpec | None:
+    """The spec that a new peer declares, or None if it says nothing in time."""
+    patience = Patience(timeout)
+    while (frame := link.receive(WAIT_SLICE)) is None:
+        if patience.has_run_out():
+            return None
+    request, attachment = parse(pb.ExchangeRequest, *frame)
+    if not request.HasField("hello"):
+        raise ProtocolError("the first message on a stream must be Hello")
+    return decode_hello(request.hello, attachment, limits)
+
+
+def refuse(link: Link, reason: str) -> None:
+    """End a stream, and tell the simulator why."""
+    _send_now(link, pb.ExchangeResponse(refusal=pb.Refusal(reason=reason)))
+    link.close()
+
+
+def _send_now(link: Link, response: pb.ExchangeResponse) -> None:
+    with contextlib.suppress(LinkClosedError, TimeoutError):
+        link.send(response.SerializeToString(), (), 0, WAIT_SLICE)
+
+
+class Connection:
+    """Sends commands and checks that each tick answers the one in flight. One thread uses it at a time."""
+
+    def __init__(self, link: Link, spec: SimulatorSpec, limits: Limits, program: Program | None) -> None:
+        self.link = link
+        self.spec = spec
+        self.program = program
+        self.labels: Mapping[str, str] = {**spec.labels, **(program.labels if program else {})}
+        self.name = f"{printable(spec.name)[:80]!r} at {link.peer}"
+        self.commands = 0
+        self.ticks = 0
+        self.goodbye: str | None = None
+        self.closed_because: str | None = None
+        self._limits = limits
+        self._encoder = CommandEncoder(spec)
+        self._decoder = TickDecoder(spec, limits)
+        _send_now(link, pb.ExchangeResponse(welcome=encode_welcome(spec, limits)))
+
+    @property
+    def in_flight(self) -> bool:
+        return self.commands > self.ticks
+
+    def send(self, command: Command, timeout: float | None) -> None:
+        """Send a command. If the link has ended, the next `receive` says so."""
+        message, parts, size = self._encoder.encode(self.commands + 1, command)
+        if len(message) + size > self._limits.max_frame_bytes:
+            raise LimitError(
+                f"a command of {len(message) + size:,} bytes for the simulator {self.name} is past "
+                f"the limit of {self._limits.max_frame_bytes:,}; raise the server's max_frame_bytes"
+            )
+        self.commands += 1
+        try:
+            self.link.send(message, parts, size, timeout)
+        except LinkClosedError:
+            return
+        except TimeoutError:
+            self.give_up(command, timeout)
+
+    def receive(self, timeout: float) -> Tick | None:
+        """The answer to the command in flight, or None if it has not come. See Link.receive."""
+        if self.closed_because is not None:
+            raise LinkClosedError(self.closed_because)
+        try:
+            frame = self.link.receive(timeout)
+            return None if frame is None else self._decode(*frame)
+        except LinkClosedError as error:
+            self.close(str(error))
+            raise
+        except ProtocolError as error:
+            blamed = self.blame(error, self.ticks + 1)
+            refuse(self.link, str(blamed))
+            self.close(str(error))
+            raise blamed from None
+
+    def _decode(self, message: bytes, attachment: Bytes) -> Tick:
+        request, attachment = parse(pb.ExchangeRequest, message, attachment)
+        tick = request.tick
+        if tick.HasField("goodbye"):
+            self.goodbye = printable(tick.goodbye.reason)
+            raise LinkClosedError(f"it said goodbye ({self.goodbye or 'no reason given'})")
+        if not tick.number == tick.command == self.commands == self.ticks + 1:
+            if not (request.HasField("tick") and self.in_flight):
+                raise ProtocolError("a message came that is not the answer to a command")
+            raise ProtocolError(
+                f"the tick has number {tick.number} and command {tick.command}; both must be {self.commands}"
+            )
+        if tick.HasField("error"):
+            self.ticks += 1
+            report = printable(tick.error.message, lines=True)
+            raise SimulatorError(f"the simulator {self.name} failed in tick {self.ticks}:\n{report}")
+        decoded = self._decoder.decode(tick, attachment, len(message))
+        self.ticks += 1
+        return decoded
+
+    def wait(self, command: Command | None, timeout: float | None) -> Tick:
+        patience = Patience(timeout)
+        while (tick := self.receive(WAIT_SLICE)) is None:
+            if patience.has_run_out():
+                self.give_up(command, timeout)
+        return tick
+
+    def call(self, command: Command, timeout: float | None) -> Tick:
+        """Send a command that moves no agent, and wait for its tick."""
+        self.send(command, timeout)
+        if (tick := self.wait(command, timeout)).events:
+            problem = ProtocolError(f"the answer to {type(command).__name__} must have no events")
+            raise self.blame(problem, self.ticks)
+        return tick
+
+    def drain(self, timeout: float | None) -> None:
+        """Wait for the tick in flight, if there is one, and drop it."""
+        if self.in_flight:
+            with contextlib.suppress(SimulatorError):
+                self.wait(None, timeout)
+
+    def is_open(self) -> bool:
+        """Whether an idle connection is still there. A tick that has come is dropped."""
+        with contextlib.suppress(BridgeError):
+            while self.receive(0):
+                pass
+        return self.closed_because is None
+
+    def blame(self, error: ProtocolError, tick: int) -> ProtocolError:
+        return type(error)(f"the simulator {self.name} is at fault in tick {tick}: {printable(str(error))}")
+
+    def give_up(self, command: Command | None, timeout: float | None) -> NoReturn:
+        """Drop a simulator that has stopped answering."""
+        kind = "earlier" if command is None else type(command).__name__
+        setting = "step_timeout" if kind in ("Step", "Render") else "reset_timeout"
+        self.close("it stopped answering")
+        raise SimulatorTimeoutError(
+            f"the simulator {self.name} stopped answering: no tick came for command {self.commands} ({kind}) "
+            f"in {timeout:g} s. If it is only slow or at a breakpoint, raise {setting} or set it to None."
+            + (f" {self.program.report()}" if self.program else "")
+        )
+
+    def close(self, reason: str) -> None:
+        self.closed_because = self.closed_because or reason
+        self.link.close()

@@ -1,0 +1,369 @@
+"""The native batched API: many simulators, stepped as one."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any, Literal, get_args
+
+import numpy as np
+from gymnasium.vector import AutoresetMode
+
+from bridge.errors import UsageError
+from bridge.protocol.actions import OnMasked
+from bridge.protocol.book import Rules
+from bridge.protocol.commands import Reset, Step, Targets
+from bridge.protocol.events import take_rows
+from bridge.protocol.parameters import check_parameters
+from bridge.protocol.spec import Capability, SimulatorSpec
+from bridge.protocol.tensors import Array
+from bridge.protocol.values import encode_named
+from bridge.server.claims import Claims
+from bridge.server.dispatch import dispatch
+from bridge.server.launcher import CommandLine
+from bridge.server.member import Member
+from bridge.server.selection import Selection, check_resettable, count_from, divide, seed_everything
+from bridge.server.server import Server
+from bridge.server.update import Snapshot, Update, join_columns
+from bridge.server.waiting import Waiter
+
+
+class Fleet:
+    """Claims simulators from a server and steps them together: `reset`, then `send` and `recv` in turn.
+
+    Ids run across the fleet: each behavior's slots, and the arenas, are numbered simulator by simulator.
+    Every environment is built on a fleet and takes these arguments too.
+
+    Args:
+        server: Where to claim from. Without one, the fleet makes its own and closes it at the end.
+        simulators: How many to claim. The default is all that were launched and are free, or else one.
+        launch: A command that starts one simulator. The fleet launches as many as it claims.
+        listen: Where its own server listens. The default is a free port with `launch`, else 127.0.0.1:9630.
+        labels: Claim only simulators that have these labels.
+        parameters: Values for the simulators' parameters. The others have their defaults.
+        autoreset_mode: When an ended arena, or an ended agent on its own, is reset: by the next step
+            ("next_step"), in the tick that ends it ("same_step"), or only when asked ("disabled").
+        max_episode_steps: Truncate episodes after this many steps, in place of the simulator's own limit.
+        max_episode_seconds: The same, in simulated time.
+        on_invalid: For a NaN or an unusable reward from a simulator, "error" or "truncate" the episode.
+        on_masked: For a masked action, "error", "pass" it on, or "replace" it with the first allowed one.
+        server_options: Any of `Server`'s arguments, for a fleet that makes its own.
+    """
+
+    def __init__(
+        self,
+        server: Server | None = None,
+        simulators: int | None = None,
+        *,
+        launch: CommandLine | None = None,
+        listen: str | None = None,
+        labels: Mapping[str, str] | None = None,
+        parameters: Mapping[str, Any] | None = None,
+        autoreset_mode: AutoresetMode | str = AutoresetMode.NEXT_STEP,
+        max_episode_steps: int | None = None,
+        max_episode_seconds: float | None = None,
+        on_invalid: Literal["error", "truncate"] = "error",
+        on_masked: OnMasked = "error",
+        **server_options: Any,
+    ) -> None:
+        self.autoreset_mode = _autoreset_mode(autoreset_mode)
+        _require_choice("on_invalid", on_invalid, ("error", "truncate"))
+        _require_choice("on_masked", on_masked, get_args(OnMasked))
+        for name, limit in (
+            ("max_episode_steps", max_episode_steps),
+            ("max_episode_seconds", max_episode_seconds),
+        ):
+            if limit is not None and not limit > 0:
+                raise UsageError(f"{name} must be above 0, or None, not {limit}")
+        self.masked_actions = 0
+        """How many masked actions were passed on or replaced."""
+        self._on_masked = on_masked
+        self._guarded = _Soundness()
+        self._waiter = Waiter()
+        rules = Rules(max_episode_steps, max_episode_seconds, on_invalid)
+        self._claims = Claims(server, launch, listen, server_options, labels or {}, rules)
+        self.server = self._claims.server
+        self.members = self._claims.members
+        """One for each simulator, with its `spec`, `parameters`, `restarts` and `connection.labels`."""
+        try:
+            self._claims.parameters.update(parameters or {})
+            self._claims.add(self._claims.default_count() if simulators is None else simulators, wait=True)
+        except BaseException:
+            self.close()
+            raise
+        self.spec: SimulatorSpec = self.members[0].spec
+        """The first simulator's. The others have the same behaviors and roster, but maybe other capacities."""
+
+    def capacity(self, behavior: str | None = None) -> int:
+        """The number of a behavior's slots in the whole fleet."""
+        return self._claims.capacity(self.spec.behavior_index(behavior))
+
+    @property
+    def arena_count(self) -> int:
+        return self._claims.arena_count()
+
+    @property
+    def invalid_values(self) -> int:
+        """How many rows `on_invalid="truncate"` has turned into truncations."""
+        return sum(member.ledger.invalid_values for member in self.members)
+
+    def add_simulators(self, count: int = 1, *, wait: bool = True) -> list[int]:
+        """Claim more, whose ids follow the others', and return their positions.
+
+        Without `wait`, it claims only if that many are connected and free now. In a fleet that is running,
+        they are reset at once and a later `recv` has their first rows.
+        """
+        added = self._claims.add(count, wait=wait)
+        if self._guarded.problem is None:
+            for member in added:
+                member.reset(Reset())
+        return [member.index for member in added]
+
+    def reset(self, *, seed: int | Selection | None = None, options: Mapping[str, Any] | None = None) -> Update:
+        """Reset everything, dropping whatever is under way, and wait for every simulator.
+
+        Args:
+            seed: With a number s, slot i gets s + i, counting through one behavior after another, and an
+                arena takes its lowest slot's. A Selection gives the seeds one by one.
+            options: Plain data for the simulators' resets.
+        """
+        self._check_open()
+        encode_named(options := options or {})
+        seeds = divide(seed if isinstance(seed, Selection) else self.seeds_from(seed), self.members)
+        with self._guarded:
+            for member, slot_seeds in zip(self.members, seeds, strict=True):
+                member.reset(Reset(True, *seed_everything(slot_seeds, member), options))
+            update = self._waiter.wait_for_all(self.members)
+        self._guarded.problem = None
+        return update
+
+    def seeds_from(self, seed: int | None, skip: str | None = None) -> Selection:
+        """Count up from `seed` through the slots of each behavior but `skip`."""
+        names = [] if seed is None else [one.name for one in self.spec.behaviors if one.name != skip]
+        ids, seeds = {name: range(self.capacity(name)) for name in names}, {}
+        for name in names:
+            assert seed is not None
+            seeds[name] = count_from(seed, len(ids[name]))
+            seed = int(seed) + len(ids[name])
+        return Selection(ids, seeds=seeds)
+
+    def reset_only(self, selection: Selection, *, options: Mapping[str, Any] | None = None) -> Update:
+        """Reset some arenas and lone agents with no time passing for the others, and wait for their rows."""
+        self._check_ready()
+        encode_named(options := options or {})
+        parts = self._divide(selection)
+        for member, targets in parts.items():
+            self.require(Capability.PARTIAL_RESET, "resetting only some agents", [member])
+            check_resettable(targets, member)
+        with self._guarded:
+            for member, targets in parts.items():
+                member.reset(Reset(False, None, targets, options))
+            return self._waiter.wait_for_all(list(parts))
+
+    def send(
+        self,
+        actions: Mapping[str, Any] | None = None,
+        *,
+        reset: Selection | None = None,
+        truncate: Selection | None = None,
+        simulators: Iterable[int] | None = None,
+    ) -> None:
+        """Step every simulator that waits for a command, and return at once.
+
+        Args:
+            actions: For each behavior that has requests, a batch with a row for each of `requests(behavior)`,
+                or with a row for every slot, of which those that don't ask are ignored.
+            reset: Arenas and lone agents to reset in this step, as well as those that autoreset does.
+            truncate: Agents and arenas for which this step is the last.
+            simulators: Step only these.
+        """
+        self._check_ready()
+        if not (members := self._idle(simulators)):
+            raise UsageError("every simulator is still working on a step; call recv() first")
+        resets, cuts = self._divide(reset, members), self._divide(truncate, members)
+        steps = [(member, self._plan(member, resets.get(member), cuts.get(member))) for member in members]
+        actions, masked, unused = actions or {}, 0, len(actions or ())
+        for index, behavior in enumerate(self.spec.behaviors):
+            unused -= behavior.name in actions
+            given = actions.get(behavior.name)
+            masked += dispatch(index, given, self._claims.capacity(index), steps, self._on_masked)
+        if unused:
+            for name in actions:
+                self.spec.behavior_index(name)
+        self.masked_actions += masked
+        with self._guarded:
+            for member, step in steps:
+                member.step(step)
+
+    def _plan(self, member: Member, reset: Targets | None, truncate: Targets | None) -> Step:
+        if reset is not None:
+            check_resettable(reset, member)
+        if self.autoreset_mode is not AutoresetMode.DISABLED:
+            member.ledger.add_ended(reset := reset or Targets())
+        restart = self.autoreset_mode is AutoresetMode.SAME_STEP and Capability.RESTART in member.spec.capabilities
+        return Step([], reset or None, truncate, restart)
+
+    def recv(self, min_agents: int | None = None, *, timeout: float | None = None) -> Update:
+        """Wait for the simulators that are stepping.
+
+        Args:
+            min_agents: Return as soon as the simulators that have answered hold this many slots, so that a
+                slow one does not hold up the rest. The default waits for all.
+            timeout: Return after this many seconds with whatever has come, which may be nothing.
+        """
+        self._check_ready()
+        with self._guarded:
+            if min_agents is None and timeout is None:
+                return self._waiter.wait_for_all(self.members)
+            return self._waiter.wait_for_some(self.members, min_agents, timeout)
+
+    def step(self, actions: Mapping[str, Any] | None = None, **arguments: Any) -> Update:
+        """`send`, then `recv`."""
+        self.send(actions, **arguments)
+        return self.recv()
+
+    def park(self, selection: Selection) -> None:
+        """Drop these episodes with no ending. They ask for nothing, and autoreset skips them, until reset."""
+        self._check_ready()
+        for member, targets in self._divide(selection).items():
+            member.ledger.park(targets)
+
+    def requests(self, behavior: str | None = None, simulators: Iterable[int] | None = None) -> Snapshot:
+        """The agents that the next `send` must answer, and what they see."""
+        return self._snapshot(self.spec.behavior_index(behavior), self._idle(simulators), only_asking=True)
+
+    def snapshot(self, behavior: str | None = None) -> Snapshot:
+        """Every slot of a behavior, as it last reported."""
+        return self._snapshot(self.spec.behavior_index(behavior), self.members, only_asking=False)
+
+    def _snapshot(self, behavior: int, members: Sequence[Member], *, only_asking: bool) -> Snapshot:
+        parts = []
+        for member in members or self.members[:1]:
+            book = member.ledger.agents[behavior]
+            episodes = book.episodes
+            ids = episodes.requests()[: None if members else 0] if only_asking else episodes.every_id
+            arrays = [episodes.steps, episodes.asking, episodes.live, *book.columns, *book.masks]
+            parts.append([ids + member.offsets[behavior], *take_rows(arrays, ids)])
+        ids, steps, asking, live, *columns = join_columns(parts)
+        spec = self.spec.behaviors[behavior]
+        leaves = len(spec.observations.leaves)
+        return Snapshot(spec, ids, columns[:leaves], columns[leaves:], steps, asking, live)
+
+    def ended(self, simulators: Iterable[int] | None = None) -> Selection:
+        """The arenas and lone agents that wait for a reset, in simulators that wait for a command."""
+        agents: dict[str, list[int]] = {behavior.name: [] for behavior in self.spec.behaviors}
+        arenas: list[int] = []
+        for member in self._idle(simulators):
+            member.ledger.add_ended(targets := Targets())
+            for index, chosen in targets.agents.items():
+                agents[self.spec.behaviors[index].name] += (chosen.ids + member.offsets[index]).tolist()
+            if targets.arenas is not None:
+                arenas += (targets.arenas.ids + member.arena_offset).tolist()
+        return Selection({name: ids for name, ids in agents.items() if ids}, arenas)
+
+    def arena_of(self, behavior: str | None = None) -> Array:
+        """For each of a behavior's slots, the id of its arena, or -1 if it is on its own."""
+        index, parts = self.spec.behavior_index(behavior), []
+        for member in self.members:
+            book = member.ledger.agents[index]
+            ids = book.episodes.every_id
+            parts.append(np.where(ids < book.seated, ids // max(book.seats, 1) + member.arena_offset, -1))
+        return np.concatenate(parts)
+
+    def set_parameters(self, values: Mapping[str, Any], simulator: int | None = None) -> None:
+        """Change parameters in every simulator, or in one. They apply by the next episode at the latest."""
+        self._check_open()
+        members = self.members if simulator is None else [self._member(simulator)]
+        checked = [check_parameters(member.spec.parameters, values) for member in members]
+        if simulator is None:
+            self._claims.parameters.update(values)
+        with self._guarded:
+            for member, member_values in zip(members, checked, strict=True):
+                member.set_parameters(member_values)
+
+    def render(self, mode: str = "rgb_array", simulator: int = 0) -> list[Any]:
+        """A simulator's pictures: one of its world, or one for each arena or agent. Empty if it was lost."""
+        self._check_open()
+        (member,) = self._idle([simulator])
+        if mode not in member.spec.render_modes:
+            raise UsageError(f"{member.name} cannot render {mode!r}; it offers {list(member.spec.render_modes)}")
+        with self._guarded:
+            return member.render(mode)
+
+    def require(self, capability: Capability, purpose: str, members: Sequence[Member] | None = None) -> None:
+        """Raise an error unless every simulator has this capability."""
+        for member in self.members if members is None else members:
+            if capability not in member.spec.capabilities:
+                raise UsageError(f"{purpose} needs the capability {capability.name}, which {member.name} lacks")
+
+    def require_reset(self, because: str) -> None:
+        """For an adapter that had to drop rows: refuse to step until everything is reset."""
+        self._guarded.problem = f"{because}; call reset() to go on"
+
+    def close(self) -> None:
+        """Give the simulators back to the server, still running; or close the server if it is the fleet's own."""
+        self._claims.close()
+        self._waiter.close()
+
+    def __enter__(self) -> "Fleet":
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self.close()
+
+    def _member(self, index: int) -> Member:
+        if not 0 <= index < len(self.members):
+            raise UsageError(f"there is no simulator {index}; the fleet has {len(self.members)}")
+        return self.members[index]
+
+    def _idle(self, simulators: Iterable[int] | None) -> list[Member]:
+        if simulators is None:
+            return [member for member in self.members if not member.is_busy]
+        members = [self._member(index) for index in sorted(set(simulators))]
+        for member in members:
+            if member.is_busy:
+                raise UsageError(f"{member.name} is still working on a step; call recv() first")
+        return members
+
+    def _divide(self, selection: Selection | None, among: Sequence[Member] | None = None) -> dict[Member, Targets]:
+        if selection is None:
+            return {}
+        parts = {m: part for m, part in zip(self.members, divide(selection, self.members), strict=True) if part}
+        self._idle(member.index for member in parts)
+        for member in parts:
+            if among is not None and member not in among:
+                raise UsageError(f"the selection reaches into {member.name}, which is not being stepped")
+        return parts
+
+    def _check_open(self) -> None:
+        if not self._claims.close.alive:
+            raise UsageError("the environment is closed")
+        self.server.check_usable()
+
+    def _check_ready(self) -> None:
+        self._check_open()
+        if self._guarded.problem is not None:
+            raise UsageError(self._guarded.problem)
+
+
+class _Soundness:
+    """Wraps work that must not stop halfway. If it does, rows may be missing, so only a reset can follow."""
+
+    def __init__(self) -> None:
+        self.problem: str | None = "call reset() before the first step"
+
+    def __enter__(self) -> None:
+        pass
+
+    def __exit__(self, kind: type[BaseException] | None, *details: object) -> None:
+        if kind is not None:
+            self.problem = f"an earlier call stopped with {kind.__name__}; call reset() to go on"
+
+
+def _autoreset_mode(mode: AutoresetMode | str) -> AutoresetMode:
+    for known in AutoresetMode:
+        if mode in (known, known.value, known.name, known.name.lower()):
+            return known
+    raise UsageError(f'autoreset_mode must be "next_step", "same_step" or "disabled", not {mode!r}')
+
+
+def _require_choice(name: str, value: str, choices: Sequence[str]) -> None:
+    if value not in choices:
+        raise UsageError(f"{name} must be one of {list(choices)}, not {value!r}")

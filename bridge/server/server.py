@@ -1,0 +1,206 @@
+"""The server that simulators dial."""
+
+import atexit
+import contextlib
+import os
+from collections.abc import Mapping
+from typing import Any, NoReturn
+
+from bridge.errors import ListenError, UsageError
+from bridge.protocol.limits import Limits
+from bridge.server.launcher import CommandLine
+from bridge.server.pool import Pool
+from bridge.server.program import Program
+from bridge.server.timeouts import Timeouts
+from bridge.transport import address as addresses
+from bridge.transport.address import DEFAULT_ADDRESS, TCP_SCHEME, Address
+from bridge.transport.grpc_listener import GrpcListener
+from bridge.transport.link import ListenSettings
+from bridge.transport.security import Tls, check_token
+from bridge.transport.tcp import TcpListener
+
+_MAX_FRAME_BYTES = 2**31 - 1024
+_first_listening_process: list[int] = []
+
+
+class Server:
+    """Listens for simulators on two ports, gRPC and tcp, and can launch them. Environments claim from it.
+
+    Args:
+        address: HOST:PORT for gRPC. Port 0 picks a free one.
+        tcp_address: HOST:PORT for the tcp and shm lanes. The default is the next port, or a free one.
+        token: A secret that simulators must show.
+        tls: The certificate and key for TLS on both ports.
+        insecure: Allows listening beyond loopback with no token.
+        connect_timeout: Seconds to wait for simulators to connect, or for a lost one to be replaced.
+        hello_timeout: Seconds after which a peer that says nothing is dropped.
+        reset_timeout: Seconds to wait for the answer to a reset or a change of parameters.
+        step_timeout: Seconds to wait for the answer to a step. Any timeout can be None, for no deadline.
+        keepalive: About how many seconds it takes to notice a peer that vanished. It is off if this or
+            `step_timeout` is None, because it would drop a process that is stopped in a debugger.
+        max_restarts: How many times each simulator may be relaunched or replaced.
+        max_connections: The most simulators at once.
+        max_frame_bytes: The largest message, in either direction.
+        max_agents: The most slots in one simulator.
+    """
+
+    def __init__(
+        self,
+        address: str = DEFAULT_ADDRESS,
+        *,
+        tcp_address: str | None = None,
+        token: str | None = None,
+        tls: Tls | None = None,
+        insecure: bool = False,
+        connect_timeout: float | None = 60.0,
+        hello_timeout: float | None = 10.0,
+        reset_timeout: float | None = 120.0,
+        step_timeout: float | None = 60.0,
+        keepalive: float | None = 30.0,
+        max_restarts: int = 10,
+        max_connections: int = 1024,
+        max_frame_bytes: int = Limits.max_frame_bytes,
+        max_agents: int = Limits.max_agents,
+    ) -> None:
+        if not 1024 <= max_frame_bytes <= _MAX_FRAME_BYTES:
+            raise UsageError(f"max_frame_bytes must be from 1,024 to {_MAX_FRAME_BYTES:,}")
+        if keepalive is not None and not keepalive >= 1:
+            raise UsageError(f"keepalive must be at least 1 second, or None, not {keepalive}")
+        if not 0 < max_agents < 2**32:
+            raise UsageError(f"max_agents must be above 0 and below 2**32, not {max_agents}")
+        self._process_id = _claim_process()
+        self._settings = settings = ListenSettings(
+            check_token(token),
+            tls,
+            max_frame_bytes,
+            max_connections,
+            hello_timeout,
+            None if step_timeout is None else keepalive,
+        )
+        timeouts = Timeouts(connect_timeout, hello_timeout, reset_timeout, step_timeout)
+        self.pool = Pool(timeouts, Limits(max_frame_bytes, max_agents), max_connections, max_restarts)
+        for_grpc, for_tcp = _resolve(address, tcp_address, is_guarded=insecure or bool(settings.token))
+        with contextlib.ExitStack() as on_failure:
+            self._tcp = TcpListener(for_tcp, settings, self.pool)
+            on_failure.callback(self._tcp.close)
+            self._grpc = GrpcListener(for_grpc, settings, self.pool)
+            on_failure.pop_all()
+        self.pool.where = f"{self.address} (gRPC) or {self.tcp_address}"
+        self.pool.waiting_peers = self._tcp.waiting_peers
+        atexit.register(self.close)
+
+    @property
+    def address(self) -> str:
+        """HOST:PORT of the gRPC lane."""
+        return str(self._grpc.address)
+
+    @property
+    def tcp_address(self) -> str:
+        """tcp://HOST:PORT of the tcp and shm lanes."""
+        return f"{TCP_SCHEME}{self._tcp.address}"
+
+    def launch(
+        self,
+        command: CommandLine,
+        count: int = 1,
+        *,
+        labels: Mapping[str, str] | None = None,
+        env: Mapping[str, str] | None = None,
+        cwd: str | os.PathLike[str] | None = None,
+    ) -> list[Program]:
+        """Start `count` copies of a simulator, and return without waiting for them.
+
+        Each finds the server through its environment. It is relaunched if it crashes, and ends when this
+        server closes or this process dies. Its output goes to the logger "bridge.output", at INFO.
+
+        Args:
+            command: The program and its arguments, as a list or as one text. No shell is involved.
+            count: How many to start.
+            labels: Added to those that the simulator declares, for environments to claim by.
+            env: More environment variables.
+            cwd: The folder to start in.
+        """
+        self.check_usable()
+        if count < 1:
+            raise UsageError(f"count must be at least 1, not {count}")
+        variables = {**self._variables(), **(env or {})}
+        with self.pool.changed:
+            return [self.pool.launcher.launch(command, variables, cwd, labels or {}) for _ in range(count)]
+
+    def _variables(self) -> dict[str, str]:
+        tls = self._settings.tls
+        return {
+            addresses.ADDRESS_VARIABLE: str(self._grpc.address.dialable()),
+            addresses.TCP_ADDRESS_VARIABLE: f"{TCP_SCHEME}{self._tcp.address.dialable()}",
+            addresses.TOKEN_VARIABLE: self._settings.token,
+            addresses.KEEPALIVE_VARIABLE: f"{self._settings.keepalive or 0:g}",
+            addresses.TLS_CA_VARIABLE: "" if tls is None else os.path.abspath(tls.ca or tls.certificate),
+            addresses.TLS_NAME_VARIABLE: "" if tls is None else tls.name or "",
+        }
+
+    @property
+    def is_inherited(self) -> bool:
+        """Whether this process is a fork of the one that made the server."""
+        return os.getpid() != self._process_id
+
+    def check_usable(self) -> None:
+        if os.getpid() != self._process_id:
+            raise _forked_error()
+        self.pool.check_open()
+
+    def close(self) -> None:
+        """Stop listening and end the launched simulators. Those started by hand go back to dialling."""
+        if self.is_inherited or self.pool.is_closed:
+            return
+        atexit.unregister(self.close)
+        with contextlib.ExitStack() as steps:
+            for step in (self.pool.launcher.close, self._grpc.close, self._tcp.close, self.pool.close):
+                steps.callback(step)
+
+    def __enter__(self) -> "Server":
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self.close()
+
+    def __deepcopy__(self, memo: dict[int, Any]) -> "Server":
+        # gymnasium.make copies an environment's arguments, and every copy means this server.
+        return self
+
+    def __reduce__(self) -> NoReturn:
+        raise UsageError("a Server cannot be sent to another process; give the environment launch= instead")
+
+
+def _claim_process() -> int:
+    """gRPC's threads do not survive a fork, so a child of a process that has listened cannot listen."""
+    _first_listening_process.append(os.getpid())
+    del _first_listening_process[1:]
+    if _first_listening_process[0] != os.getpid():
+        raise _forked_error()
+    return os.getpid()
+
+
+def _forked_error() -> UsageError:
+    return UsageError(
+        "this process is a fork of one that runs an envbridge server, which cannot be used or made here. "
+        'Start processes with multiprocessing\'s "spawn" or "forkserver" method, and make the environment there'
+    )
+
+
+def _resolve(address: str, tcp_address: str | None, *, is_guarded: bool) -> tuple[Address, Address]:
+    if str(address).startswith(TCP_SCHEME):
+        raise UsageError(f"address is for gRPC; give {address} as tcp_address")
+    for_grpc = Address.parse(address)
+    beside = Address(for_grpc.host, (for_grpc.port + 1) % 2**16 if for_grpc.port else 0)
+    resolved = []
+    for one in (for_grpc, beside if tcp_address is None else Address.parse(tcp_address)):
+        try:
+            resolved.append(one.numeric())
+        except (OSError, UnicodeError) as error:
+            raise ListenError(f"cannot listen on {one}: {error}") from None
+        if not (resolved[-1].is_loopback or is_guarded):
+            raise UsageError(
+                f"listening on {one} lets other machines connect, so it needs a token (token=, or "
+                "ENVBRIDGE_TOKEN for the commands), or insecure=True (--insecure) on a network that you trust"
+            )
+    return resolved[0], resolved[1]

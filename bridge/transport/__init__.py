@@ -1,0 +1,1 @@
+"""The lanes. They move frames, and know nothing of agents."""

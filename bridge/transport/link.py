@@ -1,0 +1,122 @@
+"""What every lane offers: a two-way link that carries frames."""
+
+import abc
+import selectors
+import socket
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any, Protocol
+
+from bridge.errors import BridgeError
+from bridge.protocol.tensors import Bytes
+from bridge.transport.security import Tls, Trust
+
+WAIT_SLICE = 0.1
+"""No wait blocks for longer, so that Ctrl-C works on every platform and deadlines are looked at."""
+
+
+class LinkClosedError(BridgeError):
+    """The link has ended, or could not be made."""
+
+
+class Doorbell:
+    """Lets another thread wake one that waits on sockets."""
+
+    def __init__(self) -> None:
+        self.reader, self._writer = socket.socketpair()
+        self.reader.setblocking(False)
+        self._writer.setblocking(False)
+
+    def ring(self) -> None:
+        try:
+            self._writer.send(b"!")
+        except OSError:
+            return  # Full, so it rings already; or closed, so nobody waits.
+
+    def close(self) -> None:
+        self.reader.close()
+        self._writer.close()
+
+
+class Link(abc.ABC):
+    """Frames in order, each a message and an attachment. One thread uses a link at a time."""
+
+    lane: str
+    peer: str
+    may_spin = False
+    """Whether a core is free for this link to poll on briefly before it sleeps."""
+
+    @abc.abstractmethod
+    def send(self, message: bytes, parts: Sequence[Any], size: int, timeout: float | None = None) -> None:
+        """Send a frame whose attachment is `parts`, `size` bytes in all. Raises TimeoutError if it sticks."""
+
+    @abc.abstractmethod
+    def receive(self, timeout: float) -> tuple[bytes, Bytes] | None:
+        """The next frame, or None if none came in time. The attachment is valid until the next call.
+
+        A timeout of 0 only looks. Any other waits for at most about WAIT_SLICE.
+        """
+
+    @abc.abstractmethod
+    def watch(self, doorbell: Doorbell | None) -> socket.socket | None:
+        """The socket on which a frame would come, or None if the link will ring the doorbell instead."""
+
+    @abc.abstractmethod
+    def close(self) -> None:
+        """End the link after what was sent. Any thread may call this, any number of times."""
+
+
+class Watcher:
+    """Waits for the first of several links."""
+
+    def __init__(self) -> None:
+        self._doorbell = Doorbell()
+
+    def wait(self, links: Sequence[Link], timeout: float) -> None:
+        """Wait until a frame may have come on one of them. Each must have just been looked at."""
+        try:
+            with getattr(selectors, "PollSelector", selectors.SelectSelector)() as selector:
+                for sock in (self._doorbell.reader, *[link.watch(self._doorbell) for link in links]):
+                    if sock is not None and sock.fileno() >= 0:
+                        selector.register(sock, selectors.EVENT_READ)
+                if any(key.fileobj is self._doorbell.reader for key, _ in selector.select(timeout)):
+                    self._doorbell.reader.recv(4096)
+        finally:
+            for link in links:
+                link.watch(None)
+
+    def close(self) -> None:
+        self._doorbell.close()
+
+
+class Greeter(Protocol):
+    """What a listener reports to. Each call comes on a thread of that peer's own."""
+
+    def greet(self, link: Link) -> None:
+        """A peer has shown the token. Take its link, or close it."""
+
+    def note_silent(self, peer: str) -> None: ...
+
+    def note_refused(self, peer: str, reason: str) -> None: ...
+
+
+@dataclass(frozen=True)
+class ListenSettings:
+    token: str
+    tls: Tls | None
+    max_frame_bytes: int
+    max_connections: int
+    hello_timeout: float | None
+    keepalive: float | None
+
+
+@dataclass(frozen=True)
+class DialSettings:
+    token: str = ""
+    trust: Trust | None = None
+    keepalive: float | None = 30.0
+    use_proxy: bool = False
+
+
+MAX_HANDSHAKES = 256
+"""How many peers a lane lets wait to be greeted, beyond the simulators that are connected."""

@@ -1,0 +1,73 @@
+"""Memory that both ends of a tcp link see, so that attachments skip the socket.
+
+It is a sealed Linux memfd, which the client opens through /proc. Nothing has a name to leak if a process
+is killed, a small /dev/shm does not matter, and neither end can shrink it under the other.
+"""
+
+import mmap
+import os
+import secrets
+import struct
+import sys
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+# The server's process id and descriptor, the size of each half, and the first bytes of the memory.
+_OFFER = struct.Struct("<III16s")
+_NAME = "envbridge"
+_PROOF_BYTES = 64
+
+
+class SharedMemory:
+    """A proof, then the half that the server writes, then the half that the client writes."""
+
+    def __init__(self, descriptor: int, half: int, *, is_server: bool) -> None:
+        self._memory = memoryview(mmap.mmap(descriptor, _PROOF_BYTES + 2 * half))
+        first, second = self._memory[_PROOF_BYTES:][:half], self._memory[_PROOF_BYTES + half :]
+        self._outgoing, self._incoming = (first, second) if is_server else (second, first)
+        self.capacity = half
+
+    @classmethod
+    def create(cls, half: int) -> "tuple[SharedMemory, int, bytes] | None":
+        """The memory, its descriptor (close it once the client has answered) and the offer to send."""
+        if sys.platform != "linux" or not hasattr(os, "memfd_create"):
+            return None
+        import fcntl
+
+        descriptor = -1
+        try:
+            descriptor = os.memfd_create(_NAME, os.MFD_CLOEXEC | os.MFD_ALLOW_SEALING)
+            os.ftruncate(descriptor, _PROOF_BYTES + 2 * half)
+            fcntl.fcntl(descriptor, fcntl.F_ADD_SEALS, fcntl.F_SEAL_SHRINK | fcntl.F_SEAL_GROW)
+            memory = cls(descriptor, half, is_server=True)
+        except OSError:
+            if descriptor >= 0:
+                os.close(descriptor)
+            return None
+        memory._memory[:16] = proof = secrets.token_bytes(16)
+        return memory, descriptor, _OFFER.pack(os.getpid(), descriptor, half, proof)
+
+    @classmethod
+    def attach(cls, offer: bytes) -> "SharedMemory | None":
+        """The memory offered, or None if the server is another user's, container's or machine's."""
+        try:
+            process, descriptor, half, proof = _OFFER.unpack(offer)
+            path = f"/proc/{process}/fd/{descriptor}"
+            if not os.readlink(path).startswith(f"/memfd:{_NAME} "):
+                return None
+            with open(path, "r+b") as file:
+                memory = cls(file.fileno(), half, is_server=False)
+        except (OSError, ValueError, struct.error):
+            return None
+        return memory if memory._memory[:16] == proof else None
+
+    def write(self, parts: Sequence[Any]) -> None:
+        offset = 0
+        for part in parts:
+            np.ndarray(part.shape, part.dtype, self._outgoing, offset)[...] = part
+            offset += part.nbytes
+
+    def read(self, size: int) -> memoryview:
+        return self._incoming[:size]

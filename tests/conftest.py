@@ -1,0 +1,34 @@
+import os
+from pathlib import Path
+
+import pytest
+from hypothesis import HealthCheck, settings
+
+import bridge
+from tests.support.running import Threads
+
+ROOT = Path(__file__).resolve().parent.parent
+
+# Launched simulators import their factories from the tests, whatever folder they start in.
+os.environ["PYTHONPATH"] = os.pathsep.join(filter(None, [str(ROOT), os.environ.get("PYTHONPATH")]))
+os.environ.setdefault("OMP_NUM_THREADS", "1")
+
+settings.register_profile(
+    "seeded", derandomize=True, database=None, deadline=None, suppress_health_check=list(HealthCheck)
+)
+settings.load_profile("seeded")
+
+
+@pytest.fixture
+def server():
+    with bridge.Server("127.0.0.1:0") as server:
+        yield server
+
+
+@pytest.fixture
+def serve(server):
+    """Runs a target on a thread, over a real socket, so that a test can look inside it."""
+    threads = Threads(server)
+    yield threads.serve
+    server.close()
+    threads.join()
