@@ -20,6 +20,11 @@ if TYPE_CHECKING:
 __version__ = "0.1.0"
 
 _HOMES = {
+    "AECEnv": "bridge.envs.aec_env",
+    "ParallelEnv": "bridge.envs.parallel_env",
+    "SmacEnv": "bridge.envs.smac_env",
+    "evaluate": "bridge.evaluation.evaluate",
+    "load_policy": "bridge.policies.loading",
     "Fleet": "bridge.server.fleet",
     "GymEnv": "bridge.envs.gym_env",
     "Selection": "bridge.server.selection",
@@ -28,7 +33,7 @@ _HOMES = {
     "VectorEnv": "bridge.envs.vector_env",
     "register": "bridge.envs.registration",
 }
-_SUBMODULES = ("client",)
+_SUBMODULES = ("client", "rllib", "sb3")
 
 __all__ = ["BridgeError", *_HOMES]  # noqa: PLE0604
 

@@ -12,7 +12,11 @@ import gymnasium
 
 from bridge.errors import UsageError
 
-DEMOS = {"corridor": "bridge.demos.corridor:Corridor", "drone": "bridge.demos.drone:Drone"}
+DEMOS = {
+    "corridor": "bridge.demos.corridor:Corridor",
+    "drone": "bridge.demos.drone:Drone",
+    "skirmish": "bridge.demos.skirmish:Skirmish",
+}
 FORMS = "gym:ID, demo:NAME or MODULE:FACTORY"
 
 
