@@ -19,7 +19,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
 )
 # Each command imports what it needs when it runs, so that a launched simulator starts quickly.
-for _name in ("demo", "sim", "train", "eval", "export", "check"):
+for _name in ("demo", "sim", "train", "eval", "export", "check", "record", "replay"):
     if importlib.util.find_spec(f"bridge.cli.{_name}"):
         app.command(_name)(importlib.import_module(f"bridge.cli.{_name}").command)
 
