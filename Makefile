@@ -1,0 +1,56 @@
+# Each target makes the virtual environment that it needs. PYTHON chooses the interpreter.
+PYTHON ?= python3
+PYTEST = -m pytest -n auto --dist worksteal $(PYTEST_ARGS)
+
+.PHONY: demo test test-all test-oldest lint generate
+
+demo: .venv/has-core
+	.venv/bin/envbridge demo
+
+test: .venv/has-test
+	.venv/bin/python $(PYTEST)
+
+# Ray holds Gymnasium back, so the suites that need torch, Ray, C++ or Godot have an environment of their own.
+test-all: test .venv-all/has-all
+	.venv-all/bin/python $(PYTEST) tests/heavy
+
+test-oldest: .venv-oldest/has-test
+	.venv-oldest/bin/python $(PYTEST) tests/core
+
+lint: .venv-all/has-all .venv-protoc/has-protoc
+	.venv-all/bin/ruff check .
+	.venv-all/bin/ruff format --check .
+	.venv-all/bin/mypy
+	.venv-all/bin/lint-imports
+	.venv-all/bin/buf lint proto
+	.venv-protoc/bin/python scripts/generate.py --check
+
+generate: .venv-protoc/has-protoc
+	.venv-protoc/bin/python scripts/generate.py
+
+.PRECIOUS: %/bin/pip
+%/bin/pip:
+	$(PYTHON) -m venv $*
+
+.venv/has-core: pyproject.toml | .venv/bin/pip
+	.venv/bin/pip install --quiet --editable .
+	touch $@
+
+.venv/has-test: pyproject.toml | .venv/bin/pip
+	.venv/bin/pip install --quiet --editable '.[test]'
+	touch $@
+
+.venv-all/has-all: pyproject.toml | .venv-all/bin/pip
+	.venv-all/bin/pip install --quiet --editable '.[test,all,lint]'
+	touch $@
+
+# The lowest version of each dependency that pyproject.toml allows, on the oldest Python.
+.venv-oldest/has-test: pyproject.toml .venv/has-test
+	.venv/bin/uv venv --quiet --clear --python 3.10 .venv-oldest
+	.venv/bin/uv pip install --quiet --python .venv-oldest --resolution lowest-direct --editable '.[test]'
+	touch $@
+
+# Only an old protoc writes code that every supported protobuf imports. It runs on Python 3.12 or older.
+.venv-protoc/has-protoc: | .venv-protoc/bin/pip
+	.venv-protoc/bin/pip install --quiet grpcio-tools==1.62.3 'setuptools<81'
+	touch $@
