@@ -10,11 +10,11 @@ from bridge.protocol.tensors import Array
 
 BLUE, RED = 0, 1
 HALF_FIELD = np.array([8.0, 6.0])
-SIGHT, RANGE, FULL_HEALTH = 6.0, 4.0, 8.0
+SIGHT, RANGE, FULL_HEALTH = 7.0, 5.0, 10.0
 
 NO_OP, NORTH, SOUTH, EAST, WEST, FIRST_ATTACK = range(6)
 _MOVES = np.array([(0, 0), (0, 1), (0, -1), (1, 0), (-1, 0)], np.float64)
-_START_LOW, _START_HIGH = (-6.0, -3.0), (-4.0, 3.0)
+_START_LOW, _START_HIGH = (-6.0, -2.0), (-5.0, 2.0)
 
 
 def observation_size(seats: int) -> int:
@@ -50,19 +50,23 @@ class Battles:
         orders = np.where(allowed, orders, NO_OP)
         self.shots = orders[..., None] == FIRST_ATTACK + np.arange(self._seats)
         dealt = self.shots.sum(axis=2) * self.damage[..., None]
-        # Rounded, so that ten shots of 0.8 leave nothing of 8.
+        # Rounded, so that a hundred shots of 0.1 leave nothing of 10.
         self.health = np.maximum(self.health - dealt[:, ::-1], 0).round(9)
         self.places += _MOVES[np.where(orders < FIRST_ATTACK, orders, NO_OP)]
 
     def scripted_orders(self, team: int) -> Array:
-        """Each unit shoots its nearest foe, or walks towards it. It sees the whole field."""
+        """Each unit fights alone, and sees the whole field.
+
+        It shoots its opposite number if it can. If not, it shoots the nearest foe, or walks towards that one.
+        """
         offsets = self._foe_offsets()[:, team]
         distances = np.where(self.health[:, 1 - team, None] > 0, _lengths(offsets), np.inf)
         nearest = distances.argmin(axis=-1)
         towards = np.take_along_axis(offsets, nearest[..., None, None], axis=2)[:, :, 0]
         walk = (towards @ _MOVES.T).argmax(axis=-1)
         closest = distances.min(axis=-1)
-        return np.select([closest <= RANGE, closest < np.inf], [FIRST_ATTACK + nearest, walk], NO_OP)
+        target = np.where(distances.diagonal(axis1=1, axis2=2) <= RANGE, np.arange(self._seats), nearest)
+        return np.select([closest <= RANGE, closest < np.inf], [FIRST_ATTACK + target, walk], NO_OP)
 
     def masks(self) -> Array:
         """A unit may move within the field, and shoot a living foe in range. The no-op is always allowed."""
