@@ -1,0 +1,146 @@
+"""Checks of stepping, of each kind of reset, and of truncation."""
+
+import time
+from collections.abc import Iterator
+
+import numpy as np
+
+from bridge.conformance.data_checks import stale_starts
+from bridge.conformance.diagnosis import FlawError
+from bridge.conformance.probe import Probe
+from bridge.conformance.report import Result, failed, passed, skipped, warned
+from bridge.protocol.book import Book
+from bridge.protocol.commands import Reset, Step, Targets
+from bridge.protocol.ledger import AnyRows
+from bridge.protocol.rows import AgentRows
+from bridge.protocol.spec import Capability
+from bridge.protocol.tensors import Array
+
+_ROUNDS = 6
+_SETTLE = "Put the agent back in its starting state, and run settling frames if sensors lag behind a teleport."
+
+
+def reset(probe: Probe) -> Result:
+    for seed in range(_ROUNDS):
+        found = probe.reset(seed)
+        if not probe.tick.elapsed and (name := _first_paid(found)) and seed:
+            fix = "Clear what an agent has earned when it is reset. Environments have no place for that reward."
+            return warned(f"{name} has a reward in its first row, though no time has passed", fix)
+        probe.play(2)
+    return _unless_stale(probe, "reset", "a reset of everything adds the agents, and they ask for decisions")
+
+
+def _first_paid(found: list[AnyRows]) -> str | None:
+    for rows in found:
+        if isinstance(rows, AgentRows) and len(paid := rows.ids[rows.first & (rows.rewards != 0)]):
+            return rows.behavior.agent_name(paid[0])
+    return None
+
+
+def _unless_stale(probe: Probe, check: str, message: str) -> Result:
+    stale = stale_starts(probe.evidence, check)
+    return passed(message) if stale is None else warned(stale, _SETTLE)
+
+
+def steps(probe: Probe) -> Result:
+    settings, count, ended = probe.settings, 0, 0
+    deadline = time.monotonic() + settings.seconds
+    probe.reset(0)
+    while count < settings.steps and (not count or time.monotonic() < deadline):
+        ended += sum(int(rows.ended.sum()) for rows in probe.step() if isinstance(rows, AgentRows))
+        count += 1
+    probe.play(0)
+    if silent := [name for name, history in probe.evidence.histories.items() if not history.transitions.any()]:
+        fix = "Add its agents and send their rows, or raise --steps if they come later."
+        return warned(f"no agent of {silent} took a step in {count:,} ticks, so that much went unchecked", fix)
+    if not (ended or probe.spec.max_episode_steps or probe.spec.max_episode_seconds):
+        fix = "Report completions or declare max_episode_steps. If episodes are long, raise --steps and --seconds."
+        return warned(f"no episode ended in {count:,} steps, and Hello declares no limit", fix)
+    return passed(f"{count:,} steps of random play, in which {ended:,} episodes ended")
+
+
+def next_step(probe: Probe) -> Result:
+    probe.reset(0)
+    for turn in range(_ROUNDS):
+        probe.play(2)
+        probe.step(Step(reset=probe.some_episodes(turn, turn if turn % 2 else None)))
+    probe.play(0)
+    return _unless_stale(probe, "next_step", "a step resets the agents and arenas that it names")
+
+
+def partial_reset(probe: Probe) -> Result:
+    if Capability.PARTIAL_RESET not in probe.spec.capabilities:
+        return skipped("Hello does not declare PARTIAL_RESET")
+    probe.reset(0)
+    for turn in range(_ROUNDS):
+        probe.play(2)
+        probe.reset_with(Reset(False, None, probe.some_episodes(turn, turn if turn % 2 else None)))
+        if probe.tick.elapsed:
+            fix = "Don't advance the world in a partial reset. If resets need settling frames, drop PARTIAL_RESET."
+            return failed(f"{probe.tick.elapsed:g} s passed in a reset of some agents", fix)
+    probe.play(1)
+    return _unless_stale(probe, "partial_reset", "some agents are reset while no time passes for the others")
+
+
+def same_step(probe: Probe) -> Result:
+    if Capability.RESTART not in probe.spec.capabilities:
+        return skipped("Hello does not declare RESTART")
+    probe.reset(0)
+    for turn in range(_ROUNDS):
+        _restarting_step(probe, None)
+        while not probe.is_asking:
+            _restarting_step(probe, None)
+        _restarting_step(probe, probe.some_episodes(turn))
+    return passed("what ends in a step with `restart` begins again in the same tick")
+
+
+def _restarting_step(probe: Probe, truncate: Targets | None) -> None:
+    probe.step(Step(truncate=truncate, restart=True))
+    probe.ledger.add_ended(waiting := Targets())
+    for book, ids in _books_of(probe, waiting):
+        raise FlawError(
+            f"{book.name(int(ids[0]))} ended in tick {probe.tick.number} and was not reset, despite Step.restart",
+            "Send its final row, the reset event and its first row in that tick; or don't declare RESTART.",
+        )
+
+
+def _books_of(probe: Probe, targets: Targets) -> Iterator[tuple[Book, Array]]:
+    for behavior, chosen in targets.agents.items():
+        yield probe.ledger.agents[behavior], chosen.ids
+    if targets.arenas is not None and probe.ledger.arenas is not None:
+        yield probe.ledger.arenas, targets.arenas.ids
+
+
+def truncation(probe: Probe) -> Result:
+    histories = probe.evidence.histories.values()
+    # In a task that often ends by itself, the last step may well have terminated it.
+    ends_often = 5 * sum(h.terminations for h in histories) > sum(int(h.transitions.sum()) for h in histories)
+    endings = np.concatenate([_truncate(probe, turn) for turn in range(_ROUNDS)])
+    if len(endings) and not endings.any() and not ends_often:
+        fix = "Report them as truncated (2). A learner takes a terminated episode to have no future rewards."
+        return failed(f"all {len(endings):,} episodes in Step.truncate were reported as terminated", fix)
+    return passed("a step ends the agents and arenas that it truncates")
+
+
+def _truncate(probe: Probe, turn: int) -> Array:
+    """Truncate some new episodes. Returns, for each ending that followed, whether it was a truncation."""
+    probe.reset(turn)
+    probe.play(0)
+    targets, acts = probe.some_episodes(turn), not turn % 2
+    found = probe.step(Step(truncate=targets), acts=acts)
+    for _ in range(probe.patience):
+        if (name := _still_imposed(probe)) is None:
+            probe.play(1)
+            return np.concatenate([np.zeros(0, np.bool_), *(rows.truncated[rows.ended] for rows in found)])
+        if not acts:
+            break
+        found += probe.step()
+    raise FlawError(
+        f"{name} was in Step.truncate, and has no final row by tick {probe.tick.number}",
+        "Make its next row final. If it asked and got no action, send that row in the same tick.",
+    )
+
+
+def _still_imposed(probe: Probe) -> str | None:
+    waiting = (book for book in probe.ledger.agents if book.episodes.imposed[book.seated :].any())
+    return next((book.name(book.seated + int(book.episodes.imposed[book.seated :].argmax())) for book in waiting), None)

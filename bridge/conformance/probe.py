@@ -1,0 +1,173 @@
+"""Drives one simulator as a server would, while keeping the raw ticks in sight."""
+
+import time
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from bridge.conformance.diagnosis import FlawError
+from bridge.conformance.evidence import Evidence
+from bridge.conformance.random_actions import random_actions
+from bridge.errors import ProtocolError
+from bridge.protocol.book import Book, Rules
+from bridge.protocol.commands import Actions, Chosen, Command, Reset, Step, Targets
+from bridge.protocol.events import Tick, take_rows
+from bridge.protocol.ledger import AnyRows, Ledger
+from bridge.protocol.tensors import FLOAT64, Array
+from bridge.server.connection import Connection
+from bridge.server.timeouts import Timeouts
+
+_LEAST_PATIENCE = 1000
+
+
+@dataclass(frozen=True)
+class Settings:
+    steps: int
+    seconds: float
+    allow_hardware: bool
+    launches: bool
+
+
+class Probe:
+    """Every tick goes through the server's own decoder and ledger, and into the evidence."""
+
+    def __init__(self, connection: Connection, timeouts: Timeouts, settings: Settings) -> None:
+        self.connection = connection
+        self.settings = settings
+        self.spec = spec = connection.spec
+        self.ledger = Ledger(spec, Rules(spec.max_episode_steps, spec.max_episode_seconds))
+        self.evidence = Evidence(spec)
+        self.tick = Tick()
+        """The latest."""
+        self.patience = max(_LEAST_PATIENCE, settings.steps)
+        """How many ticks in a row may ask for nothing."""
+        self.send: Callable[[Command, float | None], None] = connection.send
+        self._timeouts = timeouts
+        self._random = np.random.default_rng(0)
+        self._idle_ticks = 0
+
+    @property
+    def books(self) -> list[Book]:
+        return [*self.ledger.agents, *([self.ledger.arenas] if self.ledger.arenas else [])]
+
+    def call(self, command: Command) -> Tick:
+        """Send a command that moves no agent."""
+        if self._exchange(command, self._timeouts.reset).events:
+            raise ProtocolError(f"the answer to {type(command).__name__} must have no events")
+        return self.tick
+
+    def reset(self, seed: int | None = None, options: Mapping[str, Any] | None = None) -> list[AnyRows]:
+        """Reset everything, with the seeds that `Fleet.reset` would give."""
+        targets = Targets() if seed is None else self._seeds_from(seed)
+        self._idle_ticks = 0
+        return self.reset_with(Reset(True, seed, targets, options or {}))
+
+    def _seeds_from(self, seed: int) -> Targets:
+        targets = Targets()
+        for index, book in enumerate(self.ledger.agents):
+            ids = book.episodes.every_id
+            if book.seats and targets.arenas is None:
+                targets.arenas = Chosen(ids[: book.seated // book.seats], seed + ids[: book.seated : book.seats])
+            if len(alone := ids[book.seated :]):
+                targets.agents[index] = Chosen(alone, seed + alone)
+            seed += len(ids)
+        return targets
+
+    def reset_with(self, command: Reset) -> list[AnyRows]:
+        self.ledger.reset(command)
+        self._exchange(command, self._timeouts.reset)
+        return self._apply("reset" if command.everything else "partial_reset")
+
+    def seed_actions(self, seed: int) -> None:
+        self._random = np.random.default_rng(seed)
+
+    def step(self, step: Step | None = None, *, acts: bool = True, as_float64: bool = False) -> list[AnyRows]:
+        """Fill a step in with random actions, and with a reset of whatever has ended."""
+        step = step or Step()
+        self.ledger.add_ended(reset := step.reset or Targets())
+        step.reset = reset or None
+        answered = self._add_actions(step, acts, as_float64) if not step.demonstration else 0
+        self.ledger.step(step)
+        is_slow = self.spec.action_timeout is not None and (step.reset or step.restart)
+        started = time.perf_counter()
+        self._exchange(step, self._timeouts.reset if is_slow else self._timeouts.step)
+        self.evidence.note_step(time.perf_counter() - started, answered, self.tick.elapsed)
+        return self._apply("next_step")
+
+    def _add_actions(self, step: Step, acts: bool, as_float64: bool) -> int:
+        answered = 0
+        for index, book in enumerate(self.ledger.agents):
+            ids = self.ledger.answerable(index, step.reset)
+            if not acts and step.truncate and index in step.truncate.agents:
+                ids = np.setdiff1d(ids, step.truncate.agents[index].ids)
+            if len(ids):
+                columns = random_actions(book.spec.actions, len(ids), take_rows(book.masks, ids), self._random)
+                if as_float64:
+                    columns = [column.astype(FLOAT64) if column.dtype.kind == "f" else column for column in columns]
+                step.actions.append(Actions(index, None if len(ids) == book.spec.capacity else ids, columns))
+                answered += len(ids)
+        return answered
+
+    def play(self, steps: int) -> list[AnyRows]:
+        """Take this many steps, and then as many as it takes until an agent asks."""
+        found = [rows for _ in range(steps) for rows in self.step()]
+        while not self.is_asking:
+            found += self.step()
+        return found
+
+    @property
+    def is_asking(self) -> bool:
+        return any(book.episodes.asking.any() for book in self.ledger.agents)
+
+    def some_episodes(self, turn: int, seed: int | None = None) -> Targets:
+        """By turns: all, the even ones and the odd ones of the live arenas and the lone agents that ask."""
+        targets = Targets()
+
+        def choose(ids: Array) -> Chosen:
+            ids = ids[turn % 3 - 1 :: 2] if turn % 3 and len(ids) > 1 else ids
+            return Chosen(ids, None if seed is None else seed + ids)
+
+        for index, book in enumerate(self.ledger.agents):
+            asking = book.episodes.requests()
+            if len(alone := asking[asking >= book.seated]):
+                targets.agents[index] = choose(alone)
+        if (arenas := self.ledger.arenas) is not None and arenas.episodes.live.any():
+            targets.arenas = choose(arenas.episodes.live.nonzero()[0])
+        return targets
+
+    def _exchange(self, command: Command, timeout: float | None) -> Tick:
+        self.send(command, timeout)
+        self.tick = self.connection.wait(command, timeout)
+        return self.tick
+
+    def _apply(self, kind_of_reset: str) -> list[AnyRows]:
+        self.evidence.note_tick(self.tick)
+        try:
+            found = self.ledger.apply(self.tick)
+        except ProtocolError as error:
+            raise type(error)(f"in tick {self.tick.number}, {error}") from None
+        self.evidence.note_rows(found, kind_of_reset)
+        self._require_truncations()
+        self._require_requests()
+        return found
+
+    def _require_truncations(self) -> None:
+        # The ledger ends such an episode by itself, and would hide that the simulator did not.
+        for book in self.books:
+            if book.overdue.any():
+                raise FlawError(
+                    f"{book.name(int(book.overdue.argmax()))} was in Step.truncate, "
+                    f"but its row in tick {self.tick.number} says that it is running",
+                    "Give the next row of each agent and arena in Step.truncate the completion 2 (truncated).",
+                    "truncation",
+                )
+
+    def _require_requests(self) -> None:
+        self._idle_ticks = 0 if self.is_asking else self._idle_ticks + 1
+        if self._idle_ticks >= self.patience:
+            raise FlawError(
+                f"no agent asked for a decision in {self._idle_ticks:,} ticks, so a trainer would wait for ever",
+                "Add an agent, and send a row for it whenever it needs an action. Raise --steps if it takes longer.",
+            )

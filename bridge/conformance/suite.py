@@ -1,0 +1,173 @@
+"""Waits for a simulator, and runs every check on it."""
+
+import contextlib
+import uuid
+from collections.abc import Callable
+from typing import Any
+
+from bridge.conformance import command_checks, comparing_checks, data_checks, lifecycle_checks
+from bridge.conformance.diagnosis import FlawError, diagnose
+from bridge.conformance.probe import Probe, Settings
+from bridge.conformance.real_time_check import real_time
+from bridge.conformance.report import Report, Result, Status, failed, skipped
+from bridge.errors import BridgeError, ProtocolError, SimulatorError, UsageError
+from bridge.protocol.commands import SetParameters
+from bridge.protocol.parameters import default_parameters
+from bridge.server.launcher import CommandLine
+from bridge.server.owned import open_server
+from bridge.server.server import Server
+from bridge.transport.link import LinkClosedError
+
+Check = Callable[[Probe], Result]
+
+_DRIVING: dict[str, Check] = {
+    "handshake": command_checks.handshake,
+    "reset": lifecycle_checks.reset,
+    "steps": lifecycle_checks.steps,
+    "truncation": lifecycle_checks.truncation,
+    "next_step": lifecycle_checks.next_step,
+    "same_step": lifecycle_checks.same_step,
+    "partial_reset": lifecycle_checks.partial_reset,
+    "seeding": comparing_checks.seeding,
+    "actions": comparing_checks.actions,
+    "float64_actions": comparing_checks.float64_actions,
+    "parameters": comparing_checks.parameters,
+    "render": command_checks.render,
+    "demonstration": command_checks.demonstration,
+    "real_time": real_time,
+    "unknown_fields": command_checks.unknown_fields,
+    "release": command_checks.release,
+    "quit": command_checks.quits,
+}
+_JUDGING: dict[str, Check] = {
+    "ticks": data_checks.ticks,
+    "spaces": data_checks.spaces,
+    "values": data_checks.values,
+    "endings": data_checks.endings,
+    "masks": data_checks.masks,
+    "ranges": data_checks.ranges,
+    "observations": data_checks.observations,
+    "rewards": data_checks.rewards,
+    "speed": data_checks.speed,
+}
+CHECK_NAMES = (*_DRIVING, *_JUDGING)
+"""In the order that they run."""
+
+_MOVE_NOTHING = ("handshake", "release", "quit")
+# Every later check resets and steps, so it would only fail again in the same way.
+_NEEDED_BY_ALL = ("reset", "steps")
+
+
+def check(
+    server: Server | None = None,
+    *,
+    launch: CommandLine | None = None,
+    listen: str | None = None,
+    steps: int = 1000,
+    seconds: float = 30.0,
+    allow_hardware: bool = False,
+    on_check: Callable[[str], None] | None = None,
+    **server_options: Any,
+) -> Report:
+    """Run every check on one simulator. Whatever the simulator does wrong is in the report, and is not raised.
+
+    Args:
+        server: Where to claim the simulator from. Without one, it makes its own and closes it at the end.
+        launch: A command that starts the simulator. A launched simulator is told to quit at the end.
+        listen: Where its own server listens. The default is a free port with `launch`, else 127.0.0.1:9630.
+        steps: How long the main run of random play is.
+        seconds: Cut that run short after this long.
+        allow_hardware: Reset and move a simulator that declares hardware, with random actions.
+        on_check: Called with each check's name as it begins.
+        server_options: Any of `Server`'s arguments, when it makes its own.
+    """
+    if not (steps >= 1 and seconds > 0):
+        raise UsageError(f"steps and seconds must be above 0, not {steps} and {seconds}")
+    if server is not None and (listen is not None or server_options):
+        raise UsageError("give listen= and the server's options to the server, or leave the server out")
+    # On a server that others can reach, only the launched program may be driven.
+    labels = {"check": uuid.uuid4().hex[:8]} if launch is not None and (server or listen) else {}
+    with contextlib.ExitStack() as cleanup:
+        if server is None:
+            server, give_up = open_server(listen, server_options, launches=launch is not None)
+            cleanup.callback(give_up)
+        try:
+            if launch is not None:
+                server.launch(launch, labels=labels)
+            (connection,) = server.pool.claim(1, labels)
+        except UsageError:
+            raise
+        except BridgeError as error:
+            return _without_a_simulator(error)
+        cleanup.callback(server.pool.release, connection)
+        probe = Probe(connection, server.pool.timeouts, Settings(steps, seconds, allow_hardware, launch is not None))
+        return _Run(probe).everything(on_check or (lambda name: None))
+
+
+def _without_a_simulator(error: BridgeError) -> Report:
+    if isinstance(error, ProtocolError):
+        fix = "Send a valid Hello as the first message. The schema describes each of its fields."
+    else:
+        fix = "Dial ENVBRIDGE_ADDRESS or ENVBRIDGE_TCP_ADDRESS if it is set, show ENVBRIDGE_TOKEN, and send Hello."
+    results = dict.fromkeys(CHECK_NAMES, skipped("not run, because handshake failed"))
+    return Report({**results, "handshake": failed(str(error), fix)})
+
+
+class _Run:
+    def __init__(self, probe: Probe) -> None:
+        self._probe = probe
+        self._results: dict[str, Result] = {}
+        self._stopped_by: str | None = None
+
+    def everything(self, on_check: Callable[[str], None]) -> Report:
+        probe = self._probe
+        for name, function in (_DRIVING | _JUDGING).items():
+            on_check(name)
+            if name not in self._results:
+                self._run(name, function)
+        speed = data_checks.measure_speed(probe.evidence) if self._results["speed"].status is Status.PASS else None
+        results = {name: self._results[name] for name in CHECK_NAMES}
+        return Report(results, probe.spec.name, probe.connection.link.lane, speed)
+
+    def _run(self, name: str, function: Check) -> None:
+        if (reason := self._reason_to_skip(name)) is not None:
+            self._results[name] = skipped(reason)
+            return
+        try:
+            if name == "reset" and self._probe.spec.parameters:
+                self._restore_parameters()
+            self._results[name] = function(self._probe)
+        except BridgeError as error:
+            self._fail(name, error)
+
+    def _restore_parameters(self) -> None:
+        """As every claim does: an earlier trainer may have changed them."""
+        try:
+            self._probe.call(SetParameters(default_parameters(self._probe.spec.parameters)))
+        except BridgeError as error:
+            culprit, result = diagnose(self._explained(error))
+            raise FlawError(result.message, result.fix, culprit or "parameters") from None
+
+    def _reason_to_skip(self, name: str) -> str | None:
+        if self._probe.spec.hardware and not self._probe.settings.allow_hardware and name not in _MOVE_NOTHING:
+            return "it would move hardware; see --allow-hardware"
+        return None if self._stopped_by is None else f"not run, because {self._stopped_by} failed"
+
+    def _fail(self, running: str, error: BridgeError) -> None:
+        culprit, result = diagnose(self._explained(error))
+        culprit = culprit or running
+        self._results[running] = skipped(f"cut short, because {culprit} failed")
+        if culprit not in self._results or self._results[culprit].status is not Status.FAIL:
+            self._results[culprit] = result
+        # After an error of its own, a simulator may exit.
+        is_gone = isinstance(error, SimulatorError) or self._probe.connection.closed_because is not None
+        if is_gone or running in _NEEDED_BY_ALL:
+            self._stopped_by = culprit
+
+    def _explained(self, error: BridgeError) -> BridgeError:
+        if not isinstance(error, LinkClosedError):
+            return error
+        self._probe.connection.close(str(error))
+        if (program := self._probe.connection.program) is not None:
+            program.wait(1)
+        return LinkClosedError(f"the simulator was lost: {error}. {program.report() if program else ''}".strip())
