@@ -10,6 +10,7 @@ It needs torch and tensorboard. Tensors are indexed [step, battle, agent, ...].
 
 import argparse
 import copy
+import io
 import pickle
 import sys
 from collections.abc import Callable
@@ -19,6 +20,7 @@ from typing import Any
 
 import numpy as np
 import torch
+from gymnasium.spaces import flatdim
 from torch import Tensor, nn
 from torch.distributions import Categorical
 from torch.nn.functional import one_hot
@@ -26,8 +28,10 @@ from torch.utils.tensorboard import SummaryWriter
 
 import bridge
 from bridge.errors import UsageError
+from bridge.server.update import Update
 
 CHECKPOINT_VERSION = 1
+SAVED_PARTS = ("actor", "critic", "target", "actor_optimiser", "critic_optimiser")
 NO_OP = 0
 # Each has seeds of its own, so no test battle was trained on or watched during training.
 TRAINING, PERIODIC_TEST, FINAL_TEST = range(3)
@@ -66,6 +70,7 @@ class Episodes:
     def __init__(self, fleet: bridge.Fleet) -> None:
         agents, seen, state, actions = sizes(fleet)
         limit, battles = fleet.spec.max_episode_steps, fleet.arena_count
+        assert limit is not None
         self.observations = torch.zeros(limit + 1, battles, agents, seen)
         self.states = torch.zeros(limit + 1, battles, state)
         self.actions = torch.full((limit + 1, battles, agents), NO_OP)
@@ -75,7 +80,7 @@ class Episodes:
         self.real = torch.zeros(limit, battles, dtype=torch.bool)  # The padding mask.
         self.won = torch.zeros(battles, dtype=torch.bool)
 
-    def store(self, step: int, update: Any) -> None:
+    def store(self, step: int, update: Update) -> None:
         """Keep the rows that came after this many steps."""
         for rows in update.agents():
             alive = ~rows.terminated
@@ -83,20 +88,22 @@ class Episodes:
             self.observations[step].flatten(0, 1)[ids] = torch.tensor(rows.observations[alive])
             self.allowed[step].flatten(0, 1)[ids] = torch.tensor(rows.masks[alive] == 1)
         # The team's reward is read from the arena's row, so it counts once however many units are alive.
-        for rows in update.arenas():
-            ids = torch.tensor(rows.ids)
-            self.states[step, ids] = torch.tensor(rows.states)
+        for arenas in update.arenas():
+            ids = torch.tensor(arenas.ids)
+            self.states[step, ids] = torch.tensor(arenas.states)
             if step:
                 self.real[step - 1, ids] = True
-                self.rewards[step - 1, ids] = torch.tensor(rows.team_rewards[:, 0], dtype=torch.float32)
-                self.terminated[step - 1, ids] = torch.tensor(rows.terminated)
-                self.won[ids] = torch.tensor(rows.info["battle_won"])
+                self.rewards[step - 1, ids] = torch.tensor(arenas.team_rewards[:, 0], dtype=torch.float32)
+                self.terminated[step - 1, ids] = torch.tensor(arenas.terminated)
+                self.won[ids] = torch.tensor(arenas.info["battle_won"])
 
 
 def sizes(fleet: bridge.Fleet) -> tuple[int, int, int, int]:
     """The number of agents in an arena, the lengths of an observation and a state, and the number of actions."""
     unit, arenas = fleet.spec.behavior(), fleet.spec.arenas
-    return len(arenas.roster), unit.observation_space.shape[0], arenas.state_space.shape[0], int(unit.action_space.n)
+    assert arenas is not None
+    assert arenas.state_space is not None
+    return len(arenas.roster), flatdim(unit.observation_space), flatdim(arenas.state_space), flatdim(unit.action_space)
 
 
 def with_agent_ids(*parts: Tensor) -> Tensor:
@@ -130,15 +137,17 @@ class Critic(nn.Module):
     def __init__(self, agents: int, seen: int, state: int, actions: int, hidden: int) -> None:
         super().__init__()
         inputs = state + seen + agents * actions + agents
+        self.action_count = actions
         self.layers = nn.Sequential(
             nn.Linear(inputs, hidden), nn.ReLU(), nn.Linear(hidden, hidden), nn.ReLU(), nn.Linear(hidden, actions)
         )
 
     def forward(self, inputs: Tensor) -> Tensor:
-        return self.layers(inputs)
+        values: Tensor = self.layers(inputs)
+        return values
 
     def inputs(self, episodes: Episodes, stop: int) -> Tensor:
-        actions = one_hot(episodes.actions[:stop], self.layers[-1].out_features)
+        actions = one_hot(episodes.actions[:stop], self.action_count)
         agents = actions.shape[2]
         others = actions[:, :, None] * (1 - torch.eye(agents))[:, :, None]
         states = episodes.states[:stop, :, None].expand(-1, -1, agents, -1)
@@ -218,32 +227,29 @@ class Learner:
         with torch.no_grad():
             advantages = counterfactual_advantages(self.critic(inputs), policy, actions)
         # Without this bonus the softmax saturates on the first fair tactic, and no gradient is left to improve it.
-        entropy = Categorical(logits=logits.masked_fill(~allowed, -torch.inf)).entropy()
+        entropy: Tensor = Categorical(logits=logits.masked_fill(~allowed, -torch.inf)).entropy()  # type: ignore[no-untyped-call]
         loss = -(advantages * chosen(policy, actions).log() + self.settings.entropy_weight * entropy).mean()
         descend(self.actor_optimiser, loss, self.settings.actor_rate)
         return loss.item()
 
     def save(self, path: Path) -> None:
-        parts = {name: getattr(self, name).state_dict() for name in _SAVED_PARTS}
+        parts = {name: getattr(self, name).state_dict() for name in SAVED_PARTS}
         progress = {"settings": asdict(self.settings), "updates": self.updates, "steps": self.steps}
         # Written beside it first, so that an interruption leaves the previous checkpoint whole.
         torch.save({"version": CHECKPOINT_VERSION, **progress, **parts}, unfinished := path.with_suffix(".part"))
         unfinished.replace(path)
 
     def restore(self, checkpoint: dict[str, Any]) -> None:
-        for name in _SAVED_PARTS:
+        for name in SAVED_PARTS:
             getattr(self, name).load_state_dict(checkpoint[name])
         self.updates, self.steps = checkpoint["updates"], checkpoint["steps"]
-
-
-_SAVED_PARTS = ("actor", "critic", "target", "actor_optimiser", "critic_optimiser")
 
 
 def descend(optimiser: torch.optim.Optimizer, loss: Tensor, rate: float) -> None:
     (group,) = optimiser.param_groups
     group["lr"] = rate
     optimiser.zero_grad()
-    loss.backward()
+    torch.autograd.backward(loss)
     nn.utils.clip_grad_norm_(group["params"], 10.0)
     optimiser.step()
 
@@ -319,10 +325,10 @@ def launch(settings: Settings) -> bridge.Fleet:
 
 def read_checkpoint(path: Path) -> dict[str, Any]:
     try:
-        checkpoint = torch.load(path, weights_only=True)
+        checkpoint = torch.load(io.BytesIO(path.read_bytes()), weights_only=True)
     except OSError as error:
         raise UsageError(f"cannot read the checkpoint {path}: {error.strerror}") from None
-    except (RuntimeError, EOFError, LookupError, pickle.UnpicklingError):
+    except (RuntimeError, EOFError, LookupError, ValueError, pickle.UnpicklingError):
         checkpoint = None
     if not isinstance(checkpoint, dict) or not isinstance(checkpoint.get("version"), int):
         raise UsageError(f"{path} is damaged, or is not a checkpoint of this script")

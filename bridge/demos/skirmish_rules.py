@@ -66,7 +66,7 @@ class Battles:
         walk = (towards @ _MOVES.T).argmax(axis=-1)
         closest = distances.min(axis=-1)
         target = np.where(distances.diagonal(axis1=1, axis2=2) <= RANGE, np.arange(self._seats), nearest)
-        return np.select([closest <= RANGE, closest < np.inf], [FIRST_ATTACK + target, walk], NO_OP)
+        return np.asarray(np.select([closest <= RANGE, closest < np.inf], [FIRST_ATTACK + target, walk], NO_OP))
 
     def masks(self) -> Array:
         """A unit may move within the field, and shoot a living foe in range. The no-op is always allowed."""
