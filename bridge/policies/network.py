@@ -2,14 +2,16 @@
 
 import math
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, TypeAlias
 
 import numpy as np
 from gymnasium import spaces
 
 from bridge.errors import UsageError
+from bridge.policies.actor import Policy, misfit
 from bridge.protocol.layout import Layout, Leaf, as_array
+from bridge.protocol.spec import BehaviorSpec
 from bridge.protocol.tensors import Array, Dtype, Shape
 
 ACTIVATIONS: dict[str, Callable[[Array], Array]] = {
@@ -143,6 +145,23 @@ class Network:
             # One product for each row, so that a row's bits do not depend on the batch's size.
             values = ACTIVATIONS[layer.activation](np.matmul(layer.weights, values[..., None])[..., 0] + layer.biases)
         return decode(self.action, values, masks)
+
+    def bind(self, behavior: BehaviorSpec) -> Policy:
+        """This policy, if the behavior's spaces fit it. The observation may have leaves that it does not read."""
+        offered = {leaf.key: _outline(_input_for(leaf)) for leaf in behavior.observations.leaves}
+        read = {one.key: _outline(one) for one in self.inputs}
+        wanted = action_for(behavior.actions, masked=behavior.has_masks)
+        if not read.items() <= offered.items() or _outline(wanted) != _outline(self.action):
+            has = f"maps {read!r:.400} to {_outline(self.action):.200}"
+            needs = f"has the observations {offered!r:.400} and an action of {_outline(wanted):.200}"
+            raise misfit("the weights file", behavior, has, needs)
+        return replace(self, action=replace(self.action, shape=wanted.shape))
+
+
+def _outline(part: Input | Action) -> str:
+    if isinstance(part, ChoicesInput | ChoicesAction):
+        return f"choices among {part.sizes.tolist()} from {part.starts.tolist()}"
+    return f"{part.width} {'flags' if isinstance(part, FlagsAction) else 'numbers'}"
 
 
 def encode(inputs: Sequence[Input], observations: Any) -> Array:

@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 
 from bridge.errors import UsageError
+from bridge.policies.atomic import replacing
 from bridge.policies.network import (
     ACTIVATIONS,
     Action,
@@ -45,7 +46,8 @@ def weights_text(network: Network) -> str:
 
 
 def write_weights(network: Network, path: str | os.PathLike[str]) -> None:
-    Path(path).write_text(weights_text(network), encoding="utf-8")
+    with replacing(path) as file:
+        file.write(weights_text(network).encode())
 
 
 def _input_fields(one: Input) -> dict[str, Any]:

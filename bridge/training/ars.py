@@ -1,15 +1,17 @@
 """Augmented Random Search (Mania, Guy and Recht, 2018) for linear policies, in NumPy alone."""
 
-import math
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from typing import Any, NamedTuple
 
 import numpy as np
 from gymnasium import spaces
 
 from bridge.envs.vector_env import VectorEnv
-from bridge.errors import UsageError
 from bridge.policies.linear import LinearPolicy
+from bridge.policies.network import Layer, Network, NumbersAction, action_for, decode, encode, inputs_for
+from bridge.protocol.rows import EndReason
+from bridge.protocol.spec import BehaviorSpec
 from bridge.protocol.tensors import Array
 
 _MIN_STD = 1e-7
@@ -19,80 +21,165 @@ _MIN_STD = 1e-7
 class ArsSettings:
     directions: int = 32
     top_directions: int = 16
-    step_size: float = 0.03
-    noise: float = 0.05
+    step_size: float = 0.02
+    noise: float = 0.03
     center: bool = True
     """Subtract the observations' mean. That acts as a bias, which only hurts where zero is the goal."""
+    alive_bonus: float = 0.0
+    """Taken off each step's reward while searching, so that standing still does not look good."""
+    clip_actions: bool = False
 
 
 class Moments:
     """The running mean and standard deviation of observations."""
 
     def __init__(self, size: int) -> None:
-        self.count, self.mean, self._squares = 0, np.zeros(size), np.zeros(size)
+        self.count, self.mean, self.squares = 0, np.zeros(size), np.zeros(size)
 
     def add(self, rows: Array) -> None:
         if not len(rows):
             return
         rows = rows.reshape(len(rows), -1).astype(np.float64)
         shift, total = rows.mean(axis=0) - self.mean, self.count + len(rows)
-        self._squares = self._squares + rows.var(axis=0) * len(rows) + shift**2 * self.count * len(rows) / total
+        self.squares = self.squares + rows.var(axis=0) * len(rows) + shift**2 * self.count * len(rows) / total
         self.count, self.mean = total, self.mean + shift * len(rows) / total
 
     @property
     def std(self) -> Array:
-        std = np.sqrt(self._squares / max(self.count, 1))
+        std = np.sqrt(self.squares / max(self.count, 1))
         return np.where(std < _MIN_STD, 1.0, std)
 
 
-def play_once(envs: VectorEnv, policy: LinearPolicy, seeds: Sequence[int]) -> tuple[Array, Array]:
-    """One episode in every slot. Returns each one's return, and all the observations that were acted on."""
-    observations, _ = envs.reset(seed=seeds)
-    returns, playing, seen = np.zeros(envs.num_envs), np.ones(envs.num_envs, np.bool_), []
+class Episodes(NamedTuple):
+    """One episode for each slot."""
+
+    returns: Array
+    lengths: Array
+    is_spoiled: bool
+    """A lost simulator cut some of them short, so their returns say nothing about the policy."""
+
+
+def play_once(
+    envs: VectorEnv,
+    policy: Callable[..., Any],
+    seeds: Sequence[int],
+    on_step: Callable[[Array], None] = lambda playing: None,
+) -> Episodes:
+    """One episode in every slot. After each step, `on_step` is told which slots were still in theirs."""
+    observations, info = envs.reset(seed=seeds)
+    returns, lengths = np.zeros(envs.num_envs), np.zeros(envs.num_envs, np.int64)
+    playing, is_spoiled = np.ones(envs.num_envs, np.bool_), False
+    takes_masks = "action_mask" in info
     while playing.any():
-        seen.append(observations[playing])
-        observations, rewards, terminated, truncated, _ = envs.step(policy(observations))
+        actions = policy(observations, info["action_mask"]) if takes_masks else policy(observations)
+        observations, rewards, terminated, truncated, info = envs.step(actions)
         returns += rewards * playing
+        lengths += playing
+        on_step(playing)
+        if "end_reason" in info:
+            is_spoiled |= bool((info["end_reason"][playing] == EndReason.SIMULATOR_LOST.value).any())
         playing &= ~(terminated | truncated)
-    return returns, np.concatenate(seen)
+    return Episodes(returns, lengths, is_spoiled)
+
+
+class _Trial:
+    """Gives each slot its own weights, and keeps what the slots saw while their episodes ran."""
+
+    def __init__(self, blank: Network, linear: LinearPolicy, biases: Array | float) -> None:
+        self._blank, self._linear, self._biases = blank, linear, biases
+        self._latest = np.empty(0)
+        self.seen: list[Array] = []
+
+    def __call__(self, observations: Any, masks: Array | None = None) -> Array:
+        self._latest = encode(self._blank.inputs, observations)
+        return decode(self._blank.action, self._linear(self._latest) + self._biases, masks)
+
+    def keep(self, playing: Array) -> None:
+        self.seen.append(self._latest[playing])
 
 
 class Ars:
     """Tries the policy nudged both ways along random directions, and moves towards the better ones."""
 
-    def __init__(self, envs: VectorEnv, settings: ArsSettings, seed: int) -> None:
-        observation, action = envs.single_observation_space, envs.single_action_space
-        if not (isinstance(observation, spaces.Box) and isinstance(action, spaces.Box) and len(action.shape) == 1):
-            raise UsageError(f"ARS needs Box observations and a flat Box action, not {observation} and {action}")
-        inputs = math.prod(observation.shape)
-        self.policy = LinearPolicy(np.zeros((action.shape[0], inputs)), np.zeros(inputs), np.ones(inputs))
+    def __init__(
+        self, envs: VectorEnv, settings: ArsSettings, seed: int | Sequence[int], behavior: str | None = None
+    ) -> None:
+        self._blank = _blank_network(envs.fleet.spec.behavior(behavior), settings)
+        self._width = width = sum(one.width for one in self._blank.inputs)
+        # Without a bias, a choice would have to flip wherever the observation crosses its mean.
+        self._has_biases = not isinstance(self._blank.action, NumbersAction)
+        self.weights = np.zeros((self._blank.action.width, width + self._has_biases))
+        self.moments = Moments(width)
         self.steps = 0
         self._envs, self._settings = envs, settings
-        self._moments = Moments(inputs)
         self._random = np.random.default_rng(seed)
+        self._freeze_moments()
 
-    def improve(self) -> float:
+    @property
+    def policy(self) -> LinearPolicy | Network:
+        """A LinearPolicy from one Box to an unclipped flat Box, and otherwise a network of one layer."""
+        linear, biases = self._split(self.weights)
+        action = self._blank.action
+        is_flat = isinstance(action, NumbersAction) and len(action.shape) == 1 and action.bounds is None
+        if is_flat and isinstance(self._envs.single_observation_space, spaces.Box):
+            return linear
+        scaled = linear.weights / linear.std
+        return replace(self._blank, layers=[Layer(scaled, biases - scaled @ linear.mean)])
+
+    def restore(self, weights: Array, moments: Moments, steps: int) -> None:
+        self.weights, self.moments, self.steps = weights, moments, steps
+        self._freeze_moments()
+
+    def improve(self, on_step: Callable[[], None] = lambda: None) -> float:
         """One iteration. Returns the mean return of the episodes that it tried."""
-        settings, policy = self._settings, self.policy
-        directions = self._random.standard_normal((settings.directions, *policy.weights.shape))
-        candidates = policy.weights + settings.noise * np.concatenate([directions, -directions])
+        settings = self._settings
+        directions = self._random.standard_normal((settings.directions, *self.weights.shape))
+        candidates = self.weights + settings.noise * np.concatenate([directions, -directions])
         # Both ways along a direction start alike, so that they differ only by the nudge.
         seeds = np.tile(self._random.integers(2**31, size=settings.directions), 2)
-        returns = self._try(candidates, seeds).reshape(2, -1)
-        best = np.argsort(-returns.max(axis=0))[: settings.top_directions]
-        if (spread := returns[:, best].std()) > 0:
-            gradient = np.tensordot(returns[0, best] - returns[1, best], directions[best], axes=1)
-            policy.weights = policy.weights + settings.step_size / (len(best) * spread) * gradient
-        policy.mean, policy.std = self._moments.mean * settings.center, self._moments.std
+        returns, lengths = self._try(candidates, seeds, on_step)
+        scores = (returns - settings.alive_bonus * lengths).reshape(2, -1)
+        best = np.argsort(-scores.max(axis=0))[: settings.top_directions]
+        if (spread := scores[:, best].std()) > 0:
+            gradient = np.tensordot(scores[0, best] - scores[1, best], directions[best], axes=1)
+            self.weights = self.weights + settings.step_size / (len(best) * spread) * gradient
+        self._freeze_moments()
         return float(returns.mean())
 
-    def _try(self, candidates: Array, seeds: Array) -> Array:
-        slots, returns = self._envs.num_envs, []
-        for start in range(0, len(candidates), slots):
-            chosen = np.arange(start, start + slots) % len(candidates)
-            trial = LinearPolicy(candidates[chosen], self.policy.mean, self.policy.std)
-            found, seen = play_once(self._envs, trial, seeds[chosen].tolist())
-            returns.append(found)
-            self._moments.add(seen)
-            self.steps += len(seen)
-        return np.concatenate(returns)[: len(candidates)]
+    def _freeze_moments(self) -> None:
+        """All of an iteration's candidates are normalised alike, though the moments move meanwhile."""
+        self._mean, self._std = self.moments.mean * self._settings.center, self.moments.std
+
+    def _split(self, weights: Array) -> tuple[LinearPolicy, Array | float]:
+        linear = LinearPolicy(weights[..., : self._width], self._mean, self._std)
+        return linear, weights[..., -1] if self._has_biases else 0.0
+
+    def _try(self, candidates: Array, seeds: Array, on_step: Callable[[], None]) -> tuple[Array, Array]:
+        slots, count = self._envs.num_envs, len(candidates)
+        rounds = [np.arange(start, start + slots) % count for start in range(0, count, slots)]
+        played = [self._play(candidates[chosen], seeds[chosen].tolist(), on_step) for chosen in rounds]
+        returns, lengths, _ = zip(*played, strict=True)
+        return np.concatenate(returns)[:count], np.concatenate(lengths)[:count]
+
+    def _play(self, candidates: Array, seeds: Sequence[int], on_step: Callable[[], None]) -> Episodes:
+        trial = _Trial(self._blank, *self._split(candidates))
+
+        def count(playing: Array) -> None:
+            trial.keep(playing)
+            self.steps += len(trial.seen[-1])
+            on_step()
+
+        # This ends, because the server bounds the restarts of each simulator.
+        while (episodes := play_once(self._envs, trial, seeds, count)).is_spoiled:
+            trial.seen.clear()
+        self.moments.add(np.concatenate(trial.seen))
+        return episodes
+
+
+def _blank_network(behavior: BehaviorSpec, settings: ArsSettings) -> Network:
+    """How observations become numbers and outputs become actions, with no layer between them yet."""
+    space = behavior.action_space
+    action = action_for(behavior.actions, masked=behavior.has_masks)
+    if settings.clip_actions and isinstance(space, spaces.Box):
+        action = NumbersAction(space.shape, (np.nan_to_num(space.low.ravel()), np.nan_to_num(space.high.ravel())))
+    return Network(inputs_for(behavior.observations), [], action)

@@ -1,0 +1,171 @@
+"""`envbridge train`."""
+
+import signal
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+from typer import Exit, Option
+
+from bridge.cli import options as shared
+from bridge.cli.options import pairs, plain_value, server_options
+from bridge.errors import UsageError
+
+if TYPE_CHECKING:
+    from bridge.training.plan import Plan
+    from bridge.training.run import Status
+
+EXIT_INTERRUPTED = 130
+
+_TASK, _EVALUATION, _ARS, _PPO = "The task", "Evaluation while training", "ARS", "PPO"
+
+
+def _option(panel: str, text: str, *names: str, **limits: Any) -> Any:
+    return Option(*names, help=text, rich_help_panel=panel, show_default=False, **limits)
+
+
+def _pairs_option(panel: str, text: str) -> Any:
+    return _option(panel, text, metavar="NAME=VALUE")
+
+
+def command(
+    algo: Annotated[str, Option(metavar="ars|ppo", help="A linear policy by random search, or a network by PPO.")],
+    out: Annotated[Path | None, Option(metavar="FOLDER", help="The run's folder. Default: runs/ALGO.")] = None,
+    steps: Annotated[int, Option(min=1, help="Agent steps in all, those before a resume included.")] = 1_000_000,
+    target_return: Annotated[
+        float | None, Option(help="Stop at this mean return: the evaluation's if there is one, else the training's.")
+    ] = None,
+    seed: Annotated[int | None, Option(min=0, max=2**31 - 1, help="Default: 0.")] = None,
+    resume: Annotated[bool, Option("--resume", help="Go on from the checkpoint in the run's folder.")] = False,
+    checkpoint_seconds: Annotated[float, Option(min=0, help="The time between checkpoints.")] = 60.0,
+    tensorboard: Annotated[bool | None, Option(help="Write logs. Default: if TensorBoard is installed.")] = None,
+    listen: shared.Listen = None,
+    launch: shared.Launch = None,
+    simulators: shared.Simulators = 1,
+    tls_certificate: shared.TlsCertificate = None,
+    tls_key: shared.TlsKey = None,
+    insecure: shared.Insecure = False,
+    connect_timeout: shared.ConnectTimeout = 60.0,
+    step_timeout: shared.StepTimeout = 60.0,
+    behavior: Annotated[str | None, _option(_TASK, "The kind of agent to train, if there are several.")] = None,
+    other: Annotated[list[str] | None, _option(_TASK, "Who acts for another.", metavar="BEHAVIOR=POLICY")] = None,
+    parameter: Annotated[list[str] | None, _pairs_option(_TASK, "A simulator's parameter.")] = None,
+    label: Annotated[list[str] | None, _pairs_option(_TASK, "Train on simulators with this label.")] = None,
+    agents: Annotated[int | None, _option(_TASK, "Use only each simulator's first slots.", min=1)] = None,
+    max_episode_steps: Annotated[int | None, _option(_TASK, "Truncate episodes at this length.", min=1)] = None,
+    on_invalid: Annotated[str | None, _option(_TASK, "For a simulator's NaN: error (default) or truncate.")] = None,
+    eval_every: Annotated[int | None, _option(_EVALUATION, "Evaluate every this many steps.", min=1)] = None,
+    eval_episodes: Annotated[int | None, _option(_EVALUATION, "Default: 20.", min=1)] = None,
+    eval_simulators: Annotated[int | None, _option(_EVALUATION, "Beside the training's. Default: 1.", min=1)] = None,
+    eval_launch: Annotated[str | None, _option(_EVALUATION, "Default: as --launch.", metavar="COMMAND")] = None,
+    eval_parameter: Annotated[list[str] | None, _pairs_option(_EVALUATION, "A parameter that differs.")] = None,
+    eval_label: Annotated[list[str] | None, _pairs_option(_EVALUATION, "Use simulators with this label.")] = None,
+    directions: Annotated[int | None, _option(_ARS, "Default: 8 or more, to fill every slot.", min=1)] = None,
+    top_directions: Annotated[int | None, _option(_ARS, "How many to move along. Default: half.", min=1)] = None,
+    step_size: Annotated[float | None, _option(_ARS, "Default: 0.02.")] = None,
+    noise: Annotated[float | None, _option(_ARS, "The size of a nudge. Default: 0.03.")] = None,
+    center: Annotated[bool | None, _option(_ARS, "Subtract the observations' mean. Default: on.")] = None,
+    alive_bonus: Annotated[float | None, _option(_ARS, "Taken off each step's reward. Default: 0.")] = None,
+    clip_actions: Annotated[bool | None, _option(_ARS, "Keep actions in their Box. Default: off.")] = None,
+    learning_rate: Annotated[float | None, _option(_PPO, "Default: 0.0003.")] = None,
+    rollout_steps: Annotated[int | None, _option(_PPO, "For each slot. Default: 2048 among them.", min=2)] = None,
+    batch_size: Annotated[int | None, _option(_PPO, "Default: a 32nd of a rollout, at least 64.", min=2)] = None,
+    epochs: Annotated[int | None, _option(_PPO, "Default: 10.", min=1)] = None,
+    gamma: Annotated[float | None, _option(_PPO, "The discount. Default: 0.99.", min=0, max=1)] = None,
+    gae_lambda: Annotated[float | None, _option(_PPO, "Default: 0.95.", min=0, max=1)] = None,
+    clip_range: Annotated[float | None, _option(_PPO, "Default: 0.2.")] = None,
+    entropy: Annotated[float | None, _option(_PPO, "The weight of the entropy bonus. Default: 0.")] = None,
+    hidden: Annotated[str | None, _option(_PPO, "The layers' sizes. Default: 64,64.", metavar="N,N")] = None,
+    normalize: Annotated[bool | None, _option(_PPO, "Normalise observations and rewards. Default: on.")] = None,
+    device: Annotated[str | None, _option(_PPO, "Torch's device, such as cuda. Default: cpu.")] = None,
+    threads: Annotated[int | None, _option(_PPO, "Torch's threads. Default: 1.", min=1)] = None,
+) -> None:
+    """Train a policy on simulators. Ctrl-C leaves a checkpoint to resume from."""
+    from bridge.policies.loading import load_policy
+    from bridge.training.plan import EvaluationPlan, Plan, Simulators
+
+    if eval_every is None and any((eval_episodes, eval_simulators, eval_launch, eval_parameter, eval_label)):
+        raise UsageError("the --eval options need --eval-every")
+    scorers = Simulators(eval_simulators or 1, eval_launch or launch, pairs(eval_label, "--eval-label"))
+    changes = _parameters(eval_parameter, "--eval-parameter")
+    ars = _given(directions=directions, top_directions=top_directions, step_size=step_size, noise=noise)
+    ars |= _given(center=center, alive_bonus=alive_bonus, clip_actions=clip_actions)
+    ppo = _given(learning_rate=learning_rate, rollout_steps=rollout_steps, batch_size=batch_size, epochs=epochs)
+    ppo |= _given(gamma=gamma, gae_lambda=gae_lambda, clip_range=clip_range, entropy=entropy)
+    ppo |= _given(hidden=_sizes(hidden), normalize=normalize, device=device, threads=threads)
+    task = _given(behavior=behavior, agents=agents, max_episode_steps=max_episode_steps, on_invalid=on_invalid)
+    plan = Plan(
+        algo,
+        out or Path("runs", algo),
+        steps,
+        Simulators(simulators, launch, pairs(label, "--label")),
+        seed,
+        settings=ars | ppo,
+        task={**task, "parameters": _parameters(parameter, "--parameter")},
+        policies={name: load_policy(source) for name, source in pairs(other, "--other").items()},
+        evaluation=EvaluationPlan(eval_every, eval_episodes or 20, scorers, changes) if eval_every else None,
+        target_return=target_return,
+        checkpoint_seconds=checkpoint_seconds,
+        tensorboard=tensorboard,
+        resume=resume,
+    )
+    _train(plan, listen, server_options(tls_certificate, tls_key, insecure, connect_timeout, step_timeout))
+
+
+def _given(**values: Any) -> dict[str, Any]:
+    return {name: value for name, value in values.items() if value is not None}
+
+
+def _parameters(items: list[str] | None, flag: str) -> dict[str, Any]:
+    return {name: plain_value(value) for name, value in pairs(items, flag).items()}
+
+
+def _sizes(text: str | None) -> list[int] | None:
+    if text is None:
+        return None
+    parts = text.strip("[]() ").replace(",", " ").split()
+    if not all(part.isdecimal() and int(part) > 0 for part in parts):
+        raise UsageError(f"--hidden takes sizes such as 64,64, not {text!r}")
+    return [int(part) for part in parts]
+
+
+def _train(plan: "Plan", listen: str | None, settings: dict[str, Any]) -> None:
+    from bridge.cli.progress import Meter
+    from bridge.server.owned import open_server
+    from bridge.training.run import Run
+
+    # Schedulers and container runtimes stop a job with SIGTERM.
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    meter = Meter("Training", plan.steps)
+    run = Run(plan, lambda status: meter.show(status.steps, _progress(status)))
+    server, close_server = open_server(listen, settings, launches=plan.simulators.launch is not None)
+    try:
+        if plan.simulators.launch is None or listen is not None:
+            print(f"Listening on {server.address} (gRPC) and {server.tcp_address}.", flush=True)
+        with meter:
+            run.train(server)
+    except KeyboardInterrupt:
+        print("Interrupted." + (" Add --resume to go on." if run.status.policy else ""))
+        raise Exit(EXIT_INTERRUPTED) from None
+    finally:
+        close_server()
+        run.wait_for_threads(1.0)
+        _summarize(run.status)
+
+
+def _progress(status: "Status") -> str:
+    parts = [f"{status.steps:,} steps", f"{status.steps_per_second:,.0f} a second"]
+    for name, value in (("return", status.recent_return), ("evaluation", status.evaluated_return)):
+        if value is not None:
+            parts.append(f"{name} {value:,.2f}")
+    if status.restarts:
+        parts.append(f"simulator restarts {status.restarts}")
+    return ", ".join(parts)
+
+
+def _summarize(status: "Status") -> None:
+    if status.policy is None:
+        return
+    print(f"{'Reached the target' if status.has_reached_target else 'Stopped'} at {_progress(status)}.")
+    print(f"Policy: {status.policy}")
+    if status.best_return is not None:
+        print(f"Best evaluated policy ({status.best_return:,.2f}): {status.policy.with_stem('best')}")

@@ -1,0 +1,1 @@
+"""Turns a saved policy into a file that runs without Python."""

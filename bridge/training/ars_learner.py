@@ -1,0 +1,89 @@
+"""Augmented Random Search as the learner of a training run."""
+
+import contextlib
+import logging
+import math
+from collections.abc import Callable, Mapping
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from bridge.envs.vector_env import VectorEnv
+from bridge.errors import UsageError
+from bridge.policies.linear import LinearPolicy
+from bridge.policies.weights_file import write_weights
+from bridge.training.ars import Ars, ArsSettings, Moments
+from bridge.training.learner import FALLBACK_EPISODE_STEPS, Start, has_episode_limit
+
+_LEAST_DEFAULT_DIRECTIONS = 8
+_SEARCH_FILE = "search.npz"
+
+_log = logging.getLogger("bridge.training")
+
+
+class ArsLearner:
+    def __init__(self, start: Start) -> None:
+        self._envs = envs = _claim(start)
+        self.fleet = envs.fleet
+        self.recent_return: float | None = None
+        with contextlib.ExitStack() as on_failure:
+            on_failure.callback(envs.close)
+            settings = _settings(start.settings, envs.num_envs)
+            # A resumed run must not try the first run's directions again.
+            self._ars = Ars(envs, settings, [start.seed, start.steps], start.env_options.get("behavior"))
+            if start.saved is not None:
+                self._restore(start.saved / _SEARCH_FILE, start.steps)
+            on_failure.pop_all()
+
+    @property
+    def steps(self) -> int:
+        return self._ars.steps
+
+    def advance(self, on_step: Callable[[], None]) -> dict[str, float]:
+        self.recent_return = self._ars.improve(on_step)
+        return {"train/weights_norm": float(np.linalg.norm(self._ars.weights))}
+
+    def save(self, folder: Path) -> Path:
+        np.savez(folder / _SEARCH_FILE, weights=self._ars.weights, **vars(self._ars.moments))
+        if isinstance(policy := self._ars.policy, LinearPolicy):
+            policy.save(path := folder / "policy.npz")
+        else:
+            write_weights(policy, path := folder / "policy.json")
+        return path
+
+    def _restore(self, path: Path, steps: int) -> None:
+        with np.load(path) as saved:
+            weights, moments = saved["weights"], Moments(0)
+            moments.count, moments.mean, moments.squares = int(saved["count"]), saved["mean"], saved["squares"]
+        if (weights.shape, moments.mean.shape) != (self._ars.weights.shape, self._ars.moments.mean.shape):
+            raise UsageError(
+                f"the checkpoint is of a simulator with other spaces: its weights have the shape {weights.shape}, "
+                f"and this simulator needs {self._ars.weights.shape}"
+            )
+        self._ars.restore(weights, moments, steps)
+
+    def close(self) -> None:
+        self._envs.close()
+
+
+def _claim(start: Start) -> VectorEnv:
+    """The search waits for every episode to end, and a poor policy may never end one."""
+    envs = VectorEnv(start.server, **start.env_options)
+    if has_episode_limit(envs.fleet, start.env_options):
+        return envs
+    envs.close()
+    _log.warning(
+        "The simulator declares no episode limit, so ARS cuts episodes at %d steps. --max-episode-steps changes that.",
+        FALLBACK_EPISODE_STEPS,
+    )
+    return VectorEnv(start.server, **{**start.env_options, "max_episode_steps": FALLBACK_EPISODE_STEPS})
+
+
+def _settings(given: Mapping[str, Any], slots: int) -> ArsSettings:
+    """By default there are just enough directions to leave no slot idle."""
+    directions = given.get("directions", math.ceil(2 * _LEAST_DEFAULT_DIRECTIONS / slots) * slots // 2)
+    settings = ArsSettings(**{"directions": directions, "top_directions": math.ceil(directions / 2), **given})
+    if settings.top_directions > directions:
+        raise UsageError(f"--top-directions is {settings.top_directions}, but there are only {directions} directions")
+    return settings

@@ -1,0 +1,115 @@
+"""Stable-Baselines3's PPO as the learner of a training run; MaskablePPO if the simulator sends masks."""
+
+import contextlib
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from gymnasium import spaces
+
+from bridge.errors import UsageError
+from bridge.extras import needs_extra
+from bridge.policies.network import key_path
+from bridge.protocol.layout import Layout, Leaf
+from bridge.training.learner import Start
+from bridge.training.ppo_settings import PpoSettings
+
+with needs_extra("sb3", "--algo ppo"):
+    import torch
+    from sb3_contrib import MaskablePPO
+    from stable_baselines3 import PPO
+    from stable_baselines3.common.logger import Logger
+    from stable_baselines3.common.preprocessing import is_image_space
+    from stable_baselines3.common.vec_env import VecNormalize
+
+    from bridge.sb3 import VecEnv
+
+_POLICY_FILE, _STATISTICS_FILE = "policy.zip", "policy.vecnormalize.pkl"
+_EPISODES_TO_GO_BY = 10
+
+
+class PpoLearner:
+    def __init__(self, start: Start) -> None:
+        settings = PpoSettings(**start.settings)
+        torch.set_num_threads(settings.threads)
+        self._envs = envs = VecEnv(start.server, **start.env_options)
+        self.fleet = envs.fleet
+        with contextlib.ExitStack() as on_failure:
+            on_failure.callback(envs.close)
+            try:
+                self._model = _model(envs, settings, start)
+            except UsageError:
+                raise
+            except (AssertionError, NotImplementedError, RuntimeError, ValueError) as error:
+                doing = "resume the checkpoint" if start.saved else "train"
+                raise UsageError(f"Stable-Baselines3 cannot {doing} on this simulator: {error}") from None
+            on_failure.pop_all()
+        # Or whoever loads the policy would have their own random numbers seeded by it.
+        self._model.seed = None
+        self._model.set_logger(Logger(None, []))
+        self.recent_return: float | None = None
+
+    @property
+    def steps(self) -> int:
+        return self._model.num_timesteps
+
+    def advance(self, on_step: Callable[[], None]) -> dict[str, float]:
+        def go_on(*scopes: object) -> bool:
+            on_step()
+            return True
+
+        # However few steps it is asked for, PPO collects one whole rollout and learns from it.
+        self._model.learn(1, go_on, log_interval=None, reset_num_timesteps=False)  # type: ignore[arg-type]
+        figures = {name: float(value) for name, value in self._model.logger.name_to_value.items()}
+        if len(episodes := self._model.ep_info_buffer or ()) >= _EPISODES_TO_GO_BY:
+            self.recent_return = float(np.mean([episode["r"] for episode in episodes]))
+            figures["rollout/ep_len_mean"] = float(np.mean([episode["l"] for episode in episodes]))
+        return figures
+
+    def save(self, folder: Path) -> Path:
+        self._model.save(folder / _POLICY_FILE)
+        if (statistics := self._model.get_vec_normalize_env()) is not None:
+            statistics.save(str(folder / _STATISTICS_FILE))
+        return folder / _POLICY_FILE
+
+    def close(self) -> None:
+        self._envs.close()
+
+
+def _model(envs: VecEnv, settings: PpoSettings, start: Start) -> PPO | MaskablePPO:
+    layout = Layout(envs.observation_space)
+    for leaf in layout.leaves:
+        _check_leaf(leaf)
+    algorithm = MaskablePPO if envs.has_attr("action_masks") else PPO
+    env = _normalized(envs, layout, settings, start.saved) if settings.normalize else envs
+    arguments = settings.arguments(envs.num_envs)
+    if start.saved is not None:
+        # A resumed run must not replay the first run's episodes.
+        seed = int(np.random.default_rng([start.seed, start.steps]).integers(2**31))
+        return algorithm.load(start.saved / _POLICY_FILE, env, seed=seed, **arguments)
+    is_dict, is_image = isinstance(layout.space, spaces.Dict), is_image_space(layout.space)
+    kind = "MultiInputPolicy" if is_dict else "CnnPolicy" if is_image else "MlpPolicy"
+    return algorithm(kind, env, seed=start.seed, policy_kwargs={"net_arch": list(settings.hidden)}, **arguments)
+
+
+def _check_leaf(leaf: Leaf) -> None:
+    """Stable-Baselines3 would fail on these only in the first step, and in torch's words."""
+    if leaf.choices is not None and (leaf.choices[0].any() or len(leaf.shape) > 1):
+        wanted = "choices that count from 0, in one dimension"
+    elif isinstance(leaf.space, spaces.Box) and not leaf.shape:
+        wanted = "the shape (1,) for a single number"
+    else:
+        return
+    raise UsageError(f"the {leaf.field('observation')} is {leaf.space!r:.300}, but Stable-Baselines3 needs {wanted}")
+
+
+def _normalized(envs: VecEnv, layout: Layout, settings: PpoSettings, saved: Path | None) -> VecNormalize:
+    if saved is not None:
+        env = VecNormalize.load(str(saved / _STATISTICS_FILE), envs)
+        env.gamma = settings.gamma
+        return env
+    # The rollout buffer has the space's dtype, which would round normalised integers.
+    floats = [leaf.key for leaf in layout.leaves if leaf.dtype in (np.float32, np.float64)]
+    keys: Any = [key_path(key)[0] for key in floats] if isinstance(layout.space, spaces.Dict) else None
+    return VecNormalize(envs, norm_obs=bool(floats), norm_obs_keys=keys or None, gamma=settings.gamma)

@@ -1,0 +1,189 @@
+"""A training run: advances a learner, and meanwhile reports, logs, evaluates and writes checkpoints."""
+
+import contextlib
+import logging
+import tempfile
+import time
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from bridge.errors import BridgeError, UsageError
+from bridge.server.server import Server
+from bridge.training.board import Board
+from bridge.training.checkpoint import files_in, publish_policy, write_checkpoint
+from bridge.training.learner import FALLBACK_EPISODE_STEPS, Learner, Start, has_episode_limit
+from bridge.training.plan import Plan, Simulators
+from bridge.training.side_evaluation import SideEvaluation
+
+_REPORT_SECONDS = 0.2
+# Training draws its seeds below this. Every evaluation has the same ones, so that their scores compare.
+_EVALUATION_SEED = 2**31
+
+_log = logging.getLogger("bridge.training")
+
+
+@dataclass
+class Status:
+    steps: int = 0
+    steps_per_second: float = 0.0
+    recent_return: float | None = None
+    evaluated_return: float | None = None
+    best_return: float | None = None
+    restarts: int = 0
+    has_reached_target: bool = False
+    policy: Path | None = None
+    """Where the latest policy is, once it has been saved."""
+
+
+class Run:
+    """Making it checks the plan. `train` does the work, and `status` tells how far it got, even after an error."""
+
+    def __init__(self, plan: Plan, on_progress: Callable[[Status], None] = lambda status: None) -> None:
+        self._plan, self._on_progress = plan, on_progress
+        self._unpacked = tempfile.TemporaryDirectory()
+        self._state = plan.first_state(Path(self._unpacked.name))
+        self._make_learner = _learner_class(plan.algo)
+        self._board = Board(plan.folder / "tensorboard", plan.tensorboard)
+        self._evaluation: SideEvaluation | None = None
+        self._first_steps = self._evaluated_steps = self._state.steps
+        self._started = self._reported = self._saved = time.monotonic()
+        self.status = Status(self._state.steps, best_return=self._state.best_return)
+
+    def train(self, server: Server) -> Status:
+        """Train until the plan's steps or its target. Ctrl-C, or a failed simulator, leaves a checkpoint."""
+        plan, state = self._plan, self._state
+        try:
+            plan.folder.mkdir(parents=True, exist_ok=True)
+        except OSError as error:
+            raise UsageError(f"cannot make the folder {plan.folder}: {error.strerror}") from None
+        self._server = server
+        options = self._claim_options(plan.simulators, "training")
+        self._evaluation_options = plan.evaluation and self._claim_options(plan.evaluation.simulators, "evaluation")
+        with self._unpacked as unpacked:
+            saved = Path(unpacked) if plan.resume else None
+            self._learner = self._make_learner(Start(server, options, state.settings, state.seed, state.steps, saved))
+        with contextlib.closing(self._learner), contextlib.closing(self._board):
+            self._advance_and_save()
+            self._evaluate_last()
+        return self.status
+
+    def wait_for_threads(self, seconds: float) -> None:
+        """Closing the server stops an evaluation. Python may abort if it exits while one is still inside torch."""
+        if self._evaluation is not None:
+            self._evaluation.thread.join(seconds)
+
+    def _claim_options(self, simulators: Simulators, role: str) -> dict[str, Any]:
+        labels = dict(simulators.labels)
+        if simulators.launch is not None:
+            # So that a lost training simulator is never replaced by an idle one of the evaluation's.
+            labels["purpose"] = role
+            self._server.launch(simulators.launch, simulators.count, labels=labels)
+        return {**self._state.task, "simulators": simulators.count, "labels": labels, "policies": self._plan.policies}
+
+    def _advance_and_save(self) -> None:
+        self._started = self._saved = time.monotonic()
+        try:
+            while self._learner.steps < self._plan.steps and not self.status.has_reached_target:
+                self._advance()
+        except (KeyboardInterrupt, BridgeError) as error:
+            # A refused action may come from weights that have diverged, which must not replace good ones.
+            if self._learner.steps > self._first_steps and not isinstance(error, UsageError):
+                self._save()
+            raise
+        self._save()
+
+    def _advance(self) -> None:
+        plan, learner = self._plan, self._learner
+        figures = learner.advance(self._on_step)
+        self._update_status()
+        figures["time/fps"] = self.status.steps_per_second
+        if learner.recent_return is not None:
+            figures["rollout/ep_rew_mean"] = learner.recent_return
+        self._board.log(learner.steps, figures)
+        if plan.evaluation is None:
+            self._check_target(learner.recent_return)
+        else:
+            self._evaluate_meanwhile(plan.evaluation.every)
+        if time.monotonic() - self._saved >= plan.checkpoint_seconds:
+            self._save()
+        self._on_progress(self.status)
+
+    def _on_step(self) -> None:
+        if (now := time.monotonic()) - self._reported >= _REPORT_SECONDS:
+            self._reported = now
+            self._update_status()
+            self._on_progress(self.status)
+
+    def _update_status(self) -> None:
+        status, learner = self.status, self._learner
+        status.steps, status.recent_return = learner.steps, learner.recent_return
+        status.steps_per_second = (learner.steps - self._first_steps) / max(time.monotonic() - self._started, 1e-9)
+        status.restarts = sum(member.restarts for member in learner.fleet.members)
+
+    def _check_target(self, found: float | None) -> None:
+        if found is not None and self._plan.target_return is not None and found >= self._plan.target_return:
+            self.status.has_reached_target = True
+
+    def _save(self) -> None:
+        self._update_status()
+        self._state.steps = self._learner.steps
+        with tempfile.TemporaryDirectory() as folder:
+            name, files = self._learner.save(Path(folder)).name, files_in(Path(folder))
+        write_checkpoint(self._plan.folder, self._state, files)
+        publish_policy(self._plan.folder, "policy", files)
+        self.status.policy, self._saved = self._plan.folder / name, time.monotonic()
+
+    def _evaluate_meanwhile(self, every: int) -> None:
+        """One at a time: an evaluation that falls due while another runs waits, and training does not."""
+        if self._evaluation is not None and self._evaluation.mean_return.done():
+            try:
+                self._take_evaluation(self._evaluation)
+            except UsageError:
+                self._save()
+                raise
+            except BridgeError as error:
+                _log.warning("An evaluation failed, and training goes on: %s", error)
+        is_due = self._learner.steps // every > self._evaluated_steps // every
+        if is_due and self._evaluation is None and not self.status.has_reached_target:
+            self._begin_evaluation()
+
+    def _evaluate_last(self) -> None:
+        if self._evaluation is not None:
+            self._take_evaluation(self._evaluation)
+        if self._plan.evaluation and self._evaluated_steps < self._learner.steps:
+            self._take_evaluation(self._begin_evaluation())
+
+    def _begin_evaluation(self) -> SideEvaluation:
+        plan, options = self._plan.evaluation, dict(self._evaluation_options or {})
+        assert plan is not None
+        options["parameters"] = {**options.get("parameters", {}), **plan.parameters}
+        if not has_episode_limit(self._learner.fleet, options):
+            options["max_episode_steps"] = FALLBACK_EPISODE_STEPS
+        options.pop("agents", None)
+        options.update(score=options.pop("behavior", None), episodes=plan.episodes, seed=_EVALUATION_SEED, join=False)
+        self._evaluated_steps = self._learner.steps
+        self._evaluation = SideEvaluation(self._learner, self._server, options)
+        return self._evaluation
+
+    def _take_evaluation(self, evaluation: SideEvaluation) -> None:
+        evaluation.thread.join()
+        self._evaluation = None
+        found = self.status.evaluated_return = evaluation.mean_return.result()
+        self._board.log(evaluation.steps, {"eval/mean_reward": found})
+        self._check_target(found)
+        if self._state.best_return is None or found > self._state.best_return:
+            publish_policy(self._plan.folder, "best", evaluation.files)
+            self._state.best_return = self.status.best_return = found
+            self._save()
+
+
+def _learner_class(algo: str) -> Callable[[Start], Learner]:
+    if algo == "ars":
+        from bridge.training.ars_learner import ArsLearner
+
+        return ArsLearner
+    from bridge.training.ppo_learner import PpoLearner
+
+    return PpoLearner
