@@ -14,6 +14,7 @@ import numpy as np
 
 from bridge.errors import LimitError, ProtocolError
 from bridge.protocol.tensors import Bytes
+from bridge.transport.keepalive import has_vanished
 from bridge.transport.link import WAIT_SLICE, Doorbell, Link, LinkClosedError
 from bridge.transport.shared_memory import SharedMemory
 
@@ -31,13 +32,16 @@ _HAS_POLL = hasattr(select, "poll") and hasattr(os, "sched_yield")
 class SocketLink(Link):
     """The calling thread does the I/O itself, so a step wakes no other."""
 
-    def __init__(self, sock: socket.socket, peer: str, max_frame_bytes: int, memory: SharedMemory | None) -> None:
+    def __init__(
+        self, sock: socket.socket, peer: str, max_frame_bytes: int, keepalive: float | None, memory: SharedMemory | None
+    ) -> None:
         sock.setblocking(False)
         self.lane = "tcp" if memory is None else "shm"
         self.peer = peer
         self._socket = sock
         self._memory = memory
         self._max_frame_bytes = max_frame_bytes
+        self._keepalive = keepalive
         self._is_tls = isinstance(sock, ssl.SSLSocket)
         self._can_gather = hasattr(sock, "sendmsg") and not self._is_tls
         self._buffer = memoryview(bytearray(2**16))
@@ -78,8 +82,14 @@ class SocketLink(Link):
         while rest:
             if self._wait(WAIT_SLICE, to_write=True):
                 rest, stuck = rest[self._send_some([rest]) :], 0.0
-            elif timeout is not None and (stuck := stuck + WAIT_SLICE) >= timeout:
+                continue
+            self._check_peer()
+            if timeout is not None and (stuck := stuck + WAIT_SLICE) >= timeout:
                 raise TimeoutError
+
+    def _check_peer(self) -> None:
+        if self._keepalive is not None and has_vanished(self._socket, self._keepalive):
+            raise LinkClosedError(f"the other end vanished: it has acknowledged nothing for {self._keepalive:g} s")
 
     def receive(self, timeout: float) -> tuple[bytes, Bytes] | None:
         if self._start == self._end:
@@ -90,6 +100,7 @@ class SocketLink(Link):
             while self._is_readable(timeout) and self._read():
                 if (frame := self._take_frame()) is not None:
                     return frame
+            self._check_peer()
         except (OSError, ValueError) as error:
             raise LinkClosedError(f"the connection broke ({error})") from None
         return None

@@ -11,6 +11,7 @@ import weakref
 
 from bridge.errors import ListenError, RefusedError, printable
 from bridge.transport.address import Address
+from bridge.transport.keepalive import keep_alive
 from bridge.transport.link import (
     MAX_HANDSHAKES,
     WAIT_SLICE,
@@ -113,14 +114,16 @@ class TcpListener:
         created = SharedMemory.create(settings.max_frame_bytes) if wanted == _WANT_SHM and is_local else None
         if created is None:
             _write_preamble(sock, _USE_TCP, b"")
-            return SocketLink(sock, str(peer), settings.max_frame_bytes, None)
+            return SocketLink(sock, str(peer), settings.max_frame_bytes, settings.keepalive, None)
         memory, descriptor, offer = created
         try:
             _write_preamble(sock, _OFFER_SHM, offer)
             is_attached = _read(sock, 1, settings.hello_timeout) == b"\x01"
         finally:
             os.close(descriptor)
-        return SocketLink(sock, str(peer), settings.max_frame_bytes, memory if is_attached else None)
+        return SocketLink(
+            sock, str(peer), settings.max_frame_bytes, settings.keepalive, memory if is_attached else None
+        )
 
     def waiting_peers(self) -> int:
         return len(self._waiting)
@@ -150,7 +153,7 @@ def dial_tcp(address: Address, settings: DialSettings, *, shared_memory: bool) -
         except OSError as error:
             raise LinkClosedError(str(error)) from None
         on_failure.pop_all()
-    return SocketLink(sock, str(address), MAX_FRAME_BYTES, memory)
+    return SocketLink(sock, str(address), MAX_FRAME_BYTES, settings.keepalive, memory)
 
 
 def _ask_for_lane(sock: socket.socket, token: str, shared_memory: bool) -> SharedMemory | None:
@@ -199,20 +202,8 @@ def _read(sock: socket.socket, size: int, timeout: float | None) -> bytes:
 
 def _tune(sock: socket.socket, keepalive: float | None) -> None:
     sock.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
-    if keepalive is None:
-        return
-    sock.setsockopt(socket.SOL_SOCKET, socket.SO_KEEPALIVE, 1)
-    third = max(1, round(keepalive / 3))
-    # macOS calls the first of these TCP_KEEPALIVE.
-    options = {
-        "TCP_KEEPIDLE": third,
-        "TCP_KEEPALIVE": third,
-        "TCP_KEEPINTVL": max(1, third // 2),
-        "TCP_KEEPCNT": 4,
-    }
-    for name, value in options.items():
-        if hasattr(socket, name):
-            sock.setsockopt(socket.IPPROTO_TCP, getattr(socket, name), value)
+    if keepalive is not None:
+        keep_alive(sock, keepalive)
 
 
 def _hang_up(sock: socket.socket | None) -> None:
