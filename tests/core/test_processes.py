@@ -1,0 +1,137 @@
+"""What is left when a trainer ends, is killed, restarts or forks: nothing."""
+
+import contextlib
+import os
+import signal
+import socket
+import subprocess
+import sys
+
+import psutil
+import pytest
+
+import bridge
+from bridge.transport.address import Address
+from tests.support.running import sim, wait_until
+
+TRAINER = """
+import os, signal, sys, time
+import bridge
+from tests.support.counting import zeros
+from tests.support.running import sim
+
+signal.signal(signal.SIGINT, signal.default_int_handler)
+server = bridge.Server("127.0.0.1:0")
+for lane in ("grpc", "shm"):
+    # Behind a wrapper script, and deaf to its connection once it hangs.
+    command = sim("tests.support.counting:Failing", "--arg", "how=hang", transport=lane)
+    server.launch(["sh", "-c", '"$@"; true', "sh", *command])
+fleet = bridge.Fleet(server)
+fleet.reset()
+for _ in range(2):
+    fleet.step({"agent": [0, 0]})
+fleet.send({"agent": [0, 0]})
+print(server.address, server.tcp_address, flush=True)
+if sys.argv[1] == "exception":
+    input()
+    raise RuntimeError("a bug in the user's code")
+fleet.recv()
+"""
+
+
+@contextlib.contextmanager
+def started(command, **options):
+    with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True, **options) as process:
+        try:
+            yield process
+        finally:
+            process.kill()
+
+
+def is_gone(process):
+    try:
+        return process.status() == psutil.STATUS_ZOMBIE
+    except psutil.NoSuchProcess:
+        return True
+
+
+@pytest.mark.parametrize("ending", ["SIGINT", "exception", "SIGTERM", "SIGKILL"])
+def test_a_trainer_that_ends_leaves_no_process_port_or_shared_memory(ending):
+    with started([sys.executable, "-c", TRAINER, ending]) as trainer:
+        addresses = [Address.parse(word) for word in trainer.stdout.readline().split()]
+        children = psutil.Process(trainer.pid).children(recursive=True)
+        assert len(children) == 5
+        # Memory with no name goes when its last holder does.
+        shared = [one.path for one in psutil.Process(trainer.pid).memory_maps() if ":envbridge" in one.path]
+        assert shared == ["/memfd:envbridge"]
+        if ending == "exception":
+            print(file=trainer.stdin, flush=True)
+        else:
+            trainer.send_signal(getattr(signal, ending))
+        # Far below the step's deadline and the hang. `python -m benchmarks.shutdown` times it.
+        assert trainer.wait(20) != 0
+    wait_until(lambda: all(map(is_gone, children)), "the simulators to end")
+    for address in addresses:
+        socket.create_server((address.host, address.port)).close()
+
+
+@pytest.mark.parametrize("lane", ["grpc", "tcp"])
+def test_a_simulator_started_by_hand_waits_for_a_server_and_outlives_it(server, lane):
+    address = server.address if lane == "grpc" else server.tcp_address
+    server.close()
+    with started(sim("tests.support.counting:Counter", "--connect", address), stderr=subprocess.STDOUT) as simulator:
+        assert "dialling until one answers" in simulator.stdout.readline()
+        for episode in (1, 2):
+            with bridge.Server(server.address, tcp_address=server.tcp_address) as again:
+                assert bridge.GymEnv(again).reset()[0].tolist() == [0, episode, 0]
+        assert simulator.poll() is None
+
+
+def test_closing_a_server_ends_what_it_launched(server):
+    programs = server.launch(sim("demo:corridor")) + server.launch(["sh", "-c", "trap '' TERM; sleep 600"])
+    bridge.GymEnv(server).reset()
+    server.close()
+    wait_until(lambda: all(program.has_exited for program in programs))
+    with pytest.raises(bridge.BridgeError, match="the server is closed"):
+        bridge.GymEnv(server)
+
+
+@pytest.mark.parametrize("lane", ["grpc", "tcp"])
+def test_an_inherited_env_gives_a_clear_error_and_leaves_the_parents_alone(lane):
+    program = f"""
+import os, sys, bridge
+env = bridge.GymEnv(launch={sim("demo:corridor", transport=lane)})
+env.reset()
+if not os.fork():
+    for call in (lambda: env.step(1), env.reset, lambda: bridge.Server("127.0.0.1:0")):
+        try:
+            call()
+        except bridge.BridgeError as error:
+            print("spawn" in str(error), flush=True)
+    env.close()
+    os._exit(0)
+print(os.wait()[1], env.step(1)[0], env.fleet.members[0].restarts)
+"""
+    result = subprocess.run([sys.executable, "-c", program], capture_output=True, text=True, check=True)
+    assert result.stdout.split() == ["True", "True", "True", "0", "[1.]", "0"]
+
+
+def test_importing_starts_nothing_and_a_client_loads_no_server():
+    program = """
+import sys, threading, psutil
+import bridge
+assert not {"numpy", "grpc", "gymnasium"} & set(sys.modules)
+import bridge.client
+assert not [name for name in sys.modules if name.startswith(("bridge.server", "bridge.envs", "grpc"))]
+bridge.Server, bridge.VectorEnv, bridge.GymEnv, bridge.evaluate, bridge.load_policy
+assert not {"torch", "ray", "pettingzoo", "onnxruntime", "stable_baselines3", "mcap"} & set(sys.modules)
+assert threading.active_count() == 1 and not psutil.Process().children()
+"""
+    assert subprocess.run([sys.executable, "-c", program], capture_output=True, text=True, check=False).stderr == ""
+
+
+def test_a_command_is_never_given_to_a_shell(server, tmp_path):
+    (program,) = server.launch("echo $HOME 'two words' ; touch made", cwd=tmp_path)
+    wait_until(lambda: program.has_exited)
+    assert program.report().endswith("$HOME two words ; touch made")
+    assert not os.listdir(tmp_path)
