@@ -47,6 +47,7 @@ class Pool:
         """Counts the peers that a listener has not yet handed over."""
         self.changed = threading.Condition()
         self.is_closed = False
+        self._bad_hello: str | None = None
         self._max_connections = max_connections
         self._idle: list[Connection] = []
         self._claimed: set[Connection] = set()
@@ -75,6 +76,7 @@ class Pool:
             else:
                 self._admit(link, spec)
         except ProtocolError as error:
+            self._bad_hello = printable(str(error))
             self.note_refused(link.peer, str(error))
             refuse(link, str(error))
         except LinkClosedError:
@@ -131,10 +133,13 @@ class Pool:
                 return []
             return [self._take(connection) for connection in chosen]
 
-    def claim(self, count: int, labels: Mapping[str, str]) -> list[Connection]:
+    def claim(self, count: int, labels: Mapping[str, str], *, stop_for_bad_hello: bool = False) -> list[Connection]:
         patience = Patience(self.timeouts.connect)
         with self.changed:
             while not (chosen := self.try_claim(count, labels)):
+                if stop_for_bad_hello and (reason := self._bad_hello) is not None:
+                    self._bad_hello = None
+                    raise ProtocolError(reason)
                 if patience.has_run_out():
                     raise self._nobody_came(count, labels, self.waiting_peers() + self._greeting)
                 self.changed.wait(WAIT_SLICE)
