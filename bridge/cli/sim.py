@@ -9,7 +9,9 @@ from bridge.cli.options import pairs, plain_value
 
 
 def command(
-    target: Annotated[str, Argument(help="gym:ID, demo:NAME or MODULE:FACTORY.", show_default=False)],
+    target: Annotated[
+        str, Argument(help="gym:ID, pettingzoo:MODULE or ID, demo:NAME or MODULE:FACTORY.", show_default=False)
+    ],
     connect: Annotated[str | None, Option(metavar="ADDRESS", help="HOST:PORT for gRPC, or tcp://HOST:PORT.")] = None,
     copies: Annotated[int, Option(min=1, help="How many copies this process holds.")] = 1,
     transport: Annotated[str, Option(help="auto, grpc, tcp or shm.")] = "auto",

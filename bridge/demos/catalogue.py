@@ -1,23 +1,30 @@
 """Builds the simulator that a text such as `gym:CartPole-v1` names."""
 
+import contextlib
 import functools
 import importlib
 import inspect
 import os
 import sys
 from collections.abc import Callable, Mapping
+from types import ModuleType
 from typing import Any
 
 import gymnasium
 
+from bridge.client.targets import can_be_copied
 from bridge.errors import UsageError
+from bridge.extras import needs_extra
 
 DEMOS = {
     "corridor": "bridge.demos.corridor:Corridor",
     "drone": "bridge.demos.drone:Drone",
     "skirmish": "bridge.demos.skirmish:Skirmish",
 }
-FORMS = "gym:ID, demo:NAME or MODULE:FACTORY"
+FORMS = "gym:ID, pettingzoo:MODULE, pettingzoo:ID, demo:NAME or MODULE:FACTORY"
+
+# What a PettingZoo module calls the factory for each API. Parallel comes first: it takes one round trip a cycle.
+_ZOO_FACTORIES = {"parallel": "parallel_env", "aec": "env"}
 
 
 def build_target(name: str, copies: int, arguments: Mapping[str, Any]) -> Any:
@@ -27,6 +34,8 @@ def build_target(name: str, copies: int, arguments: Mapping[str, Any]) -> Any:
         raise UsageError(f"{name!r} is not a target; write {FORMS}")
     if kind == "gym":
         return [_make_gym(rest, arguments) for _ in range(copies)]
+    if kind == "pettingzoo":
+        return [_make_pettingzoo(rest, dict(arguments)) for _ in range(copies)]
     if kind == "demo" and rest not in DEMOS:
         raise UsageError(f"there is no demo {rest!r}; choose from {list(DEMOS)}")
     factory = import_object(DEMOS[rest] if kind == "demo" else name)
@@ -38,16 +47,20 @@ def build_target(name: str, copies: int, arguments: Mapping[str, Any]) -> Any:
 def import_object(name: str) -> Any:
     """What MODULE:NAME names. The current folder is searched too, as `python -m` would."""
     module_name, _, attribute = name.partition(":")
-    if os.getcwd() not in sys.path:
-        sys.path.insert(0, os.getcwd())
-    try:
-        module = importlib.import_module(module_name.removesuffix(".py"))
-    except (ModuleNotFoundError, TypeError) as error:
-        raise UsageError(f"cannot import {module_name!r} for {name}: {error}") from None
+    module = _import_module(module_name, name)
     try:
         return functools.reduce(getattr, attribute.split("."), module)
     except AttributeError:
         raise UsageError(f"the module {module_name!r} has no {attribute!r}") from None
+
+
+def _import_module(module_name: str, target: str) -> ModuleType:
+    if os.getcwd() not in sys.path:
+        sys.path.insert(0, os.getcwd())
+    try:
+        return importlib.import_module(module_name.removesuffix(".py"))
+    except (ModuleNotFoundError, TypeError, ValueError) as error:
+        raise UsageError(f"cannot import {module_name!r} for {target}: {error}") from None
 
 
 def _make_gym(env_id: str, arguments: Mapping[str, Any]) -> gymnasium.Env[Any, Any]:
@@ -57,6 +70,44 @@ def _make_gym(env_id: str, arguments: Mapping[str, Any]) -> gymnasium.Env[Any, A
         return gymnasium.make(env_id, **arguments)
     except (gymnasium.error.Error, ImportError, TypeError) as error:
         raise UsageError(f"Gymnasium cannot make {env_id!r}: {error}") from None
+
+
+def _make_pettingzoo(name: str, arguments: dict[str, Any]) -> Any:
+    """`name` is a module, an id in the registry, or MODULE:ID for an id that importing the module registers."""
+    with needs_extra("pettingzoo", f"pettingzoo:{name}"):
+        import pettingzoo
+    if (wanted := arguments.pop("env_type", None)) not in (None, *_ZOO_FACTORIES):
+        raise UsageError(f"env_type must be one of {list(_ZOO_FACTORIES)}, not {wanted!r}")
+    env_types = [wanted] if wanted else list(_ZOO_FACTORIES)
+    module_name, _, env_id = name.rpartition(":")
+    if module_name:
+        _import_module(module_name, f"pettingzoo:{name}")
+    factory = _registered(pettingzoo, env_id, env_types) or _factory_in_module(name, env_types)
+    try:
+        return factory(**arguments)
+    except (ImportError, TypeError) as error:
+        raise UsageError(f"PettingZoo cannot make {name!r} with {arguments}: {error}") from None
+
+
+def _registered(pettingzoo: ModuleType, env_id: str, env_types: list[str]) -> Callable[..., Any] | None:
+    if hasattr(pettingzoo, "spec"):
+        for env_type in env_types:
+            with contextlib.suppress(pettingzoo.env_registry.exceptions.PettingZooRegistryError):
+                factory: Callable[..., Any] = pettingzoo.spec(env_type, env_id).make
+                return factory
+    return None
+
+
+def _factory_in_module(name: str, env_types: list[str]) -> Any:
+    if not all(part.isidentifier() for part in name.split(".")):
+        raise UsageError(
+            f"PettingZoo's registry has no {' or '.join(env_types)} environment {name!r}. If a package registers it, "
+            "write pettingzoo:PACKAGE:ID; or name its module, as in pettingzoo:pettingzoo.classic.tictactoe_v3"
+        )
+    module, wanted = _import_module(name, f"pettingzoo:{name}"), [_ZOO_FACTORIES[one] for one in env_types]
+    if not (found := [getattr(module, one) for one in wanted if one in dir(module)]):
+        raise UsageError(f"the module {name!r} has no {' or '.join(wanted)}; for another name, write MODULE:FACTORY")
+    return found[0]
 
 
 def _make_copies(name: str, factory: Callable[..., Any], copies: int, arguments: Mapping[str, Any]) -> Any:
@@ -70,6 +121,8 @@ def _make_copies(name: str, factory: Callable[..., Any], copies: int, arguments:
     first = factory(**arguments)
     if takes_copies or copies == 1:
         return first
-    if not isinstance(first, gymnasium.Env):
-        raise UsageError(f"--copies needs {name} to make a Gymnasium Env, or to take an argument called `copies`")
+    if not can_be_copied(first):
+        raise UsageError(
+            f"--copies needs {name} to make a Gymnasium, PettingZoo or SMAC env, or to take an argument called `copies`"
+        )
     return [first, *(factory(**arguments) for _ in range(copies - 1))]

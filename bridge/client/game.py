@@ -1,0 +1,134 @@
+"""Another library's multi-agent environment as a game, and its agents as behaviors."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from bridge.client.behavior import Behavior
+from bridge.errors import UsageError
+from bridge.protocol.actions import first_allowed
+from bridge.protocol.events import Completion
+from bridge.protocol.spaces import Space
+from bridge.protocol.tensors import Array
+
+
+@dataclass(frozen=True)
+class Outline:
+    """What a game declares before it is played. All its copies declare the same."""
+
+    name: str
+    spaces: Mapping[Any, tuple[Space, Space]]
+    """Each possible agent's observation space and action space."""
+    has_masks: bool
+    state_space: Space | None
+    render_modes: tuple[str, ...] = ()
+    max_episode_steps: int | None = None
+
+
+class Game:
+    """One copy. `reset` and `step` bring the attributes up to date; agents go by the library's own names."""
+
+    outline: Outline
+
+    def __init__(self, env: Any) -> None:
+        self.env = env
+        self.agents: Sequence[Any] = ()
+        """Those whose episodes are under way."""
+        self.deciding: Sequence[Any] = ()
+        self.rewards: dict[Any, float] = {}
+        """What has not been collected yet."""
+        self.endings: dict[Any, int] = {}
+        """The completions of the agents that the last step ended."""
+        self.completion: int = Completion.RUNNING
+        self.team_reward = 0.0
+        self.state: Any = None
+        self.arena_info: Mapping[str, Any] = {}
+
+    def reset(self, seed: int | None, options: Mapping[str, Any]) -> None:
+        raise NotImplementedError
+
+    def step(self, actions: Mapping[Any, Any]) -> None:
+        """Apply an action for each of `deciding`."""
+        raise NotImplementedError
+
+    def observe(self, agent: Any) -> Any:
+        raise NotImplementedError
+
+    def mask(self, agent: Any) -> Any:
+        """The agent's mask, in the form that Gymnasium's `sample` takes, or None."""
+        raise NotImplementedError
+
+    def info(self, agent: Any) -> Mapping[str, Any]:
+        return {}
+
+
+class Players(Behavior):
+    """The agents of every copy that have the same spaces and the same kind of name."""
+
+    def __init__(self, name: str, names: Sequence[Any], games: Sequence[Game], actions: list[dict[Any, Any]]) -> None:
+        self.behavior_name, self.names, self.capacity = name, names, len(names) * len(games)
+        self.observation_space, self.action_space = games[0].outline.spaces[names[0]]
+        self._slots = [(game, agent) for game in games for agent in names]
+        self._actions = actions
+
+    def observe(self, agent: int) -> Any:
+        game, name = self._slots[agent]
+        return game.observe(name)
+
+    def act(self, agent: int, action: Any) -> None:
+        self._actions[agent // len(self.names)][self._slots[agent][1]] = action
+
+    def reward(self, agent: int) -> float:
+        game, name = self._slots[agent]
+        return game.rewards.pop(name, 0.0)
+
+    def completion(self, agent: int) -> Completion:
+        game, name = self._slots[agent]
+        return Completion(game.endings.get(name, 0))
+
+    def info(self, agent: int) -> Mapping[str, Any]:
+        game, name = self._slots[agent]
+        return game.info(name)
+
+    def deciding(self, agent: int) -> bool:
+        # `reward` is not asked in the step in which an agent joins, and the library may pay it even then.
+        self._population.owed[agent] += self.reward(agent)
+        game, name = self._slots[agent]
+        return name in game.deciding
+
+    def idle_action(self, agent: int) -> Any:
+        """For an agent whose episode the trainer cut short, while the library plays on."""
+        layout, allowed = self._layouts[1], self._allowed(agent)
+        columns = layout.zeros(1)
+        for leaf, column, mask in zip(layout.leaves, columns, allowed, strict=True):
+            if leaf.choices is not None:
+                column[:] = first_allowed(leaf, mask[None]).reshape(column.shape)
+        return layout.row(columns, 0)
+
+    def _allowed(self, agent: int) -> list[Array]:
+        """A flat mask for each leaf. An agent that must act is never left with nothing."""
+        (game, name), layout = self._slots[agent], self._layouts[1]
+        given = game.mask(name)
+        parts = [None] * len(layout.leaves) if given is None else layout.split(given, f"the mask of {name!r}")
+        masks = []
+        for leaf, part in zip(layout.leaves, parts, strict=True):
+            mask = np.ones(leaf.mask_size, np.bool_) if part is None or leaf.choices is None else _flat(part)
+            if len(mask) != leaf.mask_size:
+                raise UsageError(f"the mask of {name!r} has {len(mask)} flags, and {leaf.space} needs {leaf.mask_size}")
+            if leaf.choices is not None and name in game.deciding:
+                mask |= ~np.logical_or.reduceat(mask, leaf.mask_offsets).repeat(leaf.choices[1])
+            masks.append(mask)
+        return masks
+
+
+class MaskedPlayers(Players):
+    def mask_batch(self, agents: Array) -> Any:
+        leaves = zip(*(self._allowed(agent) for agent in agents.tolist()), strict=True)
+        return self._layouts[1].nest([np.array(masks) for masks in leaves])
+
+
+def _flat(mask: Any) -> Array:
+    is_nested = isinstance(mask, tuple | list) and len(mask) and not np.isscalar(mask[0])
+    return np.concatenate([_flat(part) for part in mask]) if is_nested else np.array(mask, np.bool_).ravel()

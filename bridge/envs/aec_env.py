@@ -1,0 +1,74 @@
+"""PettingZoo's Agent Environment Cycle API."""
+
+from collections.abc import Mapping
+from copy import deepcopy
+from typing import Any
+
+from bridge.envs.match import Report
+from bridge.envs.zoo_base import ZooBase
+from bridge.errors import InvalidActionError, UsageError
+from bridge.extras import needs_extra
+
+with needs_extra("pettingzoo", "bridge.AECEnv"):
+    import pettingzoo
+
+
+class AECEnv(ZooBase, pettingzoo.AECEnv):  # type: ignore[misc]
+    """One arena, whose agents take turns. It has the arguments of `ParallelEnv`.
+
+    The agents that ask for a decision are selected one by one, and the simulator steps when the last has acted.
+    An agent whose episode has ended is selected once more, to see its last reward and step with None.
+    """
+
+    def reset(self, seed: int | None = None, options: dict[str, Any] | None = None) -> None:
+        reports = self._begin_episode(seed, options)
+        self.agents = []
+        self.rewards: dict[str, float] = {}
+        self.terminations: dict[str, bool] = {}
+        self.truncations: dict[str, bool] = {}
+        self.infos: dict[str, dict[str, Any]] = {}
+        self._cumulative_rewards: dict[str, float] = {}
+        self._begin_round(reports, None)
+
+    def observe(self, agent: str) -> Any:
+        """What the agent saw at its latest turn, or zeros before its first."""
+        return self._latest(agent).observation
+
+    def step(self, action: Any) -> None:
+        if not self.agents:
+            raise UsageError("no episode is under way; call reset() first")
+        agent = self.agent_selection
+        if self._reports[agent].ended:
+            self._retire(agent, action)
+        elif len(self._turns) > 1:
+            self._match.check({agent: action})
+            self._actions[agent] = deepcopy(action)
+            self._cumulative_rewards[agent] = 0.0
+        else:
+            reports = self._note(self._match.step({**self._actions, agent: action}))
+            self._cumulative_rewards[agent] = 0.0
+            self._begin_round(reports, agent)
+            return
+        self.rewards = dict.fromkeys(self.agents, 0.0)
+        del self._turns[0]
+        self.agent_selection = self._turns[0] if self._turns else agent
+
+    def _retire(self, agent: str, action: Any) -> None:
+        if action is not None:
+            raise InvalidActionError(f"the episode of the agent {agent!r} has ended, so its only action is None")
+        self.agents.remove(agent)
+        for table in (self.terminations, self.truncations, self.infos, self._cumulative_rewards):
+            del table[agent]
+
+    def _begin_round(self, reports: Mapping[str, Report], last_mover: str | None) -> None:
+        self.agents = list(reports)
+        for name, report in reports.items():
+            self.rewards[name], self.infos[name] = report.reward, report.info
+            self.terminations[name], self.truncations[name] = report.terminated, report.truncated
+            self._cumulative_rewards[name] = self._cumulative_rewards.get(name, 0.0) + report.reward
+        # Endings go round the table from the last mover, as in PettingZoo's board games.
+        start = 0 if last_mover is None else self.agents.index(last_mover) + 1
+        self._turns = [name for name in self.agents[start:] + self.agents[:start] if reports[name].ended]
+        self._turns += [name for name, report in reports.items() if not (report.ended or report.is_waiting)]
+        self._actions: dict[str, Any] = {}
+        self.agent_selection: str = self._turns[0]

@@ -1,0 +1,135 @@
+"""What PettingZoo's two APIs have in common."""
+
+from collections.abc import Iterator, Mapping
+from copy import deepcopy
+from typing import Any, TypeVar
+
+import numpy as np
+from gymnasium import spaces
+
+from bridge.envs.lives import LIFE_MARK
+from bridge.envs.match import Deaths, Match, Report
+from bridge.errors import UsageError
+from bridge.policies.actor import Policy
+from bridge.protocol.spaces import Space
+from bridge.protocol.spec import Seat
+from bridge.protocol.tensors import Array
+from bridge.server.server import Server
+
+_Self = TypeVar("_Self", bound="ZooBase")
+_MASK = "action_mask"
+
+
+class NoStateError(UsageError, NotImplementedError):
+    """The simulator has no global state. PettingZoo's wrappers expect a NotImplementedError for that."""
+
+
+class ZooBase:
+    """The arguments, spaces, state, masks and rendering of `ParallelEnv` and `AECEnv`."""
+
+    def __init__(
+        self,
+        server: Server | None = None,
+        *,
+        deaths: Deaths = "remove",
+        policies: Mapping[str, Policy] | None = None,
+        arenas: int | None = None,
+        render_mode: str | None = None,
+        **options: Any,
+    ) -> None:
+        self._match = match = Match(type(self).__name__, server, deaths, arenas, policies, render_mode, options)
+        self.fleet, self.metadata, self.render_mode = match.fleet, match.metadata, render_mode
+        self._places = {place.seat.name: place for place in match.places}
+        self._reports: dict[str, Report] = {}
+        self.possible_agents = list(self._places)
+        self.agents: list[str] = []
+        # Copies, so that seeding one agent's space does not seed another's.
+        self.observation_spaces = {name: deepcopy(at.behavior.observation_space) for name, at in self._places.items()}
+        self.action_spaces = {name: deepcopy(at.behavior.action_space) for name, at in self._places.items()}
+        if match.states is not None:
+            self.state_space = deepcopy(match.states.space)
+
+    def seat(self, agent: str) -> Seat:
+        """The agent's seat, with its `name`, `behavior` and `team`. "red_0#2" is the second life of "red_0"."""
+        name, _, life = str(agent).rpartition(LIFE_MARK)
+        if (place := self._places.get(agent) or (self._places.get(name) if life.isdigit() else None)) is None:
+            raise UsageError(f"there is no agent {agent!r} among {list(self._places)!r:.500}")
+        return place.seat
+
+    def observation_space(self, agent: str) -> Space:
+        return self.observation_spaces[self.seat(agent).name]
+
+    def action_space(self, agent: str) -> Space:
+        return self.action_spaces[self.seat(agent).name]
+
+    def action_mask(self, agent: str) -> Any:
+        """The agent's latest mask, in the form that its action space's `sample` takes; None if it has none."""
+        report = self._latest(agent)
+        behavior = report.place.behavior
+        has_mask = behavior.has_masks or (self._match.keeps_dead and behavior.actions.maskable)
+        return _for_sampling(behavior.action_space, iter(report.masks)) if has_mask else None
+
+    def state(self) -> Any:
+        """The arena's global state, a value of `state_space`."""
+        if self._match.states is None:
+            raise NoStateError(f"{self.fleet.members[0].name} declares no global state")
+        return self._match.state()
+
+    def set_parameters(self, values: Mapping[str, Any]) -> None:
+        """Change the simulator's parameters. They apply by the next episode at the latest."""
+        self.fleet.set_parameters(values)
+
+    def render(self) -> Any:
+        return self._match.render(self.render_mode)
+
+    def close(self) -> None:
+        self.fleet.close()
+
+    def __enter__(self: _Self) -> _Self:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self.close()
+
+    def _latest(self, agent: str) -> Report:
+        if agent not in self._reports:
+            raise UsageError(f"the agent {agent!r} has not been in this episode, which has {self.agents!r:.500}")
+        return self._reports[agent]
+
+    def _begin_episode(self, seed: int | None, options: Mapping[str, Any] | None) -> dict[str, Report]:
+        reports = self._match.reset(seed, options)
+        self._reports.clear()
+        self.possible_agents[:] = self._places
+        return self._note(reports)
+
+    def _note(self, reports: dict[str, Report]) -> dict[str, Report]:
+        """Keep the reports, list any new lives, and put masks where PettingZoo's users look for them."""
+        self.possible_agents += [name for name in reports if name not in self._places and name not in self._reports]
+        self._reports.update(reports)
+        for name, report in reports.items():
+            if self._match.keeps_dead:
+                report.info["alive"] = report.alive
+            if (mask := self.action_mask(name)) is None:
+                continue
+            if not (isinstance(report.observation, dict) and _MASK in report.observation):
+                report.info[_MASK] = mask
+            elif not report.alive and isinstance(mask, np.ndarray):
+                report.observation[_MASK][...] = mask
+        return reports
+
+
+def _for_sampling(space: Space, masks: Iterator[Array]) -> Any:
+    if isinstance(space, spaces.Dict):
+        return {name: _for_sampling(part, masks) for name, part in space.spaces.items()}
+    if isinstance(space, spaces.Tuple):
+        return tuple(_for_sampling(part, masks) for part in space.spaces)
+    if isinstance(space, spaces.MultiDiscrete):
+        return _by_element(space.nvec, next(masks))
+    return next(masks).astype(np.int8) if isinstance(space, spaces.Discrete) else None
+
+
+def _by_element(sizes: Array, mask: Array) -> Any:
+    if not sizes.ndim:
+        return mask.astype(np.int8)
+    ends = np.cumsum([part.sum() for part in sizes])
+    return tuple(map(_by_element, sizes, np.split(mask, ends[:-1])))
