@@ -10,7 +10,7 @@ from bridge.evaluation.plan import Plan, Scenarios, expand
 from bridge.evaluation.player import Lineup
 from bridge.evaluation.results import Evaluation
 from bridge.policies.actor import Policy
-from bridge.policies.atomic import replacing
+from bridge.policies.atomic import check_writable, replacing
 from bridge.policies.loading import load_policy
 from bridge.server.server import Server
 
@@ -95,11 +95,17 @@ def evaluate(
     lineup = _load_lineup(policy, policies or {}, baseline)
     evaluator = Evaluator(plan, has_baseline=baseline is not None)
     fleet_options.update(server=server, simulators=simulators)
+    if video is not None:
+        check_writable(video)
     try:
         evaluator.run(_hire(plan, lineup, fleet_options, join, ray, workers), on_progress)
     except (KeyboardInterrupt, BridgeError) as error:
-        vars(error)["evaluation"] = evaluator.results()
+        vars(error)["evaluation"] = _conclude(evaluator, video)
         raise
+    return _conclude(evaluator, video)
+
+
+def _conclude(evaluator: Evaluator, video: str | os.PathLike[str] | None) -> Evaluation:
     evaluation = evaluator.results()
     if video is not None and evaluation.video is not None:
         with replacing(video) as file:

@@ -12,6 +12,7 @@ from bridge.evaluation.plan import Plan
 from bridge.evaluation.player import Lineup, Player
 from bridge.evaluation.results import Evaluation
 from bridge.evaluation.schedule import Report, Schedule
+from bridge.evaluation.wording import number
 
 log = logging.getLogger("bridge")
 
@@ -27,6 +28,12 @@ class Progress:
     steps_under_way: int
     retries: int
     is_baseline: bool
+
+    def __str__(self) -> str:
+        parts = [f"{self.fraction:.0%}", f"{self.episodes:,} episodes" + " of the baseline" * self.is_baseline]
+        parts += [] if self.mean_return is None else [f"mean return {number(self.mean_return)}"]
+        parts += [f"{self.steps_under_way:,} steps under way"] if self.steps_under_way else []
+        return ", ".join(parts + [f"{self.retries} retries"] * bool(self.retries))
 
 
 class Crew(Protocol):
@@ -70,9 +77,9 @@ class Evaluator:
             for schedule in self._schedules:
                 for report in crew.play(schedule):
                     self._scored = crew.scored
+                    schedule.note(report)
                     for episode in report.episodes:
                         judge(episode, self._plan)
-                    schedule.note(report)
                     if on_progress is not None:
                         on_progress(self._progress(schedule))
 

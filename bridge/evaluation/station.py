@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from bridge.envs.stepping import QuietTicks
+from bridge.errors import SimulatorLostError
 from bridge.evaluation.episode import Episode
 from bridge.evaluation.lanes import Lanes
 from bridge.evaluation.plan import Plan
@@ -122,6 +123,11 @@ class Station:
         self._starting, self._unplaced, self._was_reset, self._quiet = [], None, False, None
         for job in jobs:
             job.retries += 1
+            if job.retries > self._fleet.server.pool.max_restarts:
+                raise SimulatorLostError(
+                    f"the episode with seed {job.seed} was lost with its simulator {job.retries} times, which is past "
+                    "max_restarts. It may be what makes the simulator crash"
+                )
             bisect.insort(self._queue, job)
         if jobs:
             log.warning("These seeds will be run again: %.200s", sorted(job.seed for job in jobs))

@@ -1,6 +1,7 @@
 """Keeps the observations, actions and rewards of episodes, and writes them to a file."""
 
 import os
+import zipfile
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, field
@@ -8,6 +9,7 @@ from typing import Any
 
 import numpy as np
 
+from bridge.errors import UsageError
 from bridge.evaluation.episode import Episode, Trajectory
 from bridge.evaluation.lanes import Lanes
 from bridge.policies.atomic import replacing
@@ -102,3 +104,17 @@ def write_trajectories(episodes: Sequence[Episode], path: str | os.PathLike[str]
                     arrays[f"{episode.seed}/{agent}/{kind}{key}"] = plain
     with replacing(path) as file:
         np.savez_compressed(file, **arrays)
+
+
+def read_trajectories(path: str | os.PathLike[str]) -> dict[str, Array]:
+    """The arrays that `write_trajectories` wrote, by key."""
+    try:
+        with open(path, "rb") as file, np.lib.npyio.NpzFile(file, allow_pickle=False) as archive:
+            arrays = dict(archive)
+    except (OSError, ValueError, zipfile.BadZipFile) as error:
+        raise UsageError(f"cannot read {path}: {error}") from None
+    if str(arrays.pop("format", "")) != FORMAT:
+        raise UsageError(f"{path} does not hold an evaluation's trajectories")
+    if (version := int(arrays.pop("version"))) > VERSION:
+        raise UsageError(f"{path} has format version {version}, and this envbridge reads up to {VERSION}; upgrade")
+    return arrays

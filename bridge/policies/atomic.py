@@ -10,14 +10,23 @@ from typing import BinaryIO
 from bridge.errors import UsageError
 
 
+def check_writable(path: str | os.PathLike[str]) -> None:
+    """Refuse a path that `replacing` would, so that long work need not be done first."""
+    target = Path(path).resolve()
+    folder = next(parent for parent in (*target.parents, target) if parent.exists())
+    if target.exists() and not target.is_file():
+        raise UsageError(f"cannot write {path}: it is not a regular file")
+    if not (folder.is_dir() and os.access(folder, os.W_OK)):
+        raise UsageError(f"cannot write {path}: {folder} is not a folder that can be written to")
+
+
 @contextlib.contextmanager
 def replacing(path: str | os.PathLike[str]) -> Iterator[BinaryIO]:
     """A file that takes the place of `path` if the block ends without an error. Missing folders are made."""
     target = Path(path).resolve()
     draft = target.with_name(f".{uuid.uuid4().hex}.part")
     try:
-        if target.exists() and not target.is_file():
-            raise UsageError(f"cannot write {path}: it is not a regular file")
+        check_writable(path)
         target.parent.mkdir(parents=True, exist_ok=True)
         with draft.open("xb") as file:
             yield file
