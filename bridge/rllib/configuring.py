@@ -10,6 +10,8 @@ from bridge.envs.vector_env import VectorEnv
 from bridge.errors import UsageError
 from bridge.protocol.spec import BehaviorSpec
 from bridge.rllib.modules import MaskedCatalog, masked_version
+from bridge.rllib.multi_agent_env import MultiAgentEnv
+from bridge.rllib.policy_map import PolicyMap, PolicyPer
 from bridge.rllib.single_agent_env import SingleAgentEnv, refuse_unfit_options
 from bridge.rllib.translation import Translation
 
@@ -40,6 +42,46 @@ def single_agent(
     if simulators is not None or config.num_envs_per_env_runner == 1:
         config.env_runners(num_envs_per_env_runner=(simulators or 1) * slots)
     config.env_runners(gym_env_vectorize_mode="vector_entry_point")
+    return config
+
+
+def multi_agent(
+    config: Config,
+    *,
+    policy_per: PolicyPer = "behavior",
+    simulators: int | None = None,
+    max_lives: int = 1,
+    preprocess: bool = True,
+    masks: bool = True,
+    **options: Any,
+) -> Config:
+    """Make `config` train the agents of an arena, with one simulator for each sub-environment, and return it.
+
+    One simulator is started here and ended again, to learn what it declares. Each env runner then starts its own.
+
+    Args:
+        config: Any algorithm's config. It is changed in place, as its own methods change it.
+        policy_per: Which agents share a policy: those of a "behavior", those of a "team", or none ("seat").
+            The policy takes that name. Or a function from a `Seat` to a policy's name.
+        simulators: How many each env runner has. It sets `num_envs_per_env_runner`.
+        max_lives: The most lives that a seat has in one episode, unless `deaths="keep"`.
+        preprocess: As for `single_agent`.
+        masks: As for `single_agent`.
+        options: Any of `bridge.ParallelEnv`'s arguments, such as `launch`, `deaths` and `parameters`.
+    """
+    _check_options(simulators, options)
+    env_config = {**options, "max_lives": max_lives, "preprocess": preprocess, "masks": masks}
+    with MultiAgentEnv(env_config) as probe:
+        mapping = PolicyMap(probe.seats, policy_per)
+        mapping.check_sharing(probe)
+        behaviors = [probe.fleet.spec.behavior(name) for name in {seat.behavior for seat in probe.seats.values()}]
+    _choose_model(config, behaviors, options, preprocess=preprocess, masks=masks)
+    _set_environment(config, MultiAgentEnv, env_config)
+    config.multi_agent(policies=list(dict.fromkeys(mapping.policies.values())), policy_mapping_fn=mapping)
+    config.env_runners(num_envs_per_env_runner=simulators or config.num_envs_per_env_runner)
+    config.env_runners(gym_env_vectorize_mode="sync")
+    # RLlib's check takes a random action, which may be masked, and may move something real.
+    config.environment(disable_env_checking=True)
     return config
 
 
