@@ -1,0 +1,259 @@
+class_name EnvBridge
+extends Node
+## Connects the scene's agents to an envbridge trainer. Add one to the scene, or as an autoload.
+##
+## With no trainer the game still runs, on each agent's policy or controls. The settings are read
+## once, in the first physics frame.
+
+## Everything is about to be reset. It comes before every arena's and agent's own reset.
+signal resetting(options: Dictionary)
+signal trainer_connected
+signal trainer_disconnected(reason: String)
+
+enum Dialling { IN_DEBUG_BUILDS, ALWAYS, ONLY_WHEN_LAUNCHED }
+
+const Census := preload("runtime/census.gd")
+const Clock := preload("runtime/clock.gd")
+const Dialler := preload("runtime/dialler.gd")
+const Faults := preload("wire/faults.gd")
+const Hello := preload("runtime/hello.gd")
+const LocalPlay := preload("runtime/local_play.gd")
+const Parameters := preload("runtime/parameters.gd")
+const Route := preload("wire/route.gd")
+const Session := preload("runtime/session.gd")
+const World := preload("runtime/world.gd")
+
+const _GROUP := &"envbridge_bridges"
+
+## Physics frames in a step.
+@export_range(1, 60, 1, "or_greater") var decision_period := 4
+## Physics frames between a reset and the first observation, for areas and rays to catch up.
+@export_range(0, 10, 1, "or_greater") var settling_frames := 2
+## Episodes are truncated after this many steps; 0 for no limit.
+@export_range(0, 10000, 1, "or_greater") var max_episode_steps := 0
+## The trainer may set this node's exported bools, numbers and strings.
+@export var parameter_node: Node
+## Scenes with the kinds of agent that are not there at the start.
+@export var spawned_scenes: Array[PackedScene] = []
+## How many times real time a game with a window trains at; 0 for no limit. Headless has no limit.
+@export_range(0, 64, 1, "or_greater") var window_speed := 1
+
+@export_group("Connection")
+## When a game that was started by hand looks for a trainer.
+@export var dialling := Dialling.IN_DEBUG_BUILDS
+## The trainer's tcp lane. ENVBRIDGE_TCP_ADDRESS overrides it.
+@export var address := "127.0.0.1:9631"
+## Shown in the trainer's errors and reports. The default is the project's name.
+@export var simulator_name := ""
+## Environments can claim simulators by label.
+@export var labels: Dictionary[String, String] = {}
+## Use TLS, trusting the system's certificates unless [member tls_certificates] is set.
+@export var use_tls := false
+## A PEM file of the certificates to trust, which turns TLS on. ENVBRIDGE_TLS_CA overrides it.
+@export_global_file("*.pem", "*.crt") var tls_certificates := ""
+## The name in the trainer's certificate, if it is not the host's. ENVBRIDGE_TLS_NAME overrides it.
+@export var tls_name := ""
+## Hang up after this long without a command, as when the trainer's host vanishes; 0 for never.
+@export_range(0.0, 3600.0, 0.1, "or_greater", "suffix:s") var silence_timeout := 0.0
+
+## The trainer's token. It is not exported, to keep it out of scene files. ENVBRIDGE_TOKEN overrides it.
+var token := ""
+
+var _faults := Faults.new()
+var _is_launched := Route.launch_index() >= 0
+var _has_stopped := false
+var _has_told_of_dialling := false
+var _speed_flag := _flag("speed")
+var _clock: Clock
+var _world: World
+var _parameters: Parameters
+var _dialler: Dialler
+var _session: Session
+var _local_play: LocalPlay
+
+
+func _notification(what: int) -> void:
+	match what:
+		NOTIFICATION_ENTER_TREE:
+			add_to_group(_GROUP)
+			OS.add_logger(_faults)
+			get_tree().physics_frame.connect(_on_physics_frame)
+		NOTIFICATION_WM_CLOSE_REQUEST:
+			if get_tree().auto_accept_quit:
+				_shut_down("the window was closed")
+		NOTIFICATION_EXIT_TREE:
+			_shut_down("the game quit, or its EnvBridge left the scene (make it an autoload to change scenes)")
+			OS.remove_logger(_faults)
+			get_tree().physics_frame.disconnect(_on_physics_frame)
+
+
+## Whether a trainer is driving.
+func is_training() -> bool:
+	return _session != null
+
+
+## This signal comes after the last step's contacts and area signals, and before any _physics_process.
+func _on_physics_frame() -> void:
+	if _world == null and not _has_stopped:
+		_start()
+	if _has_stopped or (get_tree().paused and _world.is_busy):
+		return
+	_clock.pass_frame()
+	if _session == null and _dialler != null:
+		_dial()
+	if _session != null:
+		_train()
+	elif not _has_stopped:
+		_play()
+
+
+func _start() -> void:
+	var census := Census.new(get_tree().root, spawned_scenes)
+	_check_settings(census)
+	_clock = Clock.new()
+	_parameters = Parameters.new(parameter_node)
+	if not Faults.any() and _should_dial():
+		var route := Route.new(address, token, use_tls, tls_certificates, tls_name)
+		_dialler = Dialler.new(route, _hello().encode(census, _parameters))
+	if Faults.any():
+		_fail(Faults.take())
+		return
+	_world = World.new(census, decision_period, settling_frames)
+	_world.resetting.connect(resetting.emit)
+	get_tree().node_added.connect(_world.population.on_node_added)
+
+
+func _check_settings(census: Census) -> void:
+	if get_tree().get_node_count_in_group(_GROUP) > 1:
+		Faults.report("the scene has more than one EnvBridge")
+	if decision_period < 1 or settling_frames < 0:
+		Faults.report("decision_period must be at least 1, and settling_frames at least 0")
+	if census.has_cameras and Clock.is_headless():
+		Faults.report("camera sensors see nothing with --headless; leave it out, and use xvfb-run if there is no screen")
+	if census.has_cameras and settling_frames == 0:
+		Faults.report("camera sensors need settling_frames of at least 1, or they would show the last episode")
+	if _speed_flag and not (_speed_flag.is_valid_int() and _speed_flag.to_int() >= 0):
+		Faults.report('--envbridge-speed must be a whole number, or 0 for no limit, not "%s"' % _speed_flag)
+
+
+func _should_dial() -> bool:
+	if _is_launched:
+		return true
+	if "--envbridge-offline" in OS.get_cmdline_user_args():
+		return false
+	return dialling == Dialling.ALWAYS or (dialling == Dialling.IN_DEBUG_BUILDS and OS.is_debug_build())
+
+
+func _hello() -> Hello:
+	var hello := Hello.new()
+	hello.name = simulator_name if simulator_name else ProjectSettings.get_setting("application/config/name", "")
+	hello.labels = labels
+	hello.step_duration = decision_period * _clock.frame_duration
+	hello.max_episode_steps = max_episode_steps
+	hello.settling_frames = settling_frames
+	return hello
+
+
+func _dial() -> void:
+	var link := _dialler.poll()
+	while _is_launched and link == null and _dialler.problem.is_empty():
+		OS.delay_msec(1)
+		link = _dialler.poll()
+	if link != null:
+		_local_play = null
+		_session = Session.new(link, _world, _parameters, get_tree().root)
+		_session.silence_timeout = silence_timeout
+		_session.frame_duration = _clock.frame_duration
+		print("envbridge: connected to the trainer at ", _dialler.route.address)
+		trainer_connected.emit()
+	elif _is_launched or _dialler.was_refused:
+		_give_up_dialling(_dialler.problem)
+	elif _dialler.problem and not _has_told_of_dialling:
+		_has_told_of_dialling = true
+		print("envbridge: %s; playing alone, and dialling until one answers" % _dialler.problem)
+
+
+func _train() -> void:
+	_session.pass_frame()
+	if _session == null:
+		return
+	if _session.is_open():
+		_set_speed(1 if _session.is_demonstrating else Clock.UNLIMITED if Clock.is_headless() else window_speed)
+		return
+	var ended := _session
+	var reason := "the trainer at %s is gone: %s" % [_dialler.route.address, ended.link.problem]
+	_session = null
+	_world.stop()
+	_parameters.restore_defaults()
+	trainer_disconnected.emit(reason)
+	if ended.link.was_refused:
+		_give_up_dialling(reason)
+	elif ended.was_told_to_quit or _is_launched:
+		print("envbridge: %s; quitting" % reason)
+		_shut_down(reason)
+		get_tree().quit()
+	else:
+		print("envbridge: %s; playing alone, and dialling again" % reason)
+		_has_told_of_dialling = true
+
+
+func _play() -> void:
+	if _local_play == null:
+		_local_play = LocalPlay.new(_world, max_episode_steps)
+		_local_play.policy_override = _load_policy(_flag("policy"))
+		_set_speed(1)
+	_local_play.pass_frame()
+	if not Faults.any():
+		return
+	if Clock.is_headless():
+		_fail(Faults.take())
+	else:
+		push_error("envbridge: " + Faults.take())
+
+
+func _load_policy(path: String) -> JSON:
+	if path.is_empty():
+		return null
+	var file := JSON.new()
+	file.set_path_cache(path)
+	if file.parse(FileAccess.get_file_as_string(path)) != OK:
+		Faults.report("cannot read %s as JSON; give an absolute path to a file from `envbridge export`" % path)
+	return file
+
+
+func _set_speed(speed: int) -> void:
+	_clock.set_speed(_speed_flag.to_int() if _speed_flag else speed)
+
+
+func _give_up_dialling(problem: String) -> void:
+	_dialler = null
+	if _is_launched or Clock.is_headless():
+		_fail(problem)
+	else:
+		push_error("envbridge: " + problem)
+
+
+## Where nobody is watching, an exit code is the only way to be noticed.
+func _fail(problem: String) -> void:
+	push_error("envbridge: " + problem)
+	_shut_down(problem)
+	if _is_launched or Clock.is_headless():
+		get_tree().quit(1)
+
+
+func _shut_down(reason: String) -> void:
+	_has_stopped = true
+	if _session != null:
+		_session.say_goodbye(reason)
+		_session = null
+	if _world != null:
+		_world.stop()
+		_clock.set_speed(1)
+
+
+## The value of --envbridge-NAME=VALUE, which comes after `--` on the command line, or "".
+static func _flag(flag_name: String) -> String:
+	for argument in OS.get_cmdline_user_args():
+		if argument.begins_with("--envbridge-%s=" % flag_name):
+			return argument.split("=", true, 1)[1]
+	return ""

@@ -1,0 +1,143 @@
+extends RefCounted
+## The agents of one behavior: its spaces, its slots, and who is in them.
+
+const Agent := preload("../env_agent.gd")
+const Faults := preload("../wire/faults.gd")
+const Space := preload("../env_space.gd")
+
+const STATE_KEY := "state"
+
+var name: String
+var index: int
+var observation_space: Space
+var action_space: Space
+var observation_leaves: Dictionary[String, Space]
+var action_leaves: Dictionary[String, Space]
+## Null without masks.
+var mask_space: Space
+var has_info := false
+var has_controls := false
+## The team of each of its seats in an arena.
+var seats := PackedStringArray()
+## Slots below this are in arenas.
+var seated := 0
+## Null where a slot is empty.
+var slots: Array[Agent] = []
+
+var _has_state: bool
+var _signature: Array
+
+
+func _init(model: Agent, at_index: int) -> void:
+	name = model.behavior
+	index = at_index
+	_has_state = model._observation_space() != null
+	observation_space = _observation_space_of(model)
+	action_space = model._action_space()
+	if observation_space == null:
+		Faults.report("%s observes nothing; set its observation_size or its sensors" % label(model))
+	elif action_space == null:
+		Faults.report("%s has no actions; set its continuous_actions or discrete_actions" % label(model))
+	else:
+		observation_leaves = observation_space.leaves()
+		action_leaves = action_space.leaves()
+		mask_space = Space.multi_binary(action_space.choice_count()) if model.overrides("_mask") else null
+		has_controls = model.overrides("_controls")
+		_signature = _signature_of(model)
+
+
+static func label(node: Node) -> String:
+	return str(node.get_path()) if node.is_inside_tree() else str(node.name)
+
+
+## Whether the agent is of the form that this behavior declared.
+func fits(agent: Agent) -> bool:
+	has_info = has_info or agent.overrides("_info")
+	if _signature_of(agent) == _signature:
+		return true
+	Faults.report('%s has other spaces or masks than the first agent of the behavior "%s"' % [label(agent), name])
+	return false
+
+
+func present() -> Array[Agent]:
+	return slots.filter(is_instance_valid)
+
+
+func members(arena: int) -> Array[Agent]:
+	return slots.slice(arena * seats.size(), (arena + 1) * seats.size()).filter(is_instance_valid)
+
+
+## The lowest empty slot for a member of this team in this arena, or for an agent in none (-1); -1 if full.
+func free_slot(arena: int, team: String) -> int:
+	if arena < 0:
+		return slots.find(null, seated)
+	for seat in seats.size():
+		if seats[seat] == team and slots[arena * seats.size() + seat] == null:
+			return arena * seats.size() + seat
+	return -1
+
+
+## A flat array for each leaf of the observation, or none after a fault.
+func observe(agent: Agent) -> Array:
+	if agent.sensors.is_empty():
+		return split(observation_space, agent._observe(), agent, "_observe()")
+	var observation := {STATE_KEY: agent._observe()} if _has_state else {}
+	for sensor in agent.sensors:
+		observation[String(sensor.name)] = sensor.call("read")
+	return split(observation_space, observation, agent, "observation")
+
+
+## A flag for each choice, or none without masks or after a fault.
+func mask(agent: Agent) -> PackedByteArray:
+	var flat := [] if mask_space == null else split(mask_space, agent._mask(), agent, "_mask()")
+	return PackedByteArray(Array(flat[0]) if flat else [])
+
+
+## The player's action in the form that a trainer's has, or null if there is none.
+func controls(agent: Agent) -> Variant:
+	var given: Variant = agent._controls()
+	var flat := [] if given == null else split(action_space, given, agent, "_controls()")
+	return action_from(flat) if flat else null
+
+
+## An action as _act takes it, from a flat array for each leaf.
+func action_from(flat: Array) -> Variant:
+	var typed := []
+	for leaf: Space in action_leaves.values():
+		var numbers := Array(flat[typed.size()])
+		if leaf.dtype == Space.Tensor.Dtype.FLOAT32:
+			typed.append(PackedFloat32Array(numbers))
+		else:
+			typed.append(PackedInt64Array(numbers))
+	return action_space.join(typed)
+
+
+static func split(space: Space, value: Variant, source: Node, what: String) -> Array:
+	var flat := []
+	var problem := space.split(value, flat)
+	if problem.is_empty():
+		return flat
+	Faults.report("%s: its %s %s" % [label(source), what, problem])
+	return []
+
+
+func _signature_of(agent: Agent) -> Array:
+	var signature: Array = [agent.overrides("_mask")]
+	for space: Space in [_observation_space_of(agent), agent._action_space()]:
+		signature.append(PackedByteArray() if space == null else space.encode().data)
+	return signature
+
+
+func _observation_space_of(agent: Agent) -> Space:
+	var own := agent._observation_space()
+	if agent.sensors.is_empty():
+		return own
+	var entries := {} if own == null else {STATE_KEY: own}
+	for sensor in agent.sensors:
+		if sensor == null or not (sensor.has_method("space") and sensor.has_method("read")):
+			Faults.report("%s has an entry in its sensors that is not a sensor" % label(agent))
+		elif entries.has(String(sensor.name)):
+			Faults.report('%s observes two things named "%s"; rename a sensor' % [label(agent), sensor.name])
+		else:
+			entries[String(sensor.name)] = sensor.call("space")
+	return Space.dict(entries)

@@ -1,0 +1,44 @@
+extends RefCounted
+## The current episode of one agent or arena.
+
+## How many actions it has been given.
+var steps := 0
+## All that an agent has earned itself.
+var total_reward := 0.0
+
+var is_live := false
+var is_asking := false
+## It was reset in this tick, so it earns nothing and cannot end until the next.
+var is_fresh := false
+## Frames until the engine's areas and rays describe the new episode.
+var settling := 0
+## Earned since its last row.
+var owed := 0.0
+## The completion that the game gave it, not yet reported.
+var ending := 0
+## It ended too late in a tick to be restarted, so the next tick reports that.
+var is_ending_late := false
+## The trainer made this step its last.
+var is_truncating := false
+## The action in force, or null.
+var action: Variant = null
+
+
+func is_judged() -> bool:
+	return is_live and not (is_fresh or is_ending_late or settling > 0)
+
+
+## Counts a physics frame, and returns whether that frame is to be judged.
+func pass_frame() -> bool:
+	if settling > 0:
+		settling -= 1
+		return false
+	return is_judged()
+
+
+func stop() -> void:
+	is_live = false
+	is_asking = false
+	is_truncating = false
+	is_ending_late = false
+	settling = 0
