@@ -18,7 +18,6 @@ class FlawError(BridgeError):
 
 
 _NUMBER_TICKS = "Answer each command with exactly one tick. Number ticks from 1, and copy the command's number."
-_RESET_EVENT = "Send AgentsReset or ArenasReset for each target, in the same tick and before its first row."
 _ADD_AGENTS = (
     "Send AgentsAdded once before an agent's first row, and AgentsRemoved before its slot is used again. "
     "A reset of everything adds every agent anew."
@@ -33,7 +32,6 @@ _KNOWN = (
     ("its episode has ended", "endings", "After an agent's final row, send none for it until it is reset."),
     ("has no final row", "endings", "When an arena ends, send its row and then a final row for each live member."),
     ("asked to truncate", "truncation", "End each arena in Step.truncate in that very tick, as truncated."),
-    ("no reset event", None, _RESET_EVENT),
     ("reset of other agents", None, "Answer a partial reset with rows for its targets only, and let no time pass."),
     ("must have no events", None, "Answer it with an empty tick. Keep events for the next step or reset."),
     ("was not added", None, _ADD_AGENTS),

@@ -39,7 +39,8 @@ class History:
         ids, later = rows.ids, ~rows.first
         changed = np.array([rows_with(last[ids] != now) for last, now in zip(self._last, rows.columns, strict=True)])
         moved = changed.any(axis=0)
-        restarted, terminated = rows.first & self._was_moving[ids], self._was_terminated[ids]
+        restarted = rows.first & self._was_moving[ids]
+        terminated = self._was_terminated[ids] & (kind_of_reset != "reset")
         for name, counted in (("endings", restarted & terminated), (kind_of_reset, restarted & ~terminated)):
             self.restarts[name] += int(counted.sum())
             self.repeats[name] += int((counted & ~moved).sum())

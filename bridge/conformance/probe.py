@@ -13,7 +13,7 @@ from bridge.conformance.random_actions import random_actions
 from bridge.errors import ProtocolError
 from bridge.protocol.book import Book, Rules
 from bridge.protocol.commands import Actions, Chosen, Command, Reset, Step, Targets
-from bridge.protocol.events import Tick, take_rows
+from bridge.protocol.events import AgentsRemoved, AgentsReset, ArenasReset, Tick, take_rows
 from bridge.protocol.ledger import AnyRows, Ledger
 from bridge.protocol.tensors import FLOAT64, Array
 from bridge.server.connection import Connection
@@ -50,7 +50,7 @@ class Probe:
 
     @property
     def books(self) -> list[Book]:
-        return [*self.ledger.agents, *([self.ledger.arenas] if self.ledger.arenas else [])]
+        return [*([self.ledger.arenas] if self.ledger.arenas else []), *self.ledger.agents]
 
     def call(self, command: Command) -> Tick:
         """Send a command that moves no agent."""
@@ -78,7 +78,7 @@ class Probe:
     def reset_with(self, command: Reset) -> list[AnyRows]:
         self.ledger.reset(command)
         self._exchange(command, self._timeouts.reset)
-        return self._apply("reset" if command.everything else "partial_reset")
+        return self._apply("reset", None) if command.everything else self._apply("partial_reset", command.targets)
 
     def seed_actions(self, seed: int) -> None:
         self._random = np.random.default_rng(seed)
@@ -94,7 +94,7 @@ class Probe:
         started = time.perf_counter()
         self._exchange(step, self._timeouts.reset if is_slow else self._timeouts.step)
         self.evidence.note_step(time.perf_counter() - started, answered, self.tick.elapsed)
-        return self._apply("next_step")
+        return self._apply("next_step", step.reset)
 
     def _add_actions(self, step: Step, acts: bool, as_float64: bool) -> int:
         answered = 0
@@ -142,7 +142,13 @@ class Probe:
         self.tick = self.connection.wait(command, timeout)
         return self.tick
 
-    def _apply(self, kind_of_reset: str) -> list[AnyRows]:
+    def _apply(self, kind_of_reset: str, targets: Targets | None) -> list[AnyRows]:
+        if targets and (name := self._not_reset(targets)) is not None:
+            raise FlawError(
+                f"the command asked to reset {name}, and tick {self.tick.number} has no reset event for it",
+                "Send AgentsReset or ArenasReset for each target, in the same tick and before its first row.",
+                kind_of_reset,
+            )
         self.evidence.note_tick(self.tick)
         try:
             found = self.ledger.apply(self.tick)
@@ -152,6 +158,18 @@ class Probe:
         self._require_truncations()
         self._require_requests()
         return found
+
+    def _not_reset(self, targets: Targets) -> str | None:
+        events = self.tick.events
+        done = {id_ for event in events if isinstance(event, ArenasReset) for id_ in event.ids.tolist()}
+        if targets.arenas is not None and (left := set(targets.arenas.ids.tolist()) - done):
+            return f"arena {min(left)}"
+        changes = [event for event in events if isinstance(event, AgentsReset | AgentsRemoved)]
+        for index, chosen in targets.agents.items():
+            done = {id_ for event in changes if event.behavior == index for id_ in event.ids.tolist()}
+            if left := set(chosen.ids.tolist()) - done:
+                return self.spec.behaviors[index].agent_name(min(left))
+        return None
 
     def _require_truncations(self) -> None:
         # The ledger ends such an episode by itself, and would hide that the simulator did not.
