@@ -111,6 +111,7 @@ class Ars:
         self.weights = np.zeros((self._blank.action.width, width + self._has_biases))
         self.moments = Moments(width)
         self.steps = 0
+        self.latest_lengths = np.zeros(0, np.int64)
         self._envs, self._settings = envs, settings
         self._random = np.random.default_rng(seed)
         self._freeze_moments()
@@ -137,8 +138,8 @@ class Ars:
         candidates = self.weights + settings.noise * np.concatenate([directions, -directions])
         # Both ways along a direction start alike, so that they differ only by the nudge.
         seeds = np.tile(self._random.integers(2**31, size=settings.directions), 2)
-        returns, lengths = self._try(candidates, seeds, on_step)
-        scores = (returns - settings.alive_bonus * lengths).reshape(2, -1)
+        returns, self.latest_lengths = self._try(candidates, seeds, on_step)
+        scores = (returns - settings.alive_bonus * self.latest_lengths).reshape(2, -1)
         best = np.argsort(-scores.max(axis=0))[: settings.top_directions]
         if (spread := scores[:, best].std()) > 0:
             gradient = np.tensordot(scores[0, best] - scores[1, best], directions[best], axes=1)

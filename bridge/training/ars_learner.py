@@ -1,7 +1,6 @@
 """Augmented Random Search as the learner of a training run."""
 
 import contextlib
-import logging
 import math
 from collections.abc import Callable, Mapping
 from pathlib import Path
@@ -14,18 +13,22 @@ from bridge.errors import UsageError
 from bridge.policies.linear import LinearPolicy
 from bridge.policies.weights_file import write_weights
 from bridge.training.ars import Ars, ArsSettings, Moments
-from bridge.training.learner import FALLBACK_EPISODE_STEPS, Start, has_episode_limit
+from bridge.training.episode_limit import FallbackLimit
+from bridge.training.learner import Start
 
 _LEAST_DEFAULT_DIRECTIONS = 8
 _SEARCH_FILE = "search.npz"
 
-_log = logging.getLogger("bridge.training")
-
 
 class ArsLearner:
     def __init__(self, start: Start) -> None:
-        self._envs = envs = _claim(start)
-        self.fleet = envs.fleet
+        envs = VectorEnv(start.server, **start.env_options)
+        self._limit = FallbackLimit(envs.fleet, start.env_options)
+        if self._limit.options:
+            # A limit is set by the claim, and only a claim shows that the simulator has none.
+            envs.close()
+            envs = VectorEnv(start.server, **start.env_options, **self._limit.options)
+        self._envs, self.fleet = envs, envs.fleet
         self.recent_return: float | None = None
         with contextlib.ExitStack() as on_failure:
             on_failure.callback(envs.close)
@@ -42,7 +45,8 @@ class ArsLearner:
 
     def advance(self, on_step: Callable[[], None]) -> dict[str, float]:
         self.recent_return = self._ars.improve(on_step)
-        return {"train/weights_norm": float(np.linalg.norm(self._ars.weights))}
+        self._limit.note(int((lengths := self._ars.latest_lengths).max()))
+        return {"rollout/ep_len_mean": lengths.mean(), "train/weights_norm": float(np.linalg.norm(self._ars.weights))}
 
     def save(self, folder: Path) -> Path:
         np.savez(folder / _SEARCH_FILE, weights=self._ars.weights, **vars(self._ars.moments))
@@ -65,19 +69,6 @@ class ArsLearner:
 
     def close(self) -> None:
         self._envs.close()
-
-
-def _claim(start: Start) -> VectorEnv:
-    """The search waits for every episode to end, and a poor policy may never end one."""
-    envs = VectorEnv(start.server, **start.env_options)
-    if has_episode_limit(envs.fleet, start.env_options):
-        return envs
-    envs.close()
-    _log.warning(
-        "The simulator declares no episode limit, so ARS cuts episodes at %d steps. --max-episode-steps changes that.",
-        FALLBACK_EPISODE_STEPS,
-    )
-    return VectorEnv(start.server, **{**start.env_options, "max_episode_steps": FALLBACK_EPISODE_STEPS})
 
 
 def _settings(given: Mapping[str, Any], slots: int) -> ArsSettings:

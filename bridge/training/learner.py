@@ -8,9 +8,6 @@ from typing import Any, Protocol
 from bridge.server.fleet import Fleet
 from bridge.server.server import Server
 
-FALLBACK_EPISODE_STEPS = 1000
-"""For work that waits for episodes to end, on a simulator that declares no limit."""
-
 
 @dataclass(frozen=True)
 class Start:
@@ -42,7 +39,3 @@ class Learner(Protocol):
         """Write the policy as files called `policy.*`, and whatever else resuming needs. Returns the policy's path."""
 
     def close(self) -> None: ...
-
-
-def has_episode_limit(fleet: Fleet, env_options: Mapping[str, Any]) -> bool:
-    return bool(env_options.get("max_episode_steps") or fleet.spec.max_episode_steps or fleet.spec.max_episode_seconds)

@@ -13,7 +13,8 @@ from bridge.errors import BridgeError, UsageError
 from bridge.server.server import Server
 from bridge.training.board import Board
 from bridge.training.checkpoint import files_in, publish_policy, write_checkpoint
-from bridge.training.learner import FALLBACK_EPISODE_STEPS, Learner, Start, has_episode_limit
+from bridge.training.episode_limit import FallbackLimit
+from bridge.training.learner import Learner, Start
 from bridge.training.plan import Plan, Simulators
 from bridge.training.side_evaluation import SideEvaluation
 
@@ -64,6 +65,7 @@ class Run:
         with self._unpacked as unpacked:
             saved = Path(unpacked) if plan.resume else None
             self._learner = self._make_learner(Start(server, options, state.settings, state.seed, state.steps, saved))
+        self._limit = FallbackLimit(self._learner.fleet, options)
         with contextlib.closing(self._learner), contextlib.closing(self._board):
             self._advance_and_save()
             self._evaluate_last()
@@ -137,7 +139,7 @@ class Run:
 
     def _evaluate_meanwhile(self, every: int) -> None:
         """One at a time: an evaluation that falls due while another runs waits, and training does not."""
-        if self._evaluation is not None and self._evaluation.mean_return.done():
+        if self._evaluation is not None and self._evaluation.outcome.done():
             try:
                 self._take_evaluation(self._evaluation)
             except UsageError:
@@ -159,8 +161,7 @@ class Run:
         plan, options = self._plan.evaluation, dict(self._evaluation_options or {})
         assert plan is not None
         options["parameters"] = {**options.get("parameters", {}), **plan.parameters}
-        if not has_episode_limit(self._learner.fleet, options):
-            options["max_episode_steps"] = FALLBACK_EPISODE_STEPS
+        options.update(self._limit.options)
         options.pop("agents", None)
         options.update(score=options.pop("behavior", None), episodes=plan.episodes, seed=_EVALUATION_SEED, join=False)
         self._evaluated_steps = self._learner.steps
@@ -170,8 +171,10 @@ class Run:
     def _take_evaluation(self, evaluation: SideEvaluation) -> None:
         evaluation.thread.join()
         self._evaluation = None
-        found = self.status.evaluated_return = evaluation.mean_return.result()
-        self._board.log(evaluation.steps, {"eval/mean_reward": found})
+        outcome = evaluation.outcome.result()
+        found = self.status.evaluated_return = outcome.mean_return
+        self._limit.note(max(episode.length for episode in outcome.episodes))
+        self._board.log(evaluation.steps, {"eval/mean_reward": found, "eval/mean_ep_length": outcome.lengths.mean})
         self._check_target(found)
         if self._state.best_return is None or found > self._state.best_return:
             publish_policy(self._plan.folder, "best", evaluation.files)

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from bridge.evaluation.evaluate import evaluate
+from bridge.evaluation.results import Evaluation
 from bridge.policies.actor import Policy
 from bridge.policies.loading import load_policy
 from bridge.server.server import Server
@@ -24,13 +25,13 @@ class SideEvaluation:
             # Not on the thread: loading borrows torch's random generator, which training is drawing from.
             policy = load_policy(learner.save(Path(folder)))
             self.files = files_in(Path(folder))
-        self.mean_return: Future[float] = Future()
+        self.outcome: Future[Evaluation] = Future()
         # An executor's thread would hold up the exit after Ctrl-C.
         self.thread = threading.Thread(target=self._run, args=(policy, server, options), daemon=True)
         self.thread.start()
 
     def _run(self, policy: Policy, server: Server, options: Mapping[str, Any]) -> None:
         try:
-            self.mean_return.set_result(evaluate(policy, server, **options).mean_return)
+            self.outcome.set_result(evaluate(policy, server, **options))
         except BaseException as error:
-            self.mean_return.set_exception(error)
+            self.outcome.set_exception(error)
