@@ -9,9 +9,18 @@ from typing import TYPE_CHECKING, Any
 from bridge.errors import BridgeError
 
 if TYPE_CHECKING:
+    from bridge import client as client
+    from bridge import rllib as rllib
+    from bridge import sb3 as sb3
+    from bridge.envs.aec_env import AECEnv as AECEnv
     from bridge.envs.gym_env import GymEnv as GymEnv
+    from bridge.envs.parallel_env import ParallelEnv as ParallelEnv
     from bridge.envs.registration import register as register
+    from bridge.envs.smac_env import SmacEnv as SmacEnv
     from bridge.envs.vector_env import VectorEnv as VectorEnv
+    from bridge.evaluation.evaluate import evaluate as evaluate
+    from bridge.evaluation.results import Evaluation as Evaluation
+    from bridge.policies.loading import load_policy as load_policy
     from bridge.server.fleet import Fleet as Fleet
     from bridge.server.selection import Selection as Selection
     from bridge.server.server import Server as Server
@@ -23,6 +32,7 @@ _HOMES = {
     "AECEnv": "bridge.envs.aec_env",
     "ParallelEnv": "bridge.envs.parallel_env",
     "SmacEnv": "bridge.envs.smac_env",
+    "Evaluation": "bridge.evaluation.results",
     "evaluate": "bridge.evaluation.evaluate",
     "load_policy": "bridge.policies.loading",
     "Fleet": "bridge.server.fleet",
@@ -35,7 +45,8 @@ _HOMES = {
 }
 _SUBMODULES = ("client", "rllib", "sb3")
 
-__all__ = ["BridgeError", *_HOMES]  # noqa: PLE0604
+# Not those that need an extra, which would make `from bridge import *` need it too.
+__all__ = ["BridgeError", *(name for name in _HOMES if name not in ("AECEnv", "ParallelEnv"))]  # noqa: PLE0604
 
 
 def __getattr__(name: str) -> Any:

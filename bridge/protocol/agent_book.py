@@ -6,7 +6,7 @@ from bridge.errors import ProtocolError
 from bridge.protocol.book import Book, Rules
 from bridge.protocol.episodes import Index, constant
 from bridge.protocol.events import AgentsRemoved, Batch, Completion, combine
-from bridge.protocol.info import Info
+from bridge.protocol.info import Info, InfoColumn
 from bridge.protocol.rows import AgentRows, EndReason, note_reason
 from bridge.protocol.spec import ArenaSpec, BehaviorSpec
 from bridge.protocol.tensors import Array
@@ -88,6 +88,9 @@ class AgentBook(Book):
         if fault := find_fault(batch.rewards, self.spec.observations.leaves, batch.observations, "observation"):
             completions = self._blank(fault, ids, batch.observations, batch.rewards, completions)
             note_reason(batch.info, EndReason.INVALID_VALUE, fault.rows)
+        if batch.actions:
+            for leaf, applied in zip(self.spec.actions.leaves, batch.actions, strict=True):
+                batch.info[("applied_action", *leaf.path)] = InfoColumn(applied)
         rows = self._rows(ids, index, batch, completions, first)
         rows.is_complete = is_whole and batch.deciding is None
         for kept_column, column in zip(self.columns + self.masks, batch.observations + batch.masks, strict=True):

@@ -31,6 +31,11 @@ class Leaf:
         return f"{what} {self.key!r}" if self.key else what
 
     @cached_property
+    def path(self) -> tuple[str, ...]:
+        """The names and positions that the key is made of."""
+        return tuple(part.replace("~1", "/").replace("~0", "~") for part in self.key.split("/")[1:])
+
+    @cached_property
     def choices(self) -> tuple[Array, Array] | None:
         """For Discrete and MultiDiscrete, each element's first choice and its number of choices."""
         if isinstance(self.space, spaces.Discrete):

@@ -10,18 +10,18 @@ from bridge.errors import UsageError
 from bridge.protocol.actions import OnMasked
 from bridge.protocol.book import Rules
 from bridge.protocol.commands import Reset, Step, Targets
-from bridge.protocol.events import take_rows
 from bridge.protocol.parameters import check_parameters
 from bridge.protocol.spec import Capability, SimulatorSpec
 from bridge.protocol.tensors import Array
 from bridge.protocol.values import encode_named
+from bridge.server import views
 from bridge.server.claims import Claims
 from bridge.server.dispatch import dispatch
 from bridge.server.launcher import CommandLine
 from bridge.server.member import Member
 from bridge.server.selection import Selection, check_resettable, count_from, divide, seed_everything
 from bridge.server.server import Server
-from bridge.server.update import Snapshot, Update, join_columns
+from bridge.server.update import Snapshot, Update
 from bridge.server.waiting import Waiter
 
 
@@ -134,6 +134,14 @@ class Fleet:
         self._guarded.problem = None
         return update
 
+    def send_reset(self, simulator: int, seed: Selection) -> None:
+        """Reset everything in one simulator and return at once. A later `recv` has its first rows."""
+        self._check_ready()
+        (member,) = self._idle([simulator])
+        seeds = self._divide(seed, [member]).get(member, Targets())
+        with self._guarded:
+            member.reset(Reset(True, *seed_everything(seeds, member)))
+
     def seeds_from(self, seed: int | None, skip: str | None = None) -> Selection:
         """Count up from `seed` through the slots of each behavior but `skip`."""
         names = [] if seed is None else [one.name for one in self.spec.behaviors if one.name != skip]
@@ -227,45 +235,22 @@ class Fleet:
 
     def requests(self, behavior: str | None = None, simulators: Iterable[int] | None = None) -> Snapshot:
         """The agents that the next `send` must answer, and what they see."""
-        return self._snapshot(self.spec.behavior_index(behavior), self._idle(simulators), only_asking=True)
+        index = self.spec.behavior_index(behavior)
+        asking = [(member, member.ledger.answerable(index, None)) for member in self._idle(simulators)]
+        return views.snapshot(index, asking or [(self.members[0], np.zeros(0, np.intp))])
 
     def snapshot(self, behavior: str | None = None) -> Snapshot:
         """Every slot of a behavior, as it last reported."""
-        return self._snapshot(self.spec.behavior_index(behavior), self.members, only_asking=False)
-
-    def _snapshot(self, behavior: int, members: Sequence[Member], *, only_asking: bool) -> Snapshot:
-        parts = []
-        for member in members or self.members[:1]:
-            book = member.ledger.agents[behavior]
-            episodes = book.episodes
-            ids = episodes.requests()[: None if members else 0] if only_asking else episodes.every_id
-            arrays = [episodes.steps, episodes.asking, episodes.live, *book.columns, *book.masks]
-            parts.append([ids + member.offsets[behavior], *take_rows(arrays, ids)])
-        ids, steps, asking, live, *columns = join_columns(parts)
-        spec = self.spec.behaviors[behavior]
-        leaves = len(spec.observations.leaves)
-        return Snapshot(spec, ids, columns[:leaves], columns[leaves:], steps, asking, live)
+        index = self.spec.behavior_index(behavior)
+        return views.snapshot(index, [(one, one.ledger.agents[index].episodes.every_id) for one in self.members])
 
     def ended(self, simulators: Iterable[int] | None = None) -> Selection:
         """The arenas and lone agents that wait for a reset, in simulators that wait for a command."""
-        agents: dict[str, list[int]] = {behavior.name: [] for behavior in self.spec.behaviors}
-        arenas: list[int] = []
-        for member in self._idle(simulators):
-            member.ledger.add_ended(targets := Targets())
-            for index, chosen in targets.agents.items():
-                agents[self.spec.behaviors[index].name] += (chosen.ids + member.offsets[index]).tolist()
-            if targets.arenas is not None:
-                arenas += (targets.arenas.ids + member.arena_offset).tolist()
-        return Selection({name: ids for name, ids in agents.items() if ids}, arenas)
+        return views.ended(self.spec, self._idle(simulators))
 
     def arena_of(self, behavior: str | None = None) -> Array:
         """For each of a behavior's slots, the id of its arena, or -1 if it is on its own."""
-        index, parts = self.spec.behavior_index(behavior), []
-        for member in self.members:
-            book = member.ledger.agents[index]
-            ids = book.episodes.every_id
-            parts.append(np.where(ids < book.seated, ids // max(book.seats, 1) + member.arena_offset, -1))
-        return np.concatenate(parts)
+        return views.arena_of(self.spec.behavior_index(behavior), self.members)
 
     def set_parameters(self, values: Mapping[str, Any], simulator: int | None = None) -> None:
         """Change parameters in every simulator, or in one. They apply by the next episode at the latest."""

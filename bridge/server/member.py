@@ -43,6 +43,8 @@ class Member:
         self.restarts = 0
         self.is_busy = False
         self.is_lost = False
+        self.is_needed = True
+        """If not, the fleet goes on without it for as long as it is lost."""
         self.was_replaced = False
         self.slots = sum(behavior.capacity for behavior in self.spec.behaviors)
         self._pool = pool
@@ -162,7 +164,7 @@ class Member:
             if not program.has_connected:
                 raise self._pool.failure(program)
             self._lose("it ended again")
-        elif self._has_waited(self._pool.timeouts.connect):
+        elif self.is_needed and self._has_waited(self._pool.timeouts.connect):
             raise SimulatorLostError(
                 f"{self._last_words}\nNo simulator with the same spec and labels took its place in "
                 f"{self._pool.timeouts.connect:g} s. Start it again, or raise connect_timeout."
