@@ -60,6 +60,14 @@ class ArenaSet:
             for crowd in self.crowds:
                 crowd.end_with_arenas(ids[ended], completions[ended])
 
+    def hold_latecomers(self, events: list[Event]) -> None:
+        """Agents that join an arena that is over wait for its reset."""
+        for crowd in self.crowds:
+            crowd.flush(events)
+            episodes = crowd.episodes
+            if not episodes.steady and len(ids := (episodes.unseen > episodes.imposed)[: crowd.seated].nonzero()[0]):
+                episodes.end(ids[~self.episodes.live[ids // crowd.seats]])
+
     def take_ended(self) -> Array:
         """The arenas that have ended since the last call."""
         ids = self._just_ended.nonzero()[0]

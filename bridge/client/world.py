@@ -126,6 +126,8 @@ class World:
         self._report(only_final=False)
 
     def _report(self, *, only_final: bool) -> None:
+        if self._arenas is not None:
+            self._arenas.hold_latecomers(self._tick.events)
         for crowd in self._crowds:
             # An array may be the user's own, which any later callback can change before the tick is sent.
             copy = only_final or crowd is not self._crowds[-1]
