@@ -10,6 +10,7 @@ from gymnasium import spaces
 
 from bridge.client.game import Game, Outline
 from bridge.protocol.events import Completion
+from bridge.protocol.spaces import Space
 
 SMAC_METHODS = ("reset", "step", "get_env_info", "get_obs", "get_state", "get_avail_actions", "close")
 
@@ -22,7 +23,7 @@ class SmacGame(Game):
         sizes = env.get_env_info()
         self._numbers = {f"agent_{number}": number for number in range(sizes["n_agents"])}
         self.agents = self.deciding = list(self._numbers)
-        agent_spaces = _vectors(sizes["obs_shape"]), spaces.Discrete(sizes["n_actions"])
+        agent_spaces: tuple[Space, Space] = _vectors(sizes["obs_shape"]), spaces.Discrete(sizes["n_actions"])
         self.outline = Outline(
             str(getattr(env, "map_name", type(env).__name__)),
             dict.fromkeys(self.agents, agent_spaces),

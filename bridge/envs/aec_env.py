@@ -20,6 +20,8 @@ class AECEnv(ZooBase, pettingzoo.AECEnv):  # type: ignore[misc]
     An agent whose episode has ended is selected once more, to see its last reward and step with None.
     """
 
+    agent_selection: str
+
     def reset(self, seed: int | None = None, options: dict[str, Any] | None = None) -> None:
         reports = self._begin_episode(seed, options)
         self.agents = []
@@ -71,4 +73,4 @@ class AECEnv(ZooBase, pettingzoo.AECEnv):  # type: ignore[misc]
         self._turns = [name for name in self.agents[start:] + self.agents[:start] if reports[name].ended]
         self._turns += [name for name, report in reports.items() if not (report.ended or report.is_waiting)]
         self._actions: dict[str, Any] = {}
-        self.agent_selection: str = self._turns[0]
+        self.agent_selection = self._turns[0]

@@ -16,7 +16,7 @@ from bridge.protocol.tensors import Array
 from bridge.server.update import Update
 
 LIFE_MARK = "#"
-_TERMINAL = (Completion.TERMINATED, Completion.TERMINATED_AT_LIMIT)
+TERMINAL = (Completion.TERMINATED, Completion.TERMINATED_AT_LIMIT)
 
 
 @dataclass(slots=True, eq=False)
@@ -147,7 +147,7 @@ class Lives:
 
     def _settle_endings(self, is_superseded: bool) -> None:
         if self._ledger.arenas is None and self._just_ended and not (self._seated or self.ending):
-            is_terminal = all(life.ending in _TERMINAL for life in self._just_ended)
+            is_terminal = all(life.ending in TERMINAL for life in self._just_ended)
             self.ending = Completion.TERMINATED if is_terminal else Completion.TRUNCATED
         for life in list(self._seated.values()) if self.ending else []:
             self._end(life, self.ending)
@@ -159,7 +159,7 @@ class Lives:
         for life in self._just_ended:
             if life.ending:
                 is_there = is_superseded or self._episodes[life.place.behavior.name].present[life.place.slot]
-                fell = life.ending in _TERMINAL and self.ending not in _TERMINAL
+                fell = life.ending in TERMINAL and self.ending not in TERMINAL
                 life.alive = bool(self.ending and is_there and not fell)
         for life in self.named.values():
             life.ending = self.ending

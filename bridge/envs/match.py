@@ -8,7 +8,7 @@ from typing import Any, Literal, TypeAlias
 import numpy as np
 
 from bridge.envs.lineup import Lineup, Place
-from bridge.envs.lives import Life, Lives
+from bridge.envs.lives import TERMINAL, Life, Lives
 from bridge.envs.rendering import render_metadata
 from bridge.envs.stepping import QuietTicks
 from bridge.errors import InvalidActionError, SimulatorError, UsageError
@@ -169,14 +169,16 @@ class Match:
     def state(self) -> Any:
         """The arena's latest global state."""
         assert self.states is not None
-        return self.states.row(self.lives.state or self.states.zeros(1), 0)
+        if self.lives.state is None:
+            raise SimulatorError(f"{self.fleet.members[0].name} has sent no row for its arena, so there is no state")
+        return self.states.row(self.lives.state, 0)
 
     def render(self, mode: str | None) -> Any:
         return next(iter(self.fleet.render(mode)), None) if mode else None
 
 
 def _report(life: Life, arena_info: Mapping[str, Any]) -> Report:
-    terminated = life.ending in (Completion.TERMINATED, Completion.TERMINATED_AT_LIMIT)
+    terminated = life.ending in TERMINAL
     truncated = life.ending in (Completion.TRUNCATED, Completion.TERMINATED_AT_LIMIT)
     info, is_seen = {**arena_info, **life.info}, life.rows is not None
     return Report(

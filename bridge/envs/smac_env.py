@@ -91,7 +91,7 @@ class SmacEnv:
             raise InvalidActionError(f"give a list of {len(names)} actions, not {actions!r:.200}; nothing was sent")
         if len(given) < len(names):
             raise InvalidActionError(f"there is no action for the agent {names[len(given)]!r}; nothing was sent")
-        return {name: _number(*rest, name) for name, *rest in zip(names, given, self._choices, strict=True)}
+        return dict(zip(names, map(_number, given, self._choices, names), strict=True))
 
     def get_obs(self) -> list[Array]:
         """Every agent's observation."""

@@ -100,6 +100,10 @@ class ZooBase:
         reports = self._match.reset(seed, options)
         self._reports.clear()
         self.possible_agents[:] = self._places
+        for number, name in enumerate(self._places):
+            # Users seed the spaces of `agents`, which leaves out those that join later.
+            if seed is not None and not (name in reports and reports[name].has_been_seen):
+                self.action_spaces[name].seed(int(seed) + number)
         return self._note(reports)
 
     def _note(self, reports: dict[str, Report]) -> dict[str, Report]:
