@@ -27,10 +27,11 @@ def describe(simulator: Simulator) -> SimulatorSpec:
     if simulator.arena_count or simulator.roster:
         arenas = ArenaSpec(simulator.arena_count, tuple(simulator.roster), simulator.state_space)
     _check_callbacks(simulator, arenas)
+    _check_real_time(simulator)
     capabilities = {Capability.FLOAT64_ACTIONS, Capability.ATTACHMENTS}
     if simulator.partial_resets:
         capabilities.add(Capability.RESTART)
-        if not simulator.settling_steps:
+        if not simulator.settling_steps and simulator.action_timeout is None:
             capabilities.add(Capability.PARTIAL_RESET)
     return SimulatorSpec(
         name=simulator.name or type(simulator).__name__,
@@ -52,14 +53,24 @@ def describe(simulator: Simulator) -> SimulatorSpec:
         max_episode_seconds=simulator.max_episode_seconds,
         render_modes=tuple(simulator.render_modes),
         hardware=simulator.hardware,
+        action_timeout=simulator.action_timeout,
         labels={str(key): str(value) for key, value in simulator.labels.items()},
         instance_id=uuid.uuid4().hex,
     )
 
 
+def _check_real_time(simulator: Simulator) -> None:
+    if (timeout := simulator.action_timeout) is not None and not 0 < simulator.step_duration < timeout:
+        raise UsageError(
+            "in real time, step_duration must be above 0 and action_timeout above that, "
+            f"but they are {simulator.step_duration} and {timeout}"
+        )
+
+
 def _check_callbacks(simulator: Simulator, arenas: ArenaSpec | None) -> None:
     needed: dict[int, tuple[object, list[str]]] = {id(simulator): (simulator, ["advance"])}
     own = needed[id(simulator)][1]
+    own += [] if simulator.action_timeout is None else ["safe_stop"]
     own += ["render"] if simulator.render_modes else []
     own += ["reset_arena", "arena_completion"] if arenas else []
     own += ["arena_state"] if arenas and arenas.states else []

@@ -37,6 +37,9 @@ class Simulator(Behavior, ArenaCallbacks):
     render_modes: Sequence[str] = ()
     hardware: bool = False
     """True if actions move something real, so that tools send no random ones unasked."""
+    action_timeout: float | None = None
+    """Set this to run in real time: `advance` is then called every `step_duration` seconds, trainer or not, and
+    an action stays in force for at most this many seconds. It needs `safe_stop`."""
 
     def advance(self) -> float | None:
         """Move the world on by one step. Return the simulated seconds if they are not `step_duration`."""
@@ -50,6 +53,14 @@ class Simulator(Behavior, ArenaCallbacks):
 
     def on_release(self) -> None:
         """Optional: nobody is driving any more, because the trainer let go or the connection ended."""
+
+    def safe_stop(self) -> None:
+        """In real time: cancel every agent's action, and stay safe until `act` is next called.
+
+        It runs when an action expires, when the last episode with an action ends, before a reset of everything,
+        on release or disconnect, and on the way out of `run`. It may run when nothing is moving.
+        """
+        raise NotImplementedError
 
     def render(self, mode: str) -> Any:
         """For one of `render_modes`: a picture (uint8 [height, width, 3], or text), or a list of them."""

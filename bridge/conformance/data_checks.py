@@ -75,7 +75,7 @@ def observations(probe: Probe) -> Result:
 
 def _frozen(history: History) -> str | None:
     spec, watched = history.spec, history.transitions >= _ENOUGH_TRANSITIONS
-    parts = {"observation": history.has_changed.any(axis=0)}
+    parts = {"observation": np.asarray(history.has_changed.any(axis=0))}
     for leaf, has_changed in zip(spec.observations.leaves, history.has_changed, strict=True):
         if _is_camera(leaf):
             parts[leaf.field("camera")] = has_changed

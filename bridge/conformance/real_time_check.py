@@ -3,7 +3,7 @@
 import time
 
 from bridge.conformance.probe import Probe
-from bridge.conformance.report import Result, failed, passed, skipped
+from bridge.conformance.report import Result, failed, passed, skipped, warned
 from bridge.protocol.ledger import AnyRows
 from bridge.protocol.rows import END_REASON, AgentRows
 
@@ -24,13 +24,24 @@ def real_time(probe: Probe) -> Result:
         return failed(problem, fix)
     if timeout > _LONGEST_WAIT:
         return passed(f"rows report the action in force; an action_timeout of {timeout:g} s was not waited for")
-    # The episode may end by itself before its action expires.
-    if not any(_expires(probe, timeout + 2 * probe.spec.step_duration + _MARGIN) for _ in range(_TRIES)):
-        return failed(
-            f"no episode ended with the end_reason 'action_expired' after a pause of more than {timeout:g} s",
-            "When an action is older than action_timeout, stop safely, and truncate the episode with that reason.",
-        )
-    return passed(f"rows report the action in force, and it expires after {timeout:g} s")
+    return _check_expiry(probe, timeout)
+
+
+def _check_expiry(probe: Probe, timeout: float) -> Result:
+    fix = "When an action is older than action_timeout, stop safely, and truncate with end_reason 'action_expired'."
+    was_truncated = False
+    for _ in range(_TRIES):
+        found = _after_a_pause(probe, timeout + 2 * probe.spec.step_duration + _MARGIN)
+        if any(_says_expired(rows) for rows in found):
+            return passed(f"rows report the action in force, and it expires after {timeout:g} s")
+        for book in probe.ledger.agents:
+            # It had an action before the pause, and another after it.
+            if len(ids := (book.episodes.live & (book.episodes.steps >= 2)).nonzero()[0]):
+                return failed(f"{book.name(ids[0])} went on after a pause of more than {timeout:g} s", fix)
+        was_truncated |= any(rows.truncated.any() for rows in found)
+    if was_truncated:
+        return warned("a pause truncated episodes, but none had the end_reason 'action_expired'", fix)
+    return passed("rows report the action in force; episodes ended by themselves before it could expire")
 
 
 def _missing_report(found: list[AnyRows]) -> str | None:
@@ -42,13 +53,14 @@ def _missing_report(found: list[AnyRows]) -> str | None:
     return None
 
 
-def _expires(probe: Probe, pause: float) -> bool:
+def _after_a_pause(probe: Probe, seconds: float) -> list[AnyRows]:
     probe.reset()
     probe.play(0)
     probe.play(1)
-    time.sleep(pause)
-    for rows in probe.step():
-        reasons = rows.info_columns.get(END_REASON)
-        if reasons is not None and "action_expired" in reasons.values[rows.truncated].tolist():
-            return True
-    return False
+    time.sleep(seconds)
+    return probe.step()
+
+
+def _says_expired(rows: AnyRows) -> bool:
+    reasons = rows.info_columns.get(END_REASON)
+    return reasons is not None and "action_expired" in reasons.values[rows.truncated].tolist()

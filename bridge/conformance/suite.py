@@ -94,7 +94,7 @@ def check(
         try:
             if launch is not None:
                 server.launch(launch, labels=labels)
-            (connection,) = server.pool.claim(1, labels)
+            (connection,) = server.pool.claim(1, labels, stop_for_bad_hello=True)
         except UsageError:
             raise
         except BridgeError as error:

@@ -1,0 +1,67 @@
+"""The action that is in force for each agent of a real-time behavior, and since when."""
+
+import math
+
+import numpy as np
+
+from bridge.protocol.commands import Actions
+from bridge.protocol.events import Batch, take_rows
+from bridge.protocol.info import InfoColumn
+from bridge.protocol.rows import END_REASON
+from bridge.protocol.spec import BehaviorSpec
+from bridge.protocol.tensors import Array
+
+ACTION_EXPIRED = "action_expired"
+
+
+def expiry_column(rows: Array) -> InfoColumn:
+    """The end reason of the rows that are true in `rows`."""
+    return InfoColumn(np.full(len(rows), ACTION_EXPIRED, object), rows)
+
+
+class ActionLog:
+    def __init__(self, spec: BehaviorSpec) -> None:
+        self.driven = np.zeros(spec.capacity, np.bool_)
+        """The agent's episode is under way and has had an action, which has not been stopped."""
+        self.expired = np.zeros(spec.capacity, np.bool_)
+        """Its next row is final because an action expired."""
+        self.missed = np.zeros(spec.capacity, np.int64)
+        self._every_id = np.arange(spec.capacity)
+        self._received = np.full(spec.capacity, np.nan)
+        self._actions = spec.actions.zeros(spec.capacity)
+        self._blank = spec.actions.zeros(1)
+
+    def oldest(self) -> float:
+        """When the oldest action in force was received."""
+        return float(self._received.min(where=self.driven, initial=math.inf))
+
+    def ids_of(self, message: Actions | Batch, count: int) -> Array:
+        return self._every_id[:count] if message.ids is None else message.ids
+
+    def renew(self, actions: Actions, asking: Array, now: float) -> None:
+        """New actions have come, and wait for the next tick."""
+        ids = self.ids_of(actions, len(actions.columns[0]))
+        self._received[ids := ids[asking[ids]]] = now
+        self.driven[ids] = True
+
+    def apply(self, actions: Actions, asking: Array) -> None:
+        ids = self.ids_of(actions, len(actions.columns[0]))
+        for kept, column in zip(self._actions, actions.columns, strict=True):
+            kept[ids[asking[ids]]] = column[asking[ids]]
+
+    def forget(self, ids: Array | slice) -> None:
+        """These slots are empty, or begin a new episode."""
+        self.driven[ids] = self.expired[ids] = self.missed[ids] = 0
+        self._received[ids] = np.nan
+        for kept, blank in zip(self._actions, self._blank, strict=True):
+            kept[ids] = blank
+
+    def annotate(self, batch: Batch, now: float) -> None:
+        ids = self.ids_of(batch, len(batch.rewards))
+        batch.actions = take_rows(self._actions, ids)
+        batch.info[("action_age",)] = InfoColumn(np.nan_to_num(now - self._received[ids]))
+        batch.info[("missed_ticks",)] = InfoColumn(self.missed[ids])
+        if (expired := self.expired[ids]).any():
+            batch.info[END_REASON] = expiry_column(expired)
+        self.missed[ids] = 0
+        self.driven[ids[batch.completions != 0]] = False

@@ -1,0 +1,31 @@
+"""Makes the arena rows of many ticks fit into one answer. Agents need no such help: their rewards add up unsent."""
+
+import numpy as np
+
+from bridge.protocol.events import ArenaBatch, Event
+from bridge.protocol.tensors import Array
+
+
+def merge_arena_rows(events: list[Event], index: int) -> bool:
+    """Let the rows at `index` replace those just before them, if nothing ended there. Returns whether they did."""
+    if not 0 < index < len(events):
+        return False
+    older, newer = events[index - 1 : index + 1]
+    if not (isinstance(older, ArenaBatch) and isinstance(newer, ArenaBatch)):
+        return False
+    if older.completions.any() or not np.array_equal(older.ids, newer.ids):
+        return False
+    newer.team_rewards += older.team_rewards
+    del events[index - 1]
+    return True
+
+
+def keep_only_final_rows(events: list[Event], arenas: Array, shape: tuple[int, int]) -> None:
+    """The server takes an arena's next row for its last once it has asked to truncate it, so send it no other."""
+    carried, is_awaited = np.zeros(shape), np.isin(np.arange(shape[0]), arenas)
+    for index, event in enumerate(events):
+        if isinstance(event, ArenaBatch):
+            event.team_rewards += carried[event.ids]
+            is_awaited[event.ids] = dropped = is_awaited[event.ids] & (event.completions == 0)
+            carried[event.ids] = np.where(dropped[:, None], event.team_rewards, 0)
+            events[index] = event.take(np.flatnonzero(~dropped))
