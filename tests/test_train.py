@@ -18,6 +18,7 @@ from typer.testing import CliRunner
 
 import bridge
 from bridge.cli.main import app
+from bridge.client import Simulator
 from bridge.demos.corridor import Corridor
 from bridge.errors import UsageError
 from bridge.training import episode_limit
@@ -187,6 +188,38 @@ def test_training_goes_on_during_an_evaluation_and_is_not_changed_by_it(server, 
     assert status.recent_return < 0 < 900 < status.evaluated_return
     train(server, tmp_path / "without", 10 * ITERATION, simulators=trainees)
     assert weights_of(tmp_path / "with").tobytes() == weights_of(tmp_path / "without").tobytes()
+
+
+def test_a_misspelt_evaluation_parameter_is_refused_before_training(server, serve, tmp_path):
+    trainee, _ = serve(Homing(16)), serve(Homing())
+    with pytest.raises(UsageError, match="pai"):
+        train(server, tmp_path, 10**6, evaluation=EvaluationPlan(10**5, parameters={"pai": 1.0}))
+    assert trainee.advances == 0
+
+
+def test_a_policy_that_is_already_in_the_folder_is_not_overwritten(tmp_path):
+    (tmp_path / "policy.npz").touch()
+    with pytest.raises(UsageError, match="could overwrite"):
+        Run(Plan("ars", tmp_path, 1))
+
+
+class Pair(Simulator):
+    def __init__(self):
+        self.behaviors = [Homing(16), Homing(2)]
+        self.behaviors[0].behavior_name, self.behaviors[1].behavior_name = "pupil", "rival"
+        self.max_episode_steps = 10
+
+    def advance(self):
+        for behavior in self.behaviors:
+            behavior.advance()
+
+
+def test_another_behavior_acts_by_the_policy_given_for_it(server, serve, tmp_path):
+    pairs = serve(Pair()), serve(Pair())
+    plan = {"task": {"behavior": "pupil"}, "policies": {"rival": lambda seen: np.full((len(seen), 1), 9.0)}}
+    status = train(server, tmp_path, ITERATION, evaluation=EvaluationPlan(ITERATION, 4), **plan)
+    assert [pair.behaviors[1].pushes.max() for pair in pairs] == [9, 9]
+    assert status.evaluated_return > -20
 
 
 def test_ars_learns_masked_choices_from_a_dict(server, serve, tmp_path):

@@ -47,8 +47,10 @@ def command(
     connect_timeout: shared.ConnectTimeout = 60.0,
     step_timeout: shared.StepTimeout = 60.0,
     behavior: Annotated[str | None, _option(_TASK, "The kind of agent to train, if there are several.")] = None,
-    other: Annotated[list[str] | None, _option(_TASK, "Who acts for another.", metavar="BEHAVIOR=POLICY")] = None,
-    parameter: Annotated[list[str] | None, _pairs_option(_TASK, "A simulator's parameter.")] = None,
+    policy: Annotated[
+        list[str] | None, _option(_TASK, "Who acts for another behavior.", metavar="BEHAVIOR=POLICY")
+    ] = None,
+    param: Annotated[list[str] | None, _pairs_option(_TASK, "A simulator's parameter.")] = None,
     label: Annotated[list[str] | None, _pairs_option(_TASK, "Train on simulators with this label.")] = None,
     agents: Annotated[int | None, _option(_TASK, "Use only each simulator's first slots.", min=1)] = None,
     max_episode_steps: Annotated[int | None, _option(_TASK, "Truncate episodes at this length.", min=1)] = None,
@@ -57,7 +59,7 @@ def command(
     eval_episodes: Annotated[int | None, _option(_EVALUATION, "Default: 20.", min=1)] = None,
     eval_simulators: Annotated[int | None, _option(_EVALUATION, "Beside the training's. Default: 1.", min=1)] = None,
     eval_launch: Annotated[str | None, _option(_EVALUATION, "Default: as --launch.", metavar="COMMAND")] = None,
-    eval_parameter: Annotated[list[str] | None, _pairs_option(_EVALUATION, "A parameter that differs.")] = None,
+    eval_param: Annotated[list[str] | None, _pairs_option(_EVALUATION, "A parameter that differs.")] = None,
     eval_label: Annotated[list[str] | None, _pairs_option(_EVALUATION, "Use simulators with this label.")] = None,
     directions: Annotated[int | None, _option(_ARS, "Default: 8 or more, to fill every slot.", min=1)] = None,
     top_directions: Annotated[int | None, _option(_ARS, "How many to move along. Default: half.", min=1)] = None,
@@ -83,10 +85,10 @@ def command(
     from bridge.policies.loading import load_policy
     from bridge.training.plan import EvaluationPlan, Plan, Simulators
 
-    if eval_every is None and any((eval_episodes, eval_simulators, eval_launch, eval_parameter, eval_label)):
+    if eval_every is None and any((eval_episodes, eval_simulators, eval_launch, eval_param, eval_label)):
         raise UsageError("the --eval options need --eval-every")
     scorers = Simulators(eval_simulators or 1, eval_launch or launch, pairs(eval_label, "--eval-label"))
-    changes = _parameters(eval_parameter, "--eval-parameter")
+    changes = _parameters(eval_param, "--eval-param")
     ars = _given(directions=directions, top_directions=top_directions, step_size=step_size, noise=noise)
     ars |= _given(center=center, alive_bonus=alive_bonus, clip_actions=clip_actions)
     ppo = _given(learning_rate=learning_rate, rollout_steps=rollout_steps, batch_size=batch_size, epochs=epochs)
@@ -100,8 +102,8 @@ def command(
         Simulators(simulators, launch, pairs(label, "--label")),
         seed,
         settings=ars | ppo,
-        task={**task, "parameters": _parameters(parameter, "--parameter")},
-        policies={name: load_policy(source) for name, source in pairs(other, "--other").items()},
+        task={**task, "parameters": _parameters(param, "--param")},
+        policies={name: load_policy(source) for name, source in pairs(policy, "--policy").items()},
         evaluation=EvaluationPlan(eval_every, eval_episodes or 20, scorers, changes) if eval_every else None,
         target_return=target_return,
         checkpoint_seconds=checkpoint_seconds,

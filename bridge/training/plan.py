@@ -16,7 +16,7 @@ from bridge.training.ppo_settings import PpoSettings
 
 SETTINGS: dict[str, Any] = {"ars": ArsSettings, "ppo": PpoSettings}
 
-_FIXED_FOR_A_RUN = ("hidden", "normalize", "center")
+_FIXED_FOR_A_RUN = ("hidden", "normalize", "center", "clip_actions")
 _ABOVE_ZERO = ("step_size", "noise", "learning_rate", "clip_range")
 
 
@@ -74,15 +74,20 @@ class Plan:
         if not self.resume:
             if (self.folder / CHECKPOINT_FILE).exists():
                 raise UsageError(f"{self.folder} already holds a run. Go on with --resume, or choose another --out")
+            if found := [*self.folder.glob("policy.*"), *self.folder.glob("best.*")]:
+                raise UsageError(f"training could overwrite {found[0]}; choose another --out")
             return RunState(self.algo, self.seed or 0, dict(self.settings), dict(self.task))
         state = read_checkpoint(self.folder, unpack_into)
         self._check_same_run(state)
         parameters = {**state.task.get("parameters", {}), **self.task.get("parameters", {})}
+        task = {**state.task, **self.task, "parameters": parameters}
         return dataclasses.replace(
             state,
             seed=state.seed if self.seed is None else self.seed,
             settings={**state.settings, **self.settings},
-            task={**state.task, **self.task, "parameters": parameters},
+            task=task,
+            # A score on another task is no bar for this one.
+            best_return=state.best_return if task == {"parameters": {}, **state.task} else None,
         )
 
     def _check_same_run(self, state: RunState) -> None:

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from gymnasium import spaces
 
-from bridge.errors import UsageError
+from bridge.errors import BridgeError, UsageError
 from bridge.extras import needs_extra
 from bridge.policies.network import key_path
 from bridge.protocol.layout import Layout, Leaf
@@ -27,6 +27,10 @@ with needs_extra("sb3", "--algo ppo"):
 
 _POLICY_FILE, _STATISTICS_FILE = "policy.zip", "policy.vecnormalize.pkl"
 _EPISODES_TO_GO_BY = 10
+_DIVERGED = (
+    "PPO's network gives numbers that are not finite. Lower --learning-rate, or look for huge or infinite "
+    "observations and rewards. Any earlier checkpoint is kept"
+)
 
 
 class PpoLearner:
@@ -59,8 +63,16 @@ class PpoLearner:
             on_step()
             return True
 
-        # However few steps it is asked for, PPO collects one whole rollout and learns from it.
-        self._model.learn(1, go_on, log_interval=None, reset_num_timesteps=False)  # type: ignore[arg-type]
+        try:
+            # However few steps it is asked for, PPO collects one whole rollout and learns from it.
+            self._model.learn(1, go_on, log_interval=None, reset_num_timesteps=False)  # type: ignore[arg-type]
+        except BridgeError:
+            raise
+        except ValueError as error:
+            # It is how torch's distributions refuse NaN.
+            raise UsageError(f"{_DIVERGED}\n{error!s:.200}") from error
+        if not np.isfinite(self._model.policy.parameters_to_vector()).all():
+            raise UsageError(_DIVERGED)
         figures = {name: float(value) for name, value in self._model.logger.name_to_value.items()}
         if len(episodes := self._model.ep_info_buffer or ()) >= _EPISODES_TO_GO_BY:
             self.recent_return = float(np.mean([episode["r"] for episode in episodes]))

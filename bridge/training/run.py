@@ -13,14 +13,11 @@ from bridge.errors import BridgeError, UsageError
 from bridge.server.server import Server
 from bridge.training.board import Board
 from bridge.training.checkpoint import files_in, publish_policy, write_checkpoint
-from bridge.training.episode_limit import FallbackLimit
 from bridge.training.learner import Learner, Start
 from bridge.training.plan import Plan, Simulators
-from bridge.training.side_evaluation import SideEvaluation
+from bridge.training.side_evaluation import Score, SideEvaluator
 
 _REPORT_SECONDS = 0.2
-# Training draws its seeds below this. Every evaluation has the same ones, so that their scores compare.
-_EVALUATION_SEED = 2**31
 
 _log = logging.getLogger("bridge.training")
 
@@ -47,8 +44,8 @@ class Run:
         self._state = plan.first_state(Path(self._unpacked.name))
         self._make_learner = _learner_class(plan.algo)
         self._board = Board(plan.folder / "tensorboard", plan.tensorboard)
-        self._evaluation: SideEvaluation | None = None
-        self._first_steps = self._evaluated_steps = self._state.steps
+        self._evaluator: SideEvaluator | None = None
+        self._first_steps = self._state.steps
         self._started = self._reported = self._saved = time.monotonic()
         self.status = Status(self._state.steps, best_return=self._state.best_return)
 
@@ -59,33 +56,37 @@ class Run:
             plan.folder.mkdir(parents=True, exist_ok=True)
         except OSError as error:
             raise UsageError(f"cannot make the folder {plan.folder}: {error.strerror}") from None
-        self._server = server
-        options = self._claim_options(plan.simulators, "training")
-        self._evaluation_options = plan.evaluation and self._claim_options(plan.evaluation.simulators, "evaluation")
+        options = self._launch(server, plan.simulators, "training")
+        scorers = plan.evaluation and self._launch(server, plan.evaluation.simulators, "evaluation")
         with self._unpacked as unpacked:
             saved = Path(unpacked) if plan.resume else None
             self._learner = self._make_learner(Start(server, options, state.settings, state.seed, state.steps, saved))
-        self._limit = FallbackLimit(self._learner.fleet, options)
         with contextlib.closing(self._learner), contextlib.closing(self._board):
+            if plan.evaluation and scorers:
+                self._evaluator = SideEvaluator(plan.evaluation, self._learner, server, scorers)
             self._advance_and_save()
-            self._evaluate_last()
+            if self._evaluator is not None:
+                self._evaluate_last(self._evaluator)
         return self.status
 
     def wait_for_threads(self, seconds: float) -> None:
         """Closing the server stops an evaluation. Python may abort if it exits while one is still inside torch."""
-        if self._evaluation is not None:
-            self._evaluation.thread.join(seconds)
+        if self._evaluator is not None:
+            self._evaluator.join(seconds)
 
-    def _claim_options(self, simulators: Simulators, role: str) -> dict[str, Any]:
+    def _launch(self, server: Server, simulators: Simulators, role: str) -> dict[str, Any]:
+        """Start them if there is a command. Returns the options that claim them."""
         labels = dict(simulators.labels)
         if simulators.launch is not None:
             # So that a lost training simulator is never replaced by an idle one of the evaluation's.
             labels["purpose"] = role
-            self._server.launch(simulators.launch, simulators.count, labels=labels)
+            server.launch(simulators.launch, simulators.count, labels=labels)
         return {**self._state.task, "simulators": simulators.count, "labels": labels, "policies": self._plan.policies}
 
     def _advance_and_save(self) -> None:
         self._started = self._saved = time.monotonic()
+        if self._first_steps >= self._plan.steps:
+            _log.warning("The run already has %s steps. Raise --steps to train further.", f"{self._first_steps:,}")
         try:
             while self._learner.steps < self._plan.steps and not self.status.has_reached_target:
                 self._advance()
@@ -104,10 +105,10 @@ class Run:
         if learner.recent_return is not None:
             figures["rollout/ep_rew_mean"] = learner.recent_return
         self._board.log(learner.steps, figures)
-        if plan.evaluation is None:
+        if self._evaluator is None:
             self._check_target(learner.recent_return)
         else:
-            self._evaluate_meanwhile(plan.evaluation.every)
+            self._evaluate_meanwhile(self._evaluator)
         if time.monotonic() - self._saved >= plan.checkpoint_seconds:
             self._save()
         self._on_progress(self.status)
@@ -137,47 +138,30 @@ class Run:
         publish_policy(self._plan.folder, "policy", files)
         self.status.policy, self._saved = self._plan.folder / name, time.monotonic()
 
-    def _evaluate_meanwhile(self, every: int) -> None:
-        """One at a time: an evaluation that falls due while another runs waits, and training does not."""
-        if self._evaluation is not None and self._evaluation.outcome.done():
-            try:
-                self._take_evaluation(self._evaluation)
-            except UsageError:
-                self._save()
-                raise
-            except BridgeError as error:
-                _log.warning("An evaluation failed, and training goes on: %s", error)
-        is_due = self._learner.steps // every > self._evaluated_steps // every
-        if is_due and self._evaluation is None and not self.status.has_reached_target:
-            self._begin_evaluation()
+    def _evaluate_meanwhile(self, evaluator: SideEvaluator) -> None:
+        try:
+            self._note(evaluator.take(wait=False))
+        except UsageError:
+            self._save()
+            raise
+        except BridgeError as error:
+            _log.warning("An evaluation failed, and training goes on: %s", error)
+        if not self.status.has_reached_target:
+            evaluator.begin_if_due()
 
-    def _evaluate_last(self) -> None:
-        if self._evaluation is not None:
-            self._take_evaluation(self._evaluation)
-        if self._plan.evaluation and self._evaluated_steps < self._learner.steps:
-            self._take_evaluation(self._begin_evaluation())
+    def _evaluate_last(self, evaluator: SideEvaluator) -> None:
+        self._note(evaluator.take(wait=True))
+        evaluator.begin_if_due(is_last=True)
+        self._note(evaluator.take(wait=True))
 
-    def _begin_evaluation(self) -> SideEvaluation:
-        plan, options = self._plan.evaluation, dict(self._evaluation_options or {})
-        assert plan is not None
-        options["parameters"] = {**options.get("parameters", {}), **plan.parameters}
-        options.update(self._limit.options)
-        options.pop("agents", None)
-        options.update(score=options.pop("behavior", None), episodes=plan.episodes, seed=_EVALUATION_SEED, join=False)
-        self._evaluated_steps = self._learner.steps
-        self._evaluation = SideEvaluation(self._learner, self._server, options)
-        return self._evaluation
-
-    def _take_evaluation(self, evaluation: SideEvaluation) -> None:
-        evaluation.thread.join()
-        self._evaluation = None
-        outcome = evaluation.outcome.result()
-        found = self.status.evaluated_return = outcome.mean_return
-        self._limit.note(max(episode.length for episode in outcome.episodes))
-        self._board.log(evaluation.steps, {"eval/mean_reward": found, "eval/mean_ep_length": outcome.lengths.mean})
+    def _note(self, score: Score | None) -> None:
+        if score is None:
+            return
+        found = self.status.evaluated_return = score.evaluation.mean_return
+        self._board.log(score.steps, {"eval/mean_reward": found, "eval/mean_ep_length": score.evaluation.lengths.mean})
         self._check_target(found)
         if self._state.best_return is None or found > self._state.best_return:
-            publish_policy(self._plan.folder, "best", evaluation.files)
+            publish_policy(self._plan.folder, "best", score.files)
             self._state.best_return = self.status.best_return = found
             self._save()
 

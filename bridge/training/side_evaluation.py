@@ -4,6 +4,7 @@ import tempfile
 import threading
 from collections.abc import Mapping
 from concurrent.futures import Future
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -11,27 +12,70 @@ from bridge.evaluation.evaluate import evaluate
 from bridge.evaluation.results import Evaluation
 from bridge.policies.actor import Policy
 from bridge.policies.loading import load_policy
+from bridge.server.fleet import Fleet
 from bridge.server.server import Server
 from bridge.training.checkpoint import files_in
+from bridge.training.episode_limit import FallbackLimit
 from bridge.training.learner import Learner
+from bridge.training.plan import EvaluationPlan
+
+# Training draws its seeds below this. Every evaluation has the same ones, so that their scores compare.
+_FIRST_SEED = 2**31
 
 
-class SideEvaluation:
-    """One evaluation, begun at once. What it scores is loaded from the very files that it keeps."""
+@dataclass(frozen=True)
+class Score:
+    steps: int
+    """How far training had come when the policy was copied."""
+    files: Mapping[str, bytes]
+    """The very files that the scored policy was loaded from."""
+    evaluation: Evaluation
 
-    def __init__(self, learner: Learner, server: Server, options: Mapping[str, Any]) -> None:
-        self.steps = learner.steps
+
+class SideEvaluator:
+    """One evaluation at a time. One that falls due while another runs waits, and training does not."""
+
+    def __init__(self, plan: EvaluationPlan, learner: Learner, server: Server, env_options: Mapping[str, Any]) -> None:
+        self._every, self._learner, self._server = plan.every, learner, server
+        options = {name: value for name, value in env_options.items() if name not in ("agents", "behavior")}
+        options["parameters"] = {**options.get("parameters", {}), **plan.parameters}
+        # A missing simulator or a misspelt parameter should show now, and not an hour into the run.
+        with Fleet(server, options["simulators"], labels=options["labels"], parameters=options["parameters"]) as fleet:
+            self._limit = FallbackLimit(fleet, options)
+        options.update(self._limit.options, episodes=plan.episodes, seed=_FIRST_SEED)
+        self._options = {**options, "score": env_options.get("behavior"), "join": False}
+        self._begun_at = learner.steps
+        self._pending: Future[Score] | None = None
+        self._thread: threading.Thread | None = None
+
+    def begin_if_due(self, *, is_last: bool = False) -> None:
+        every, steps = 1 if is_last else self._every, self._learner.steps
+        if self._pending is not None or steps // every == self._begun_at // every:
+            return
         with tempfile.TemporaryDirectory() as folder:
             # Not on the thread: loading borrows torch's random generator, which training is drawing from.
-            policy = load_policy(learner.save(Path(folder)))
-            self.files = files_in(Path(folder))
-        self.outcome: Future[Evaluation] = Future()
+            policy = load_policy(self._learner.save(Path(folder)))
+            files = files_in(Path(folder))
+        self._begun_at, self._pending = steps, Future()
         # An executor's thread would hold up the exit after Ctrl-C.
-        self.thread = threading.Thread(target=self._run, args=(policy, server, options), daemon=True)
-        self.thread.start()
+        self._thread = threading.Thread(target=self._run, args=(self._pending, steps, files, policy), daemon=True)
+        self._thread.start()
 
-    def _run(self, policy: Policy, server: Server, options: Mapping[str, Any]) -> None:
+    def _run(self, pending: Future[Score], steps: int, files: Mapping[str, bytes], policy: Policy) -> None:
         try:
-            self.outcome.set_result(evaluate(policy, server, **options))
+            pending.set_result(Score(steps, files, evaluate(policy, self._server, **self._options)))
         except BaseException as error:
-            self.outcome.set_exception(error)
+            pending.set_exception(error)
+
+    def take(self, *, wait: bool) -> Score | None:
+        """The score of the evaluation that has finished, or its error."""
+        if (pending := self._pending) is None or not (wait or pending.done()):
+            return None
+        self._pending = None
+        score = pending.result()
+        self._limit.note(max(episode.length for episode in score.evaluation.episodes))
+        return score
+
+    def join(self, seconds: float) -> None:
+        if self._thread is not None:
+            self._thread.join(seconds)

@@ -20,6 +20,7 @@ from bridge.policies.exporting.export import export
 ROWS = 200
 VECTOR = spaces.Box(np.array([-3, 0, 1000]), np.array([3, 50, 1000.01]), dtype=np.float64)
 PUSH = spaces.Box(np.array([-0.3, 0], np.float32), np.array([0.3, 4], np.float32))
+WIDE = spaces.Box(-9, 9, (2,))
 IMAGE = spaces.Box(0, 255, (36, 40, 3), np.uint8)
 MIXED = spaces.Dict(
     [
@@ -86,11 +87,11 @@ PERCEPTRONS = {
     "td3": (TD3, MIXED, PUSH, SMALL),
 }
 OTHERS = {
-    "image": (PPO, IMAGE, PUSH, {"n_steps": 64}, "an image"),
+    "image": (PPO, IMAGE, WIDE, {"n_steps": 64}, "an image"),
     "dict": (
         PPO,
         spaces.Dict(eye=IMAGE, v=VECTOR),
-        PUSH,
+        WIDE,
         {"n_steps": 64, "normalize": {"norm_obs_keys": ["v"]}},
         "image",
     ),
@@ -119,7 +120,7 @@ def test_any_other_network_goes_to_onnx_only(tmp_path, name):
 
 
 def test_images_may_come_with_their_channels_first(tmp_path):
-    observations, predict = build(tmp_path, PPO, spaces.Box(0, 255, (3, 36, 40), np.uint8), PUSH, n_steps=64)
+    observations, predict = build(tmp_path, PPO, spaces.Box(0, 255, (3, 36, 40), np.uint8), WIDE, n_steps=64)
     export(tmp_path / "model.zip", tmp_path / "model.onnx", channels_first=True)
     assert_alike(onnx_actions(tmp_path / "model.onnx", observations), predict())
 

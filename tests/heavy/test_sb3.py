@@ -107,7 +107,7 @@ def test_maskable_ppo_masters_a_masked_task(server, serve):
     assert_same(envs.env_method("action_masks", indices=3), [doors.mask(3)])
     model = MaskablePPO("MultiInputPolicy", envs, n_steps=32, batch_size=128, learning_rate=3e-3, seed=0)
     # One masked action would end this with an error.
-    assert evaluate_with_masks(model.learn(5000), envs, 32)[0] > 9.5
+    assert evaluate_with_masks(model.learn(7000), envs, 32)[0] > 9.5
 
 
 def test_a_killed_simulator_truncates_only_its_own_episodes(server, serve, tmp_path):

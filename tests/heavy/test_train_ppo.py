@@ -40,7 +40,7 @@ def test_the_command_solves_cartpole_within_100000_steps(tmp_path):
 
 def test_masks_are_used_without_being_asked_for(server, serve, tmp_path):
     serve(Doors(16))
-    train(server, tmp_path, 5000)
+    train(server, tmp_path, 7000)
     assert bridge.evaluate(tmp_path / "policy.zip", server, episodes=32).mean_return > 9.5
 
 
@@ -83,6 +83,15 @@ def test_an_interrupted_run_resumes_with_its_weights_optimiser_and_statistics(se
     assert pickle.loads((tmp_path / "policy.vecnormalize.pkl").read_bytes()).obs_rms.count > status.steps
 
 
+def test_a_run_that_diverges_says_so_and_keeps_its_checkpoint(server, serve, tmp_path):
+    serve(Homing(4))
+    train(server, tmp_path, 128)
+    before = (tmp_path / "checkpoint.zip").read_bytes()
+    with pytest.raises(UsageError, match="not finite"):
+        train(server, tmp_path, 10**4, {"learning_rate": 1e30}, resume=True, checkpoint_seconds=0)
+    assert (tmp_path / "checkpoint.zip").read_bytes() == before
+
+
 class Sensors(Counter):
     observation_space = spaces.Dict(
         camera=spaces.Box(0, 255, (36, 40, 3), np.uint8),
@@ -114,4 +123,4 @@ def test_only_floats_are_normalised(server, serve, tmp_path):
 def test_spaces_that_the_library_lacks_are_refused(server, serve, tmp_path, attributes, message):
     serve(Counter(**attributes))
     with pytest.raises(UsageError, match=message):
-        train(server, tmp_path, 1)
+        train(server, tmp_path, 1, {})
