@@ -1,9 +1,17 @@
-"""Makes the arena rows of many ticks fit into one answer. Agents need no such help: their rewards add up unsent."""
+"""Fits the events of many ticks into one answer, to a step that was sent in ignorance of them."""
 
 import numpy as np
 
-from bridge.protocol.events import ArenaBatch, Event
+from bridge.protocol.commands import Targets
+from bridge.protocol.events import AgentsRemoved, AgentsReset, ArenaBatch, Event
 from bridge.protocol.tensors import Array
+
+
+def spare_new_lives(events: list[Event], targets: Targets) -> None:
+    """Drop the targets whose episodes are gone already, so that the next ones in their slots are not hit."""
+    for event in events:
+        if isinstance(event, AgentsRemoved | AgentsReset) and (chosen := targets.agents.get(event.behavior)):
+            targets.agents[event.behavior] = chosen.where(~np.isin(chosen.ids, event.ids))
 
 
 def merge_arena_rows(events: list[Event], index: int) -> bool:

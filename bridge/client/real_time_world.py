@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from bridge.client.action_log import ActionLog, expiry_column
-from bridge.client.backlog import keep_only_final_rows, merge_arena_rows
+from bridge.client.backlog import keep_only_final_rows, merge_arena_rows, spare_new_lives
 from bridge.client.metronome import Clock, Metronome
 from bridge.client.simulator import Simulator
 from bridge.client.world import World
@@ -136,6 +136,8 @@ class RealTimeWorld(World):
 
     def _step(self, step: Step) -> None:
         self._begin_tick()
+        for targets in filter(None, (step.reset, step.truncate)):
+            spare_new_lives(self._tick.events, targets)
         if step.restart:
             step.reset = self._with_held_endings(step.reset or Targets())
         for actions in step.actions:

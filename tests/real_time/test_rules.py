@@ -2,8 +2,6 @@
 
 import numpy as np
 import pytest
-from hypothesis import given, settings
-from hypothesis import strategies as st
 
 from bridge.client import Completion, Parameter, Seat, Simulator, real_time_world
 from bridge.errors import UsageError
@@ -231,23 +229,26 @@ def test_endless_comings_and_goings_end_in_an_error_and_not_in_a_full_memory(mon
     assert bench.step()
 
 
-@settings(max_examples=40)
-@given(
-    pauses=st.lists(st.sampled_from([0, 0.01, 0.03, 0.07, 0.095, 0.3]), min_size=8, max_size=20),
-    restart=st.booleans(),
-    max_steps=st.sampled_from([None, 3]),
-    leaves_every=st.sampled_from([None, 2, 7]),
-    settling_steps=st.sampled_from([0, 2]),
-)
-def test_rewards_delivered_equal_rewards_sent(pauses, restart, max_steps, leaves_every, settling_steps):
+@pytest.mark.parametrize("settling_steps", [0, 2])
+@pytest.mark.parametrize("leaves_every", [None, 2, 7])
+@pytest.mark.parametrize("max_steps", [None, 3])
+@pytest.mark.parametrize("restart", [False, True])
+def test_rewards_delivered_equal_rewards_sent(restart, max_steps, leaves_every, settling_steps, seed=0):
     robot = cart(Relay, lifetime=11, match_length=9, leaves_every=leaves_every, settling_steps=settling_steps)
     bench = Bench(robot, max_steps)
     found = bench.reset()
-    for pause in pauses:
+    for pause in np.random.default_rng(seed).choice([0, 0, 0.01, 0.03, 0.07, 0.095, 0.3], 25):
         bench.pause(pause)
         found += bench.step(restart=restart)
     assert sum(rows.rewards.sum() for rows in found if isinstance(rows, AgentRows)) == robot.paid
     assert sum(rows.team_rewards.sum() for rows in found if isinstance(rows, ArenaRows)) == robot.team_paid
+
+
+def test_a_reset_meant_for_an_agent_that_has_left_spares_its_successor():
+    bench = started(robot := cart(Relay, leaves_every=7))
+    bench.pause(0.35)
+    found = bench.step(reset=Targets({0: Chosen(np.array([4]))}))
+    assert (found[-1].ids[-1], found[-1].first[-1], found[-1].rewards[-1]) == (4, True, robot.frame - 14)
 
 
 def test_it_declares_real_time_and_no_partial_reset():
