@@ -1,0 +1,5 @@
+// The whole SDK. Derive from envbridge::Simulator, and drive it with an envbridge::Client.
+#pragma once
+
+#include "envbridge/client.h"
+#include "envbridge/simulator.h"

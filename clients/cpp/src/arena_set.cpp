@@ -1,0 +1,160 @@
+#include "arena_set.h"
+
+#include <algorithm>
+
+#include "schema.h"
+#include "text.h"
+
+namespace envbridge::detail {
+
+ArenaSet::ArenaSet(Simulator& simulator, const Crowds& crowds, Context& context, std::string& fault)
+    : simulator_(simulator), crowds_(crowds), context_(context), fault_(fault) {
+  const std::vector<Seat>& roster = simulator.roster;
+  if (simulator.arena_count == 0 && roster.empty()) return;
+  std::size_t seats = 0;
+  for (const auto& crowd : crowds) seats += static_cast<std::size_t>(crowd->seats());
+  if (simulator.arena_count < 1 || roster.empty() || seats != roster.size()) {
+    blame(fault, {"arenas need an arena_count of at least 1, and a roster in which each seat names one behavior"});
+    return;
+  }
+  for (auto seat = roster.begin(); seat != roster.end(); ++seat) {
+    if (std::none_of(roster.begin(), seat, [seat](const Seat& earlier) { return earlier.team == seat->team; }))
+      ++teams_;
+  }
+  if (simulator.state_space.kind != Space::Kind::kNone)
+    states_.emplace(simulator.state_space, "the arena state", fault);
+  arenas_.resize(static_cast<std::size_t>(simulator.arena_count));
+  owed_.resize(arenas_.size() * teams_);
+}
+
+void ArenaSet::abandon(int id) {
+  arena(id) = Arena();
+  for (const auto& crowd : crowds_) {
+    for (Slot& member : crowd->members(id)) member.end();
+  }
+}
+
+void ArenaSet::truncate(int id) { arena(id).truncated = true; }
+
+void ArenaSet::expire() {
+  for (Arena& one : arenas_) one.truncated = one.expired = true;
+}
+
+void ArenaSet::prepare(const Chosen& chosen, const Value& options) {
+  if (chosen.ids.empty()) return;
+  for (const auto& crowd : crowds_) {
+    Population& population = crowd->population();
+    for (const int member : crowd->members(chosen).ids) {
+      population.occupancy(member).reset_is_coming = true;
+      if (!population.occupancy(member).occupied) population.change({Population::Kind::kAdded, member});
+    }
+  }
+  simulator_.reset_arena_batch(chosen.ids, chosen.seeds, options);
+  for (const int id : chosen.ids) {
+    arena(id) = Arena{true, true};
+    std::fill_n(owed(id), teams_, 0);
+  }
+}
+
+void ArenaSet::reset(const Chosen& chosen, const Value& options) {
+  if (chosen.ids.empty()) return;
+  prepare(chosen, options);
+  for (const auto& crowd : crowds_) crowd->flush();
+  {
+    const Tick::Event event(context_.tick, schema::event::kArenasReset);
+    context_.tick.events.packed(schema::arenas_reset::kIds, chosen.ids);
+  }
+  for (const auto& crowd : crowds_) crowd->begin(crowd->members(chosen), options);
+}
+
+void ArenaSet::select(bool unseen) {
+  ids_.clear();
+  for (int id = 0; id < count(); ++id) {
+    if (arena(id).live && arena(id).unseen == unseen) ids_.push_back(id);
+  }
+  rewards_.assign(ids_.size() * teams_, 0);
+  completions_.assign(ids_.size(), Completion::kRunning);
+}
+
+void ArenaSet::collect_rewards() {
+  simulator_.team_rewards_batch(ids_, rewards_);
+  for (std::size_t cell = 0; cell < rewards_.size(); ++cell) {
+    const int id = ids_[cell / teams_];
+    rewards_[cell] += std::exchange(owed(id)[cell % teams_], 0);
+    if (is_valid_reward(rewards_[cell])) continue;
+    blame(fault_, {"the reward of team ", cell % teams_, " in arena ", id, " is ", rewards_[cell],
+                   "; it must be finite and smaller than FLT_MAX"});
+  }
+}
+
+void ArenaSet::judge() {
+  has_new_endings_ = false;
+  select(/*unseen=*/false);
+  if (ids_.empty()) return;
+  collect_rewards();
+  simulator_.arena_completion_batch(ids_, completions_);
+  for (std::size_t row = 0; row < ids_.size(); ++row) {
+    Completion& completion = completions_[row];
+    if (completion > Completion::kBoth) blame(fault_, {"the completion of arena ", ids_[row], " is not a Completion"});
+    if (arena(ids_[row]).truncated) completion = combine(completion, Completion::kTruncated);
+  }
+  write_batch();
+  for (std::size_t row = 0; row < ids_.size(); ++row) {
+    if (completions_[row] != Completion::kRunning) end(ids_[row], completions_[row]);
+  }
+}
+
+void ArenaSet::end(int id, Completion completion) {
+  arena(id).live = false;
+  arena(id).just_ended = has_new_endings_ = true;
+  for (const auto& crowd : crowds_) {
+    for (Slot& member : crowd->members(id)) {
+      member.impose(completion);
+      member.cut_short = true;
+    }
+  }
+}
+
+void ArenaSet::take_back_rows() {
+  for (std::size_t row = 0; row < ids_.size(); ++row) std::copy_n(&rewards_[row * teams_], teams_, owed(ids_[row]));
+}
+
+void ArenaSet::report_first() {
+  select(/*unseen=*/true);
+  if (!ids_.empty()) write_batch();
+  for (const int id : ids_) arena(id).unseen = false;
+}
+
+Chosen ArenaSet::take_ended() {
+  Chosen ended;
+  for (int id = 0; id < count(); ++id) {
+    if (std::exchange(arena(id).just_ended, false)) ended.add(id);
+  }
+  return ended;
+}
+
+void ArenaSet::write_batch() {
+  namespace field = schema::arena_batch;
+  Tick& tick = context_.tick;
+  const Tick::Event event(tick, schema::event::kArenaBatch);
+  tick.events.varint(field::kCount, ids_.size());
+  tick.write_column(field::kIds, Dtype::kUint32, ids_);
+  const Shape teams{static_cast<std::uint32_t>(teams_)};
+  tick.write_column(field::kTeamRewards, Dtype::kFloat64, ids_.size(), teams, tick.attach(as_bytes(rewards_)));
+  tick.write_column(field::kCompletions, Dtype::kUint8, completions_);
+  if (states_) {
+    ColumnFiller filler(*states_, ids_.size(), tick, fault_);
+    Writer writer(filler);
+    simulator_.arena_state_batch(ids_, writer);
+    filler.finish(field::kStates);
+  }
+  InfoTable info(ids_.size(), fault_);
+  simulator_.arena_info_batch(ids_, info.all());
+  for (std::size_t row = 0; row < ids_.size(); ++row) {
+    if (arena(ids_[row]).expired && completions_[row] == Completion::kTruncated)
+      info.all()[row].set(kEndReason, kActionExpired);
+  }
+  info.finish(tick, field::kInfo);
+}
+
+}  // namespace envbridge::detail

@@ -1,0 +1,63 @@
+// Calls a simulator's arena callbacks, checks what they give, and writes the arenas' events.
+#pragma once
+
+#include <memory>
+#include <optional>
+#include <vector>
+
+#include "crowd.h"
+
+namespace envbridge::detail {
+
+using Crowds = std::vector<std::unique_ptr<Crowd>>;
+
+/// It may hold no arenas.
+class ArenaSet {
+ public:
+  ArenaSet(Simulator& simulator, const Crowds& crowds, Context& context, std::string& fault);
+
+  int count() const { return static_cast<int>(arenas_.size()); }
+  void abandon(int id);
+  void truncate(int id);
+  /// An action has expired, which truncates every arena.
+  void expire();
+  /// Fills every seat, and lets the user set the arenas up.
+  void prepare(const Chosen& chosen, const Value& options);
+  void reset(const Chosen& chosen, const Value& options);
+  /// Adds the rows of the arenas that a step has moved. They go before their members' events.
+  void judge();
+  /// For rows that `judge` wrote and that were then taken out of the tick: their rewards are still owed.
+  void take_back_rows();
+  bool has_new_endings() const { return has_new_endings_; }
+  void report_first();
+  /// The arenas that have ended since the last call.
+  Chosen take_ended();
+
+ private:
+  struct Arena {
+    bool live = false, unseen = false, truncated = false, expired = false, just_ended = false;
+  };
+
+  Arena& arena(int id) { return arenas_[static_cast<std::size_t>(id)]; }
+  double* owed(int id) { return &owed_[static_cast<std::size_t>(id) * teams_]; }
+  void select(bool unseen);
+  void collect_rewards();
+  void end(int id, Completion completion);
+  void write_batch();
+
+  Simulator& simulator_;
+  const Crowds& crowds_;
+  Context& context_;
+  std::string& fault_;
+  std::optional<Layout> states_;
+  std::vector<Arena> arenas_;
+  std::size_t teams_ = 0;
+  std::vector<double> owed_;
+  bool has_new_endings_ = false;
+  // The rows in hand.
+  std::vector<int> ids_;
+  std::vector<double> rewards_;
+  std::vector<Completion> completions_;
+};
+
+}  // namespace envbridge::detail

@@ -1,0 +1,268 @@
+#include "crowd.h"
+
+#include <algorithm>
+#include <cmath>
+#include <cstring>
+#include <numeric>
+
+#include "schema.h"
+#include "text.h"
+
+namespace envbridge::detail {
+namespace {
+
+std::string part_of(const char* part, const Behavior& behavior) {
+  return join({"the ", part, " of behavior '", behavior.behavior_name, "'"});
+}
+
+/// Otherwise a truncated agent's last action runs until it would next decide.
+bool ends_now(const Slot& slot) {
+  return slot.completion != Completion::kRunning || (slot.imposed != Completion::kRunning && slot.cut_short);
+}
+
+}  // namespace
+
+Crowd::Crowd(Behavior& behavior, std::size_t index, const SimulatorSpec& spec, Context& context)
+    : behavior_(behavior),
+      index_(index),
+      context_(context),
+      population_(behavior.population()),
+      observations_(behavior.observation_space, part_of("observation", behavior), behavior.fault_),
+      actions_(behavior.action_space, part_of("action", behavior), behavior.fault_),
+      masks_(actions_.masks(part_of("mask", behavior))),
+      incoming_(actions_, behavior.fault_),
+      flags_(new bool[population_.slots().size()]) {
+  for (const Seat& seat : spec.roster) seats_ += seat.behavior == behavior.behavior_name ? 1 : 0;
+  const std::int64_t needed = std::max<std::int64_t>(std::int64_t{seats_} * spec.arena_count, 1);
+  if (behavior.capacity < needed) {
+    blame(behavior.fault_,
+          {part_of("capacity", behavior), " is ", behavior.capacity, ", but it needs at least ", needed});
+  } else if (behavior.capacity != population_.capacity()) {
+    blame(behavior.fault_, {part_of("capacity", behavior), " was changed after its agents were first used"});
+  } else if (behavior.initial_agents.value_or(0) < 0 || behavior.initial_agents > behavior.capacity) {
+    blame(behavior.fault_, {part_of("initial_agents", behavior), " must be from 0 to the capacity"});
+  } else {
+    behavior.seated_ = seats_ * spec.arena_count;
+  }
+  if (spec.action_timeout) log_.emplace(behavior, population_, actions_, behavior.fault_);
+}
+
+Span<Slot> Crowd::members(int arena) const { return {&population_[arena * seats_], static_cast<std::size_t>(seats_)}; }
+
+Chosen Crowd::members(const Chosen& arenas) const {
+  Chosen chosen;
+  for (std::size_t row = 0; row < arenas.ids.size(); ++row) {
+    const Seed& seed = arenas.seeds[row];
+    for (int seat = 0; seat < seats_; ++seat) {
+      chosen.add(arenas.ids[row] * seats_ + seat,
+                 seed ? Seed((*seed + static_cast<unsigned>(seat)) & INT64_MAX) : Seed());
+    }
+  }
+  return chosen;
+}
+
+template <class Condition>
+void Crowd::select(Condition condition) {
+  ids_.resize(population_.slots().size());
+  int* next = ids_.data();
+  int agent = 0;
+  for (const Slot& slot : population_.slots()) {
+    *next = agent++;
+    next += condition(slot) ? 1 : 0;
+  }
+  ids_.resize(static_cast<std::size_t>(next - ids_.data()));
+}
+
+void Crowd::start_over() {
+  population_.drop_changes();
+  std::fill(population_.slots().begin(), population_.slots().end(), Slot());
+  population_.admit();
+  flush();
+}
+
+void Crowd::reset(const Chosen& chosen, const Value& options) {
+  flush();
+  std::vector<Population::Change> resets;
+  for (const int agent : chosen.ids) {
+    if (population_[agent].present) resets.push_back({Population::Kind::kReset, agent});
+  }
+  write_changes(context_.tick, index_, resets);
+  begin(chosen, options);
+}
+
+void Crowd::begin(const Chosen& chosen, const Value& options) {
+  Chosen present;
+  for (std::size_t row = 0; row < chosen.ids.size(); ++row) {
+    const int agent = chosen.ids[row];
+    population_.occupancy(agent).reset_is_coming = false;
+    if (!population_[agent].present) continue;
+    population_[agent].begin();
+    present.add(agent, chosen.seeds[row]);
+  }
+  if (!present.ids.empty()) behavior_.reset_batch(present.ids, present.seeds, options);
+}
+
+void Crowd::read_ids(const ActionBatch& batch) {
+  ids_.resize(batch.count);
+  if (!batch.ids) return std::iota(ids_.begin(), ids_.end(), 0);
+  std::copy(batch.ids->bytes.begin(), batch.ids->bytes.end(), reinterpret_cast<char*>(ids_.data()));
+}
+
+bool Crowd::accepts(const ActionBatch& batch, std::string& problem) {
+  const auto is_slot = [this](int agent) { return agent >= 0 && agent < population_.capacity(); };
+  bool has_ids = batch.count <= population_.slots().size();
+  if (has_ids && batch.ids) {
+    has_ids = batch.ids->dtype == Dtype::kUint32 && batch.ids->shape == Shape{batch.count};
+    if (has_ids) read_ids(batch);
+    has_ids = has_ids && std::all_of(ids_.begin(), ids_.end(), is_slot);
+  }
+  if (!has_ids) blame(problem, {part_of("actions", behavior_), " are for agents that it does not have"});
+  return has_ids && incoming_.accepts(batch, problem);
+}
+
+bool Crowd::act(const ActionBatch& batch) {
+  read_ids(batch);
+  incoming_.load(batch);
+  // One may have left or ended since it asked.
+  std::size_t kept = 0;
+  for (std::size_t row = 0; row < ids_.size(); ++row) {
+    Slot& slot = population_[ids_[row]];
+    if (!slot.asking) continue;
+    slot.asking = slot.cut_short = false;
+    ++slot.steps;
+    if (kept != row) incoming_.copy_row(incoming_, row, kept);
+    ids_[kept++] = ids_[row];
+  }
+  ids_.resize(kept);
+  if (log_) log_->note_actions(ids_, incoming_, context_.now);
+  if (kept > 0) behavior_.act_batch(ids_, Actions(incoming_, 0, kept));
+  return kept > 0;
+}
+
+void Crowd::pass_time(double seconds) {
+  if (seconds == 0) return;
+  for (Slot& slot : population_.slots()) slot.seconds += slot.live ? seconds : 0;
+}
+
+void Crowd::judge() {
+  const auto has_moved = [](const Slot& slot) { return slot.live && !slot.fresh; };
+  flush();
+  select(has_moved);
+  if (log_) log_->note_tick(ids_);
+  if (!ids_.empty()) collect_rewards();
+  if (population_.has_changes()) {
+    flush();
+    select(has_moved);
+  }
+  if (!ids_.empty()) collect_completions();
+  flush();
+}
+
+void Crowd::collect_rewards() {
+  rewards_.assign(ids_.size(), std::nan(""));
+  behavior_.reward_batch(ids_, rewards_);
+  for (std::size_t row = 0; row < ids_.size(); ++row) {
+    Slot& slot = population_[ids_[row]];
+    slot.judged = true;
+    slot.last_reward = rewards_[row];
+    slot.owed += rewards_[row];
+    if (is_valid_reward(slot.last_reward) && is_valid_reward(slot.owed)) continue;
+    blame(behavior_.fault_, {"the reward of agent ", ids_[row], " of behavior '", behavior_.behavior_name, "' is ",
+                             rewards_[row], "; it must be set, finite and smaller than FLT_MAX"});
+  }
+}
+
+void Crowd::collect_completions() {
+  completions_.assign(ids_.size(), Completion::kRunning);
+  behavior_.completion_batch(ids_, completions_);
+  for (std::size_t row = 0; row < ids_.size(); ++row) {
+    population_[ids_[row]].completion = completions_[row];
+    if (completions_[row] <= Completion::kBoth) continue;
+    blame(behavior_.fault_, {part_of("completion", behavior_), " for agent ", ids_[row], " is not a Completion"});
+  }
+}
+
+void Crowd::report(Rows rows) {
+  flush();
+  if (rows == Rows::kFinalAndDeciding) {
+    select([](const Slot& slot) { return slot.live; });
+  } else if (rows == Rows::kFinal) {
+    select(
+        [](const Slot& slot) { return slot.live && combine(slot.completion, slot.imposed) != Completion::kRunning; });
+  } else {
+    select([](const Slot& slot) { return slot.unseen; });
+  }
+  keep_deciding();
+  if (!ids_.empty()) write_batch();
+  flush();
+}
+
+/// Drops the agents that neither end nor want an action.
+void Crowd::keep_deciding() {
+  const auto is_ending = [this](int agent) { return ends_now(population_[agent]); };
+  undecided_ = ids_;
+  undecided_.erase(std::remove_if(undecided_.begin(), undecided_.end(), is_ending), undecided_.end());
+  if (undecided_.empty()) return;
+  const Span<bool> flags(flags_.get(), undecided_.size());
+  std::fill(flags.begin(), flags.end(), true);
+  behavior_.deciding_batch(undecided_, flags);
+  if (std::memchr(flags.data(), 0, flags.size()) == nullptr) return;
+  const bool* flag = flags.data();
+  std::size_t kept = 0;
+  for (const int agent : ids_) {
+    if (is_ending(agent) || *flag++) ids_[kept++] = agent;
+  }
+  ids_.resize(kept);
+}
+
+void Crowd::write_columns(const Layout& layout, void (Behavior::*callback)(Ids, Writer&), int field) {
+  ColumnFiller filler(layout, ids_.size(), context_.tick, behavior_.fault_);
+  Writer writer(filler);
+  (behavior_.*callback)(ids_, writer);
+  filler.finish(field);
+}
+
+void Crowd::write_batch() {
+  namespace field = schema::batch;
+  Tick& tick = context_.tick;
+  const Tick::Event event(tick, schema::event::kBatch);
+  tick.events.varint(field::kBehavior, index_);
+  tick.events.varint(field::kCount, ids_.size());
+  write_columns(observations_, &Behavior::observe_batch, field::kObservations);
+  if (behavior_.has_masks) write_columns(masks_, &Behavior::mask_batch, field::kMasks);
+  InfoTable info(ids_.size(), behavior_.fault_);
+  behavior_.info_batch(ids_, info.all());
+  close_rows();
+  tick.write_column(field::kRewards, Dtype::kFloat64, rewards_);
+  tick.write_column(field::kCompletions, Dtype::kUint8, completions_);
+  if (ids_.size() < population_.slots().size()) tick.write_column(field::kIds, Dtype::kUint32, ids_);
+  if (log_) log_->report(ids_, completions_, context_.now, tick, info.all());
+  info.finish(tick, field::kInfo);
+}
+
+/// Moves what the rows' agents are owed into the columns, and opens a request or ends the episode for each.
+void Crowd::close_rows() {
+  rewards_.resize(ids_.size());
+  completions_.resize(ids_.size());
+  for (std::size_t row = 0; row < ids_.size(); ++row) {
+    Slot& slot = population_[ids_[row]];
+    rewards_[row] = std::exchange(slot.owed, 0);
+    completions_[row] = slot.completion = combine(slot.completion, slot.imposed);
+    slot.unseen = false;
+    slot.asking = true;
+    if (slot.completion == Completion::kRunning) continue;
+    slot.end();
+    slot.just_ended = true;
+  }
+}
+
+Chosen Crowd::just_ended() const {
+  Chosen ended;
+  ended.behavior = index_;
+  for (int agent = seated(); agent < population_.capacity(); ++agent) {
+    if (population_[agent].just_ended) ended.add(agent);
+  }
+  return ended;
+}
+
+}  // namespace envbridge::detail

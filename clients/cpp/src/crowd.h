@@ -1,0 +1,90 @@
+// Calls one behavior's callbacks, checks what they give, and writes its events.
+#pragma once
+
+#include <memory>
+#include <optional>
+#include <vector>
+
+#include "action_log.h"
+#include "envbridge/simulator.h"
+#include "population.h"
+#include "response.h"
+
+namespace envbridge::detail {
+
+/// What the parts of a World share.
+struct Context {
+  Tick tick;
+  /// In real time: the clock's reading.
+  double now = 0;
+  /// In real time: the tick will not be sent after this cycle, so it must not grow with each one.
+  bool is_holding = false;
+};
+
+class Crowd {
+ public:
+  enum class Rows : std::uint8_t {
+    kFinal,
+    /// Of the agents that have had no row, when no time has passed for the others.
+    kFirst,
+    kFinalAndDeciding,
+  };
+
+  Crowd(Behavior& behavior, std::size_t index, const SimulatorSpec& spec, Context& context);
+
+  Population& population() const { return population_; }
+  const std::string& fault() const { return behavior_.fault_; }
+  /// In each arena.
+  int seats() const { return seats_; }
+  /// Slots below this are in arenas.
+  int seated() const { return behavior_.seated_; }
+  Span<Slot> members(int arena) const;
+  /// Seat j of an arena gets the arena's seed + j.
+  Chosen members(const Chosen& arenas) const;
+  double oldest_action() const { return log_ ? log_->oldest_action() : kInfinity; }
+
+  void flush() { population_.flush(index_, context_.tick, context_.is_holding); }
+  /// Forgets every episode, and adds the agents that are there.
+  void start_over();
+  /// Tells the server that those that are there are reset, and begins their episodes.
+  void reset(const Chosen& chosen, const Value& options);
+  /// Begins the episodes of those that are there.
+  void begin(const Chosen& chosen, const Value& options);
+  /// Whether the batch fits this behavior. If not, `problem` says why.
+  bool accepts(const ActionBatch& batch, std::string& problem);
+  /// Returns whether any agent took an action.
+  bool act(const ActionBatch& batch);
+  void pass_time(double seconds);
+  /// Asks for rewards and completions after a step.
+  void judge();
+  void report(Rows rows);
+  /// The agents on their own whose final rows are in this tick.
+  Chosen just_ended() const;
+
+ private:
+  template <class Condition>
+  void select(Condition condition);
+  void read_ids(const ActionBatch& batch);
+  void keep_deciding();
+  void collect_rewards();
+  void collect_completions();
+  void write_batch();
+  void close_rows();
+  void write_columns(const Layout& layout, void (Behavior::*callback)(Ids, Writer&), int field);
+
+  Behavior& behavior_;
+  std::size_t index_;
+  Context& context_;
+  Population& population_;
+  Layout observations_, actions_, masks_;
+  ActionTable incoming_;
+  std::optional<ActionLog> log_;
+  int seats_ = 0;
+  // The rows in hand. They are members only so that a step allocates nothing for them.
+  std::vector<int> ids_, undecided_;
+  std::vector<double> rewards_;
+  std::vector<Completion> completions_;
+  std::unique_ptr<bool[]> flags_;  // NOLINT(*-avoid-c-arrays): std::vector<bool> holds no bools.
+};
+
+}  // namespace envbridge::detail

@@ -1,0 +1,305 @@
+#include "world.h"
+
+#include <algorithm>
+#include <cmath>
+
+#include "text.h"
+
+namespace envbridge::detail {
+namespace {
+
+Crowds make_crowds(Simulator& simulator, Context& context) {
+  Crowds crowds;
+  for (Behavior* behavior : simulator.behaviors.empty() ? std::vector<Behavior*>{&simulator} : simulator.behaviors) {
+    crowds.push_back(std::make_unique<Crowd>(*behavior, crowds.size(), simulator, context));
+  }
+  return crowds;
+}
+
+bool is_duration(double seconds) { return seconds >= 0 && std::isfinite(seconds); }
+
+bool are_below(const Chosen& chosen, int count) {
+  return std::all_of(chosen.ids.begin(), chosen.ids.end(), [count](int id) { return id < count; });
+}
+
+Chosen unseeded(int count) {
+  Chosen all;
+  for (int id = 0; id < count; ++id) all.add(id);
+  return all;
+}
+
+void copy_seeds(const Chosen& given, Chosen& all) {
+  for (std::size_t row = 0; row < given.ids.size(); ++row)
+    all.seeds[static_cast<std::size_t>(given.ids[row])] = given.seeds[row];
+}
+
+}  // namespace
+
+World::World(Simulator& simulator, std::function<double()> clock)
+    : simulator_(simulator),
+      clock_(std::move(clock)),
+      crowds_(make_crowds(simulator, context_)),
+      arenas_(simulator, crowds_, context_, simulator.fault_) {
+  if (!is_duration(simulator.step_duration)) simulator.fail("step_duration must be finite and not negative");
+  if (!simulator.action_timeout) return;
+  if (!(is_duration(*simulator.action_timeout) && *simulator.action_timeout > 0 && simulator.step_duration > 0)) {
+    simulator.fail("real time needs an action_timeout and a step_duration that are finite and above 0");
+  }
+}
+
+const std::string& World::fault() const {
+  for (const auto& crowd : crowds_) {
+    if (simulator_.fault_.empty() && !crowd->fault().empty()) return crowd->fault();
+  }
+  return simulator_.fault_;
+}
+
+template <class Visitor>
+void World::each_slot(Visitor visit) {
+  for (const auto& crowd : crowds_) {
+    for (Slot& slot : crowd->population().slots()) visit(slot);
+  }
+}
+
+bool World::accepts(const Targets& targets) const {
+  const auto exists = [this](const Chosen& chosen) {
+    return chosen.behavior < crowds_.size() && are_below(chosen, crowds_[chosen.behavior]->population().capacity());
+  };
+  return std::all_of(targets.agents.begin(), targets.agents.end(), exists) &&
+         are_below(targets.arenas, arenas_.count());
+}
+
+bool World::accepts(const Response& command, std::string& problem) const {
+  if (!is_driven_ && !command.everything) blame(problem, {"a reset of everything must come first"});
+  if (command.demonstration) blame(problem, {"it asked for a demonstration, which this client did not offer"});
+  if (!accepts(command.reset) || !accepts(command.truncate))
+    blame(problem, {"it chose agents or arenas that don't exist"});
+  for (const ActionBatch& batch : command.actions) {
+    if (batch.behavior >= crowds_.size()) blame(problem, {"it sent actions for a behavior that does not exist"});
+    if (!problem.empty() || !crowds_[batch.behavior]->accepts(batch, problem)) break;
+  }
+  return problem.empty();
+}
+
+void World::begin(const Response& command) {
+  restarts_ = command.restart;
+  if (command.everything) {
+    reset_everything(command);
+    settle();
+    return proceed();
+  }
+  catch_up();
+  if (command.kind == Response::Kind::kStep) return begin_step(command);
+  abandon(command.reset);
+  reset(command.reset, Value::map(command.values));
+  arenas_.report_first();
+  report(Crowd::Rows::kFirst);
+}
+
+void World::reset_everything(const Response& command) {
+  const Value options = Value::map(command.values);
+  if (simulator_.action_timeout) {
+    // Whatever was held for the old episodes goes. Stopping now also proves that there is a way to stop.
+    context_.tick.clear();
+    stop_moving();
+  }
+  is_driven_ = true;
+  context_.is_holding = false;
+  to_reset_ = Targets();
+  for (const auto& crowd : crowds_) {
+    Population& population = crowd->population();
+    for (int agent = 0; agent < population.capacity(); ++agent) population.occupancy(agent).reset_is_coming = true;
+  }
+  simulator_.reset_world(command.seed, options);
+  Chosen arenas = unseeded(arenas_.count());
+  copy_seeds(command.reset.arenas, arenas);
+  arenas_.prepare(arenas, options);
+  for (const auto& crowd : crowds_) crowd->start_over();
+  for (std::size_t index = 0; index < crowds_.size(); ++index) {
+    Chosen slots = unseeded(crowds_[index]->population().capacity());
+    for (const Chosen& given : command.reset.agents) {
+      if (given.behavior == index) copy_seeds(given, slots);
+    }
+    copy_seeds(crowds_[index]->members(arenas), slots);
+    crowds_[index]->begin(slots, options);
+  }
+}
+
+void World::reset(const Targets& targets, const Value& options) {
+  stop_if_idle();
+  arenas_.reset(targets.arenas, options);
+  for (const Chosen& chosen : targets.agents) crowds_[chosen.behavior]->reset(chosen, options);
+}
+
+void World::begin_step(const Response& step) {
+  abandon(step.reset);
+  truncate(step.truncate);
+  for (const ActionBatch& batch : step.actions) {
+    if (crowds_[batch.behavior]->act(batch) && simulator_.action_timeout) is_moving_ = true;
+  }
+  stop_if_idle();
+  to_reset_ = step.reset;
+  is_advancing_ = true;
+}
+
+void World::abandon(const Targets& targets) {
+  for (const Chosen& chosen : targets.agents) {
+    for (const int agent : chosen.ids) crowds_[chosen.behavior]->population()[agent].end();
+  }
+  for (const int arena : targets.arenas.ids) arenas_.abandon(arena);
+}
+
+void World::truncate(const Targets& targets) {
+  for (const Chosen& chosen : targets.agents) {
+    for (const int agent : chosen.ids) {
+      Slot& slot = crowds_[chosen.behavior]->population()[agent];
+      slot.impose(Completion::kTruncated);
+      slot.cut_short = slot.asking || slot.expired;
+    }
+  }
+  for (const int arena : targets.arenas.ids) arenas_.truncate(arena);
+}
+
+void World::advanced(std::optional<double> seconds) {
+  const double passed = seconds.value_or(simulator_.step_duration);
+  if (!is_driven_) return;
+  if (!is_duration(passed))
+    return simulator_.fail(join({"advanced() was given ", passed, " as the seconds that passed"}));
+  if (!is_advancing_ && !simulator_.action_timeout) {
+    return simulator_.fail("advanced() was called with no step asked for; move the world only after Next::kAdvance");
+  }
+  watch();
+  context_.tick.elapsed += passed;
+  for (const auto& crowd : crowds_) crowd->pass_time(passed);
+  if (!is_advancing_ || (is_settling_ && simulator_.action_timeout)) {
+    judge_and_hold();
+  } else {
+    judge();
+  }
+  if (!to_reset_.empty()) {
+    reset(std::exchange(to_reset_, {}), Value::map({}));
+    settle();
+  }
+  if (is_advancing_) proceed();
+  stop_if_idle();
+}
+
+void World::judge() {
+  arenas_.judge();
+  for (const auto& crowd : crowds_) crowd->judge();
+}
+
+/// Applies what the user changed since the last step, or while the tick was held.
+void World::catch_up() {
+  for (const auto& crowd : crowds_) crowd->flush();
+  if (!std::exchange(context_.is_holding, false)) return;
+  for (const auto& crowd : crowds_) {
+    crowd->population().admit();
+    crowd->flush();
+  }
+}
+
+void World::settle() {
+  is_settling_ = true;
+  settling_steps_left_ = simulator_.settling_steps;
+}
+
+/// Goes on with the command until it needs a step or is done.
+void World::proceed() {
+  // New episodes are not judged in the tick that begins them, so this ends.
+  while (true) {
+    is_advancing_ = is_settling_ && (settling_steps_left_ > 0 || (simulator_.action_timeout && !simulator_.is_ready()));
+    if (is_advancing_) {
+      settling_steps_left_ = std::max(settling_steps_left_ - 1, 0);
+      return report(Crowd::Rows::kFinal);
+    }
+    is_settling_ = false;
+    if (context_.is_holding) catch_up();
+    const Targets ended = restarts_ ? take_ended() : Targets();
+    if (ended.empty()) break;
+    reset(ended, Value::map({}));
+    settle();
+  }
+  arenas_.report_first();
+  report(Crowd::Rows::kFinalAndDeciding);
+}
+
+void World::report(Crowd::Rows rows) {
+  for (const auto& crowd : crowds_) crowd->report(rows);
+}
+
+/// Adds the final rows, and returns the arenas and the agents on their own that have ended in this tick.
+Targets World::take_ended() {
+  report(Crowd::Rows::kFinal);
+  Targets ended{{}, arenas_.take_ended()};
+  for (const auto& crowd : crowds_) {
+    if (Chosen agents = crowd->just_ended(); !agents.ids.empty()) ended.agents.push_back(std::move(agents));
+  }
+  return ended;
+}
+
+void World::end_tick() {
+  context_.tick.clear();
+  arenas_.take_ended();
+  each_slot([](Slot& slot) { slot.fresh = slot.just_ended = false; });
+}
+
+void World::set_parameters(const Response& command) { simulator_.set_parameters(Value::map(command.values)); }
+
+void World::release() {
+  is_driven_ = is_advancing_ = is_settling_ = false;
+  context_.tick.clear();
+  stop_moving();
+  simulator_.on_release();
+}
+
+void World::stop_moving() {
+  is_moving_ = false;
+  simulator_.safe_stop();
+}
+
+void World::watch() {
+  if (!is_driven_) {
+    // The game may play on for hours, and the next reset will say who is there.
+    for (const auto& crowd : crowds_) crowd->population().drop_changes();
+  }
+  if (!simulator_.action_timeout) return;
+  context_.now = clock_();
+  if (is_moving_ && context_.now - oldest_action() >= *simulator_.action_timeout) expire();
+}
+
+double World::oldest_action() const {
+  double oldest = kInfinity;
+  for (const auto& crowd : crowds_) oldest = std::min(oldest, crowd->oldest_action());
+  return oldest;
+}
+
+/// One hook stops everything, so every episode is cut short.
+void World::expire() {
+  stop_moving();
+  each_slot([](Slot& slot) { slot.expire(); });
+  arenas_.expire();
+}
+
+/// Once no episode has an action, there is none left to expire.
+void World::stop_if_idle() {
+  if (is_moving_ && oldest_action() == kInfinity) stop_moving();
+}
+
+/// A cycle with no tick sent after it. Endings are written as they happen, and all else adds up.
+void World::judge_and_hold() {
+  Tick& tick = context_.tick;
+  context_.is_holding = true;
+  const std::size_t events = tick.events.data.size(), attached = tick.attachment.bytes().size();
+  arenas_.judge();
+  const std::size_t with_arenas = tick.events.data.size();
+  for (const auto& crowd : crowds_) crowd->judge();
+  report(Crowd::Rows::kFinal);
+  // The arenas' rows are needed only ahead of an ending, whose agent is owed its team's rewards until then.
+  if (arenas_.has_new_endings() || tick.events.data.size() > with_arenas) return;
+  tick.events.data.resize(events);
+  tick.attachment.cut_to(attached);
+  arenas_.take_back_rows();
+}
+
+}  // namespace envbridge::detail
