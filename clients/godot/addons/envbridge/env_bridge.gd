@@ -76,6 +76,7 @@ func _notification(what: int) -> void:
 	match what:
 		NOTIFICATION_ENTER_TREE:
 			add_to_group(_GROUP)
+			_faults.hears_script_errors = _is_launched
 			OS.add_logger(_faults)
 			get_tree().physics_frame.connect(_on_physics_frame)
 		NOTIFICATION_WM_CLOSE_REQUEST:
@@ -129,7 +130,9 @@ func _check_settings(census: Census) -> void:
 	if decision_period < 1 or settling_frames < 0:
 		Faults.report("decision_period must be at least 1, and settling_frames at least 0")
 	if census.has_cameras and Clock.is_headless():
-		Faults.report("camera sensors see nothing with --headless; leave it out, and use xvfb-run if there is no screen")
+		Faults.report(
+			"camera sensors see nothing with --headless; leave it out, and use xvfb-run if there is no screen"
+		)
 	if census.has_cameras and settling_frames == 0:
 		Faults.report("camera sensors need settling_frames of at least 1, or they would show the last episode")
 	if _speed_flag and not (_speed_flag.is_valid_int() and _speed_flag.to_int() >= 0):
@@ -161,6 +164,7 @@ func _dial() -> void:
 		link = _dialler.poll()
 	if link != null:
 		_local_play = null
+		_faults.hears_script_errors = true
 		_session = Session.new(link, _world, _parameters, get_tree().root)
 		_session.silence_timeout = silence_timeout
 		_session.frame_duration = _clock.frame_duration
@@ -183,6 +187,8 @@ func _train() -> void:
 	var ended := _session
 	var reason := "the trainer at %s is gone: %s" % [_dialler.route.address, ended.link.problem]
 	_session = null
+	_faults.hears_script_errors = false
+	Faults.take()
 	_world.stop()
 	_parameters.restore_defaults()
 	trainer_disconnected.emit(reason)
@@ -203,12 +209,8 @@ func _play() -> void:
 		_local_play.policy_override = _load_policy(_flag("policy"))
 		_set_speed(1)
 	_local_play.pass_frame()
-	if not Faults.any():
-		return
-	if Clock.is_headless():
+	if Faults.any():
 		_fail(Faults.take())
-	else:
-		push_error("envbridge: " + Faults.take())
 
 
 func _load_policy(path: String) -> JSON:
@@ -243,6 +245,7 @@ func _fail(problem: String) -> void:
 
 func _shut_down(reason: String) -> void:
 	_has_stopped = true
+	_faults.hears_script_errors = false
 	if _session != null:
 		_session.say_goodbye(reason)
 		_session = null

@@ -8,6 +8,12 @@ const Space := preload("../env_space.gd")
 const FORMAT := "envbridge-weights"
 const VERSION := 1
 
+const _FIELDS := {
+	"input": {"numbers": ["key", "size", "mean", "std", "clip"], "choices": ["key", "sizes", "starts"]},
+	"layer": {"": ["weights", "biases", "activation"]},
+	"action": {"numbers": ["low", "high"], "choices": ["sizes", "starts"], "flags": []},
+}
+
 var is_usable := false
 
 var _inputs: Array
@@ -84,9 +90,24 @@ func _check_format(data: Variant) -> String:
 		return "it is not a weights file from `envbridge export`"
 	if data.version > VERSION:
 		return "it has version %d and this add-on reads up to %d; upgrade the add-on" % [data.version, VERSION]
-	if not (data.get("inputs") is Array and data.get("layers") is Array and data.get("action") is Dictionary):
-		return "it lacks its inputs, layers or action"
+	if not (data.get("inputs") is Array and data.get("layers") is Array):
+		return "it lacks its inputs or its layers"
+	var parts := {"input": data.inputs, "layer": data.layers, "action": [data.get("action")]}
+	for name: String in parts:
+		for part: Variant in parts[name]:
+			var problem := _check_fields(name, part)
+			if problem:
+				return problem
 	return ""
+
+
+func _check_fields(name: String, part: Variant) -> String:
+	if part is not Dictionary:
+		return "it has no %s, or one that is not an object" % name
+	var fields: Variant = _FIELDS[name].get(part.get("kind", ""))
+	if fields == null:
+		return 'it has an %s of the unknown kind "%s"' % [name, part.get("kind", "")]
+	return "" if part.has_all(fields) else "each %s of its kind needs the fields %s" % [name, fields]
 
 
 func _read_inputs(leaves: Dictionary[String, Space]) -> String:
@@ -94,8 +115,6 @@ func _read_inputs(leaves: Dictionary[String, Space]) -> String:
 		var leaf: Space = leaves.get(input.key)
 		if leaf == null:
 			return 'it reads the observation "%s", and the agent has %s' % [input.key, leaves.keys()]
-		if input.kind not in ["numbers", "choices"]:
-			return 'it has an input of the unknown kind "%s"' % input.kind
 		if input.kind == "numbers" and int(input.size) != leaf.size:
 			return 'its observation "%s" has %d numbers, and the agent\'s has %d' % [input.key, input.size, leaf.size]
 		if PackedInt64Array(input.get("sizes", [])) != leaf.choices:

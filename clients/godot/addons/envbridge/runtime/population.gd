@@ -27,7 +27,9 @@ var _crowd_of: Dictionary[Agent, Crowd] = {}
 func _init(census: Census, settling_frames: int) -> void:
 	_census = census
 	_settling_frames = settling_frames
-	_newcomers.assign(census.founders)
+	for agent in census.founders:
+		agent.slot = -1
+		_newcomers.append(agent)
 
 
 func on_node_added(node: Node) -> void:

@@ -80,7 +80,7 @@ func arena_rows(arenas: Array[Arena], are_final: bool) -> void:
 	var rewards := PackedFloat64Array()
 	for arena in arenas:
 		for team in _census.teams:
-			rewards.append(0.0 if arena.episode.is_ending_late else arena.owed_to_teams[team])
+			rewards.append(arena.owed_to_teams[team])
 	batch.message(4, _tensor(Tensor.Dtype.FLOAT64, [arenas.size(), _census.teams.size()], rewards.to_byte_array()))
 	batch.message(5, _completions(arenas, are_final))
 	_add_info(batch, 6, arenas)

@@ -129,7 +129,7 @@ func _act(choose: Callable) -> void:
 	var stepping_arenas := {}
 	for crowd in census.crowds:
 		for agent in crowd.present():
-			if agent.episode.is_asking and not agent.episode.is_ending_late:
+			if agent.episode.is_asking:
 				agent.episode.action = choose.call(crowd, agent)
 				agent.episode.steps += 1
 				agent.episode.is_asking = agent.episode.action == null
@@ -139,7 +139,7 @@ func _act(choose: Callable) -> void:
 	for id: int in stepping_arenas:
 		census.arenas[id].episode.steps += 1
 	for agent: Variant in acting:
-		if is_instance_valid(agent) and agent.episode.is_live and agent.episode.action != null:
+		if is_instance_valid(agent) and agent.episode.is_judged() and agent.episode.action != null:
 			agent._act(agent.episode.action)
 
 
@@ -239,9 +239,8 @@ func _report_arenas(are_fresh: bool) -> void:
 	if arenas:
 		population.journal.arena_rows(arenas, false)
 	for arena in arenas:
-		if not arena.episode.is_ending_late:
-			for team in census.teams:
-				arena.owed_to_teams[team] = 0.0
+		for team in census.teams:
+			arena.owed_to_teams[team] = 0.0
 
 
 func _report_agents(crowd: Crowd, only_fresh: bool) -> void:
@@ -249,7 +248,9 @@ func _report_agents(crowd: Crowd, only_fresh: bool) -> void:
 	for agent in crowd.present():
 		var episode := agent.episode
 		if episode.is_fresh or not only_fresh:
-			episode.is_asking = episode.is_live and not (episode.settling or episode.is_truncating) and agent._deciding()
+			episode.is_asking = (
+				episode.is_live and not (episode.settling or episode.is_truncating) and agent._deciding()
+			)
 			if episode.is_asking:
 				asking.append(agent)
 	if asking:
@@ -260,7 +261,8 @@ func _report_agents(crowd: Crowd, only_fresh: bool) -> void:
 
 
 func _everyone() -> Array:
-	var nodes := Array(census.arenas.duplicate(), TYPE_NIL, &"", null)
+	var nodes := []
+	nodes.append_array(census.arenas)
 	for crowd in census.crowds:
 		nodes.append_array(crowd.present())
 	return nodes

@@ -15,10 +15,7 @@ func _init() -> void:
 func develop(is_grayscale: bool) -> PackedByteArray:
 	if _frame != Engine.get_physics_frames():
 		get_tree().call_group(_GROUP, "expose")
-		var window := get_tree().root.get_viewport_rid()
-		RenderingServer.viewport_set_active(window, false)
-		RenderingServer.force_draw(false)
-		RenderingServer.viewport_set_active(window, true)
+		_draw_without_the_window()
 	var image := get_texture().get_image()
 	image.convert(Image.FORMAT_L8 if is_grayscale else Image.FORMAT_RGB8)
 	return image.get_data()
@@ -28,3 +25,11 @@ func expose() -> void:
 	_frame = Engine.get_physics_frames()
 	get_parent().call("aim")
 	render_target_update_mode = UPDATE_ONCE
+
+
+func _draw_without_the_window() -> void:
+	var window := get_tree().root.get_viewport_rid()
+	var mode := RenderingServer.viewport_get_update_mode(window)
+	RenderingServer.viewport_set_update_mode(window, RenderingServer.VIEWPORT_UPDATE_DISABLED)
+	RenderingServer.force_draw(false)
+	RenderingServer.viewport_set_update_mode(window, mode)

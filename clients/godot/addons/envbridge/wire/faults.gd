@@ -7,6 +7,9 @@ extends Logger
 static var _first := ""
 static var _lock := Mutex.new()
 
+## Off while the game plays alone, when its other scripts are no business of the bridge's.
+var hears_script_errors := false
+
 
 static func report(problem: String) -> void:
 	_lock.lock()
@@ -43,5 +46,5 @@ func _log_error(
 	error_type: int,
 	_script_backtraces: Array[ScriptBacktrace]
 ) -> void:
-	if error_type == ERROR_TYPE_SCRIPT:
+	if hears_script_errors and error_type == ERROR_TYPE_SCRIPT:
 		report("script error in %s (%s:%d): %s" % [function, file, line, rationale if rationale else code])

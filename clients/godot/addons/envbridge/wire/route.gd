@@ -3,7 +3,7 @@ extends RefCounted
 
 const Faults := preload("faults.gd")
 
-const _ADDRESS := "^(?:tcp://)?(?:\\[([0-9a-fA-F:.]+)\\]|([^\\s:/@]+)):(\\d{1,5})$"
+const _ADDRESS := "^(?:tcp://)?(?:\\[([0-9a-fA-F:.]+)\\]|([^\\s:/@]+)):([1-9]\\d{0,4})$"
 const _MAX_TOKEN_LENGTH := 1024
 
 var address: String
@@ -39,7 +39,7 @@ static func launch_index() -> int:
 func _parse(text: String) -> void:
 	address = text
 	var parts := RegEx.create_from_string(_ADDRESS).search(text)
-	if parts == null or parts.get_string(3).to_int() not in range(1, 65536):
+	if parts == null or parts.get_string(3).to_int() > 65535:
 		Faults.report('"%s" is not an address; write HOST:PORT, such as 127.0.0.1:9631' % text)
 		return
 	host = parts.get_string(1) + parts.get_string(2)
