@@ -181,7 +181,7 @@ class Behavior:
 
 def completion_column(values: Any, count: int) -> Array:
     column = as_column(values, UINT8, (count,), "the completion")
-    if np.count_nonzero(column) and column.max() > _LAST_COMPLETION:
+    if count and column.item(column.argmax()) > _LAST_COMPLETION:
         raise UsageError(f"a completion is {column.max()}; use a bridge.client.Completion, or True or False")
     return column
 

@@ -13,7 +13,7 @@ from bridge.protocol.events import Batch, Event, combine, take_rows
 from bridge.protocol.info import Info, info_from_batch, info_from_rows
 from bridge.protocol.layout import as_column
 from bridge.protocol.spec import SimulatorSpec
-from bridge.protocol.tensors import BOOL, FLOAT64, Array
+from bridge.protocol.tensors import BOOL, FLOAT64, Array, all_true, any_ending, any_true
 
 _ALL = slice(None)
 
@@ -62,9 +62,10 @@ class Crowd:
         ids = episodes.every_id[: len(columns[0])] if actions.ids is None else actions.ids
         if not episodes.steady:
             # One may have left since it asked.
-            if np.count_nonzero(asking := episodes.asking[ids]) < len(ids):
+            if not all_true(asking := episodes.asking[ids]):
                 ids, columns = ids[asking], take_rows(columns, asking.nonzero()[0])
-            self._cut_short[ids] = False
+            if any_true(self._cut_short):
+                self._cut_short[ids] = False
         episodes.answer()
         if len(ids):
             self.behavior.act_batch(ids, self.spec.actions.nest(columns))
@@ -80,30 +81,32 @@ class Crowd:
     def judge(self, events: list[Event]) -> None:
         """Ask for rewards and completions after an advance."""
         population = self.population
+        if population.changes:
+            population.flush(self.index, events)
         ids, index = self._judged()
         if not len(ids):
             return
-        population.judged[index] = True
         if self._has_reward:
-            rewards = as_column(self.behavior.reward_batch(ids), FLOAT64, ids.shape, "the reward")
-            population.last_rewards[index] = rewards
-            population.owed[index] += rewards
+            population.earn(index, as_column(self.behavior.reward_batch(ids), FLOAT64, ids.shape, "the reward"))
+        population.judged[index] = True
         if population.changes:
-            self.flush(events)
+            population.flush(self.index, events)
             ids, index = self._judged()
         if self._has_completion and len(ids):
             population.completions[index] = completion_column(self.behavior.completion_batch(ids), len(ids))
-            self.flush(events)
+            if population.changes:
+                population.flush(self.index, events)
 
     def report(self, events: list[Event], *, only_final: bool, copy: bool) -> None:
         """Add a batch of the agents whose episodes end and, unless `only_final`, of those that decide."""
-        self.flush(events)
         episodes, population = self.episodes, self.population
-        if episodes.steady and not (only_final or self._has_deciding):
-            ids, completions = episodes.every_id, population.completions.copy()
+        if population.changes:
+            population.flush(self.index, events)
+        is_whole = episodes.steady or (all_true(episodes.live) and not any_ending(episodes.imposed))
+        if is_whole and not (only_final or self._has_deciding):
+            self._add_batch(events, episodes.every_id, population.completions.copy(), copy)
         else:
-            ids, completions = self._reporting(only_final)
-        self._add_batch(events, ids, completions, copy)
+            self._add_batch(events, *self._reporting(only_final), copy)
 
     def report_first(self, events: list[Event]) -> None:
         """Add a batch of only the agents that have had no row, when no time has passed for the others."""
@@ -118,18 +121,18 @@ class Crowd:
         if not len(ids):
             return
         index: Index = _ALL if len(ids) == episodes.capacity else ids
-        events.append(self._observe(ids, population.owed[index].copy(), completions, copy))
-        population.owed[index] = 0
-        ended = completions.astype(BOOL) if np.count_nonzero(completions) else None
+        events.append(self._observe(ids, population.pay(index), completions, copy))
+        ended = completions.astype(BOOL) if any_ending(completions) else None
         episodes.record(index, ended, None)
         if ended is not None:
             population.completions[index] = completions
-        self.flush(events)
+        if population.changes:
+            population.flush(self.index, events)
 
     def _reporting(self, only_final: bool) -> tuple[Array, Array]:
         episodes, completions = self.episodes, self.population.completions
         is_ending = completions.astype(BOOL)
-        if has_imposed := np.count_nonzero(episodes.imposed):
+        if has_imposed := any_ending(episodes.imposed):
             # Otherwise a truncated agent's last action runs until it would next decide.
             is_imposed = episodes.imposed.astype(BOOL)
             is_ending |= is_imposed & self._cut_short

@@ -94,7 +94,7 @@ class Players(Behavior):
 
     def deciding(self, agent: int) -> bool:
         # `reward` is not asked in the step in which an agent joins, and the library may pay it even then.
-        self._population.owed[agent] += self.reward(agent)
+        self._population.credit(agent, self.reward(agent))
         game, name = self._slots[agent]
         return name in game.deciding
 

@@ -29,6 +29,7 @@ class Population:
         self.changes: list[Change] = []
         # Earned since the last row.
         self.owed = np.zeros(capacity)
+        self._is_paid_up = True
         self.last_rewards = np.zeros(capacity)
         self.completions = np.zeros(capacity, np.uint8)
         # A reward and a completion were asked for in this episode.
@@ -65,6 +66,23 @@ class Population:
     def is_settled(self, agent: int) -> bool:
         """Whether the agent in this slot is still the one that `episodes` describes."""
         return not any(agent in change.ids for change in self.changes)
+
+    def earn(self, index: Index, rewards: Array) -> None:
+        self.last_rewards[index] = rewards
+        self.owed[index] = rewards if self._is_paid_up else self.owed[index] + rewards
+        self._is_paid_up = False
+
+    def credit(self, agent: int, reward: float) -> None:
+        """Add to what the agent's next row carries, outside the usual round of rewards."""
+        self.owed[agent] += reward
+        self._is_paid_up = False
+
+    def pay(self, index: Index) -> Array:
+        """What these have earned since their last rows, which they are now getting."""
+        owed = self.owed[index].copy()
+        self.owed[index] = 0
+        self._is_paid_up |= len(owed) == len(self.owed)
+        return owed
 
     def begin(self, index: Index) -> None:
         self.episodes.begin(index)

@@ -54,10 +54,16 @@ class Stream:
         """The next command, or None if none came in time."""
         if (frame := self.link.receive(timeout)) is None:
             return None
-        response, attachment = self._parse(*frame, "command")
-        command = response.command
-        self._command = command.number
-        return self._decoder.decode(command, attachment, len(frame[0]))
+        message, attachment = frame
+        if (step := self._decoder.recall(message, attachment, self._command + 1)) is not None:
+            self._command += 1
+            return step
+        response, attachment = self._parse(message, attachment, "command")
+        self._command = (sent := response.command).number
+        command = self._decoder.decode(sent, attachment, len(message))
+        if frame[1]:
+            self._decoder.memorise(message, self._command, command)
+        return command
 
     def send(self, tick: Tick, timeout: float | None = None) -> None:
         """Answer the last command."""

@@ -26,7 +26,7 @@ from bridge.protocol.commands import (
 from bridge.protocol.events import AgentsAdded, AgentsReset, ArenasReset, Tick
 from bridge.protocol.limits import MAX_SEED
 from bridge.protocol.parameters import check_parameters
-from bridge.protocol.tensors import Array
+from bridge.protocol.tensors import Array, all_true, any_ending
 
 
 class World:
@@ -96,7 +96,7 @@ class World:
         events, seconds = self._tick.events, self.simulator.advance()
         if seconds is None:
             seconds = self.spec.step_duration
-        elif not (isinstance(seconds, Real) and 0 <= seconds < math.inf):
+        elif not (isinstance(seconds, float | Real) and 0 <= seconds < math.inf):
             raise UsageError(f"advance must return None or the seconds that passed, not {seconds!r:.200}")
         if seconds:
             self._tick.elapsed += float(seconds)
@@ -105,7 +105,6 @@ class World:
         if self._arenas is not None:
             self._arenas.judge(events)
         for crowd in self._crowds:
-            crowd.flush(events)
             crowd.judge(events)
 
     def _settle_after(self, targets: Targets) -> None:
@@ -137,7 +136,7 @@ class World:
         """Add the final rows, and return the arenas and lone agents that they end."""
         ended = Targets()
         for crowd in self._crowds:
-            if crowd.episodes.steady and not np.count_nonzero(crowd.population.completions):
+            if crowd.episodes.steady and not any_ending(crowd.population.completions):
                 continue
             was_live = crowd.episodes.live.copy()
             crowd.report(self._tick.events, only_final=True, copy=True)
@@ -192,7 +191,7 @@ class World:
     def _begin(self, crowd: Crowd, chosen: Chosen, options: Mapping[str, Any]) -> None:
         """Begin the episodes of those that are there."""
         crowd.population.reset_is_coming[chosen.ids] = False
-        if np.count_nonzero(present := crowd.episodes.present[chosen.ids]) < len(present):
+        if not all_true(present := crowd.episodes.present[chosen.ids]):
             chosen = chosen.where(present)
         if len(chosen.ids):
             crowd.population.begin(chosen.ids)

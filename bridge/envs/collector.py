@@ -1,7 +1,7 @@
 """Folds any number of rows for a slot into the one result that a vector step has for it."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -23,7 +23,7 @@ class Result:
     info: Info
     final_columns: list[Array] | None = None
     """With SAME_STEP autoreset, when an episode ended: the observations that ended them."""
-    final_info: Info = field(default_factory=dict)
+    final_info: Info | None = None
     active: Array | None = None
     deciding: Array | None = None
 
@@ -35,7 +35,7 @@ class Result:
             self.completions[slots],
             take_info(self.info, slots),
             None if self.final_columns is None else take_rows(self.final_columns, slots),
-            take_info(self.final_info, slots),
+            None if self.final_info is None else take_info(self.final_info, slots),
             None if self.active is None else self.active[slots],
             None if self.deciding is None else self.deciding[slots],
         )

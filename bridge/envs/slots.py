@@ -9,16 +9,16 @@ from gymnasium.vector import AutoresetMode
 from bridge.envs.background import Background
 from bridge.envs.collector import Collector, Result
 from bridge.envs.stepping import QuietTicks
+from bridge.envs.whole_rows import restarted_result, whole_result
 from bridge.errors import InvalidActionError, UsageError
 from bridge.policies.actor import Policy
 from bridge.protocol.actions import action_columns
-from bridge.protocol.info import merge_info
 from bridge.protocol.rows import AgentRows
 from bridge.protocol.spec import Capability
-from bridge.protocol.tensors import Array
+from bridge.protocol.tensors import Array, any_ending
 from bridge.server.fleet import Fleet
 from bridge.server.selection import Selection, check_seeds
-from bridge.server.update import Update, join_columns
+from bridge.server.update import Update
 
 # An episode that ends before its first decision is reset again, but not without end.
 _MAX_REVIVALS = 8
@@ -92,14 +92,15 @@ class Slots:
             raise UsageError(
                 f"the episode in slot {self._ids.searchsorted(self._closed[0])} has ended; call reset first"
             )
-        update = self._step({self._name: self._for_every_slot(actions)}, None)
-        if self._is_plain and (result := self._as_it_came(update)) is not None:
+        if self._is_plain and not self._background.behaviors:
+            update = self.fleet.step_every_slot(actions)
+        else:
+            update = self._step({self._name: self._for_every_slot(actions)}, None)
+        if self._is_plain and not update.restarted and (result := self._as_it_came(update)) is not None:
             return result
         return self._gather(update, self._mine, resetting=False)
 
     def _for_every_slot(self, actions: Any) -> Any:
-        if not (self._has_surplus or len(self._closed) or self._padding):
-            return actions
         layout = self.behavior.actions
         columns = action_columns(layout, actions)
         if len(columns[0]) != self.count:
@@ -144,26 +145,17 @@ class Slots:
         return slots | (self._mine & np.isin(self._arena_of, self._arena_of[slots & (self._arena_of >= 0)]))
 
     def _as_it_came(self, update: Update) -> Result | None:
-        """The usual step, in which each simulator sent one row for each slot, needs no collecting."""
         blocks: list[Any] = update.agents(self._name) if self._background.behaviors else update.events
-        if len(blocks) != len(self._starts) or update.restarted:
+        if self._same_step:
+            return restarted_result(blocks, len(self._starts), self.count)
+        if (result := whole_result(blocks, len(self._starts), self.count)) is None:
             return None
-        has_endings = has_info = False
-        for index, rows in enumerate(blocks):
-            if not rows.is_complete or rows.simulator != index:
-                return None
-            has_endings |= rows.totals is not None
-            has_info |= bool(rows.info_columns)
-        result = _join(blocks, self.count if has_info else 0)
-        closed = self._closed
-        if has_endings and self._same_step:
-            return None
-        if len(closed):
-            if np.count_nonzero(result.rewards[closed]) or np.count_nonzero(result.completions[closed]):
+        if len(closed := self._closed):
+            if np.count_nonzero(result.rewards[closed]) or any_ending(result.completions[closed]):
                 return None
             self._collector.open[closed], self._closed = True, closed[:0]
-        if has_endings:
-            self._closed = result.completions.nonzero()[0]
+        if any_ending(result.completions):
+            self._closed = result.completions.astype(bool).nonzero()[0]
             self._collector.open[self._closed] = False
         return result
 
@@ -243,7 +235,7 @@ class Slots:
             result.active, result.deciding = stepped | ended | (starting & is_expected), stepped | starting
         kept = self._closed[~wanted[self._closed]]
         self._closed = np.union1d(kept, (ended > collector.open).nonzero()[0])
-        self._is_plain = self._may_hurry and collector.is_empty
+        self._is_plain = self._may_hurry and collector.is_empty and not len(self._early)
         return result.take(self._ids) if self._has_surplus else result
 
     def _require_rows(self, missing: Array) -> None:
@@ -255,14 +247,3 @@ class Slots:
                 "their agents are absent, dead, or decide at another rate. Use padding=True, which flags the real "
                 'rows in info["active"]; agents=N, if only the first N slots are filled; or ParallelEnv or Fleet'
             )
-
-
-def _join(blocks: Sequence[AgentRows], info_rows: int) -> Result:
-    if len(blocks) == 1:
-        rows = blocks[0]
-        return Result(rows.columns, rows.mask_columns, rows.rewards, rows.completions, rows.info_columns)
-    parts = [[rows.rewards, rows.completions, *rows.columns, *rows.mask_columns] for rows in blocks]
-    rewards, completions, *columns = join_columns(parts)
-    info = merge_info([(rows.ids, rows.info_columns) for rows in blocks], info_rows) if info_rows else {}
-    leaves = len(blocks[0].columns)
-    return Result(columns[:leaves], columns[leaves:], rewards, completions, info)

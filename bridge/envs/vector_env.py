@@ -19,7 +19,7 @@ from bridge.policies.actor import Policy
 from bridge.protocol.events import is_terminated, is_truncated
 from bridge.protocol.info import info_as_batch
 from bridge.protocol.spec import Capability
-from bridge.protocol.tensors import Array
+from bridge.protocol.tensors import Array, any_ending
 from bridge.server.fleet import Fleet
 from bridge.server.selection import count_from
 from bridge.server.server import Server
@@ -70,6 +70,7 @@ class VectorEnv(gymnasium.vector.VectorEnv[Any, Any, Any]):
             }
             on_failure.pop_all()
         self.num_envs, self.render_mode, self.autoreset_mode = len(chosen), render_mode, fleet.autoreset_mode
+        self._no_flags = np.zeros(self.num_envs, np.bool_)
         # Copies, so that seeding one environment's space does not seed another's.
         self.single_observation_space, self.single_action_space = deepcopy((spec.observation_space, spec.action_space))
         self.observation_space = batch_space(self.single_observation_space, self.num_envs)
@@ -103,7 +104,9 @@ class VectorEnv(gymnasium.vector.VectorEnv[Any, Any, Any]):
     def step(self, actions: Any) -> tuple[Any, Array, Array, Array, dict[str, Any]]:
         result = self._slots.step(actions)
         observations, ends = self._slots.behavior.observations.nest(result.columns), result.completions
-        return observations, result.rewards, is_terminated(ends), is_truncated(ends), self._info(result)
+        if any_ending(ends):
+            return observations, result.rewards, is_terminated(ends), is_truncated(ends), self._info(result)
+        return observations, result.rewards, self._no_flags.copy(), self._no_flags.copy(), self._info(result)
 
     def _info(self, result: Result) -> dict[str, Any]:
         count, behavior = self.num_envs, self._slots.behavior
@@ -112,7 +115,7 @@ class VectorEnv(gymnasium.vector.VectorEnv[Any, Any, Any]):
             finals = np.full(count, None, object)
             for slot in ended.nonzero()[0].tolist():
                 finals[slot] = behavior.observations.row(result.final_columns, slot)
-            final_info = info_as_batch(result.final_info, count)
+            final_info = info_as_batch(result.final_info or {}, count)
             info.update(final_obs=finals, _final_obs=ended, final_info=final_info, _final_info=ended.copy())
             # So that it is in one place in every autoreset mode.
             info.update({key: final_info[key].copy() for key in ("end_reason", "_end_reason") if key in final_info})

@@ -7,7 +7,7 @@ import numpy as np
 
 from bridge.errors import InvalidActionError, UsageError
 from bridge.protocol.layout import Layout, Leaf, as_array, convert
-from bridge.protocol.tensors import FLOAT32, FLOAT64, TEXT, Array
+from bridge.protocol.tensors import FLOAT32, FLOAT64, TEXT, Array, any_true
 from bridge.protocol.validity import has_nan, rows_with
 
 OnMasked: TypeAlias = Literal["error", "pass", "replace"]
@@ -17,6 +17,8 @@ Namer: TypeAlias = Callable[[int], str]
 
 def action_columns(layout: Layout, actions: Any) -> list[Array]:
     """A batch of actions as one array for each leaf, with the shapes checked but not yet the values."""
+    if layout.is_batch(actions):
+        return [actions]
     try:
         columns = layout.split(actions, "the action")
         for index, leaf in enumerate(layout.leaves):
@@ -41,7 +43,7 @@ def check_actions(layout: Layout, columns: list[Array], name: Namer, *, any_floa
         if leaf.choices is not None:
             starts, sizes = leaf.choices
             flat = column.reshape(len(column), len(sizes))
-            if np.count_nonzero(wrong := (flat < starts) | (flat > starts + (sizes - 1))):
+            if any_true(wrong := (flat < starts) | (flat > leaf.last_choices)):
                 raise _refuse(name, wrong, f"the {leaf.field('action')} {flat[wrong][0]} is not in {leaf.space}")
         if column.dtype is not leaf.dtype:
             columns[index] = _converted(leaf, column, name, any_float)

@@ -9,7 +9,7 @@ from bridge.protocol.events import AgentsRemoved, Batch, Completion, combine
 from bridge.protocol.info import Info, InfoColumn
 from bridge.protocol.rows import AgentRows, EndReason, note_reason
 from bridge.protocol.spec import ArenaSpec, BehaviorSpec
-from bridge.protocol.tensors import Array
+from bridge.protocol.tensors import Array, all_true, any_ending, any_true
 from bridge.protocol.validity import find_fault, rows_with
 
 
@@ -59,7 +59,7 @@ class AgentBook(Book):
         return rows
 
     def _require_present(self, ids: Array, what: str) -> None:
-        if np.count_nonzero(present := self.episodes.present[ids]) < len(ids):
+        if not all_true(present := self.episodes.present[ids]):
             raise ProtocolError(f"{self.name(ids[present.argmin()])} is {what}, but was not added")
 
     def share(self, arenas: Array, team_rewards: Array) -> None:
@@ -81,7 +81,7 @@ class AgentBook(Book):
             return self.record(batch.take(kept))
         else:
             first = episodes.unseen[index].copy()
-            if np.count_nonzero(episodes.imposed):
+            if any_ending(episodes.imposed):
                 completions = combine(own, episodes.imposed[index])
         if not count:
             return None
@@ -93,39 +93,29 @@ class AgentBook(Book):
                 batch.info[("applied_action", *leaf.path)] = InfoColumn(applied)
         rows = self._rows(ids, index, batch, completions, first)
         rows.is_complete = is_whole and batch.deciding is None
-        for kept_column, column in zip(self.columns + self.masks, batch.observations + batch.masks, strict=True):
-            kept_column[index] = column
+        for place, column in enumerate(batch.observations):
+            self.columns[place][index] = column
         if batch.masks:
+            for kept_mask, mask in zip(self.masks, batch.masks, strict=True):
+                kept_mask[index] = mask
             self._check_masks(rows)
-        if rows.totals is None:
-            episodes.record(index, None, batch.deciding)
-        else:
-            self.overdue[index] = (ended := rows.ended) > own
-            episodes.record(index, ended, batch.deciding)
+        ended = None if rows.totals is None else rows.ended
+        if ended is not None and completions is not own:
+            self.overdue[index] = ended > own
+        episodes.record(index, ended, batch.deciding)
         return rows
 
     def _rows(self, ids: Array, index: Index, batch: Batch, completions: Array, first: Array) -> AgentRows:
-        rows = AgentRows(
-            ids,
-            batch.observations,
-            completions,
-            first,
-            batch.info,
-            None,
-            self.spec,
-            batch.rewards,
-            None,
-            self._all[: len(ids)] if batch.deciding is None else batch.deciding,
-            batch.masks,
-            batch.actions,
-        )
+        asking = self._all[: len(ids)] if batch.deciding is None else batch.deciding
+        earned, team_rewards, totals = batch.rewards, None, None
         if self._team_rewards is not None:
-            rows.team_rewards = self._team_rewards[index].copy()
+            earned = earned + (team_rewards := self._team_rewards[index].copy())
             self._team_rewards[index] = 0
-        self.returns[index] += rows.total_rewards
-        if np.count_nonzero(completions):
-            rows.totals, rows.asking = self.totals(index), rows.asking > completions
-        return rows
+        self.returns[index] += earned
+        if any_ending(completions):
+            totals, asking = self.totals(index), asking > completions.astype(np.bool_)
+        own = (self.spec, batch.rewards, team_rewards, asking, batch.masks, batch.actions)
+        return AgentRows(ids, batch.observations, completions, first, batch.info, totals, *own)
 
     def _check_masks(self, rows: AgentRows) -> None:
         for leaf, mask in zip(self.spec.actions.maskable, rows.mask_columns, strict=True):
@@ -140,7 +130,7 @@ class AgentBook(Book):
     ) -> AgentRows | None:
         """End the live episodes among these on their last observations."""
         episodes = self.episodes
-        if not np.count_nonzero(live := episodes.live[ids]):
+        if not any_true(live := episodes.live[ids]):
             return None
         rewards = np.zeros(len(ids)) if rewards is None else rewards
         own = np.zeros(len(ids), np.uint8) if completions is None else completions

@@ -9,7 +9,7 @@ import numpy as np
 from bridge.errors import InvalidValueError, ProtocolError
 from bridge.protocol.episodes import Episodes, Index, Totals
 from bridge.protocol.events import Completion
-from bridge.protocol.tensors import Array
+from bridge.protocol.tensors import Array, all_true, any_true
 from bridge.protocol.validity import Fault
 
 # Sums of step durations fall a rounding error short of the limit that they are meant to meet.
@@ -54,21 +54,22 @@ class Book:
 
     def abandon(self, ids: Array) -> None:
         """Drop these episodes with no ending, because the server's user asked for that."""
-        self.overdue[ids] |= self.episodes.live[ids]
-        self.episodes.end(ids)
+        if any_true(live := self.episodes.live[ids]):
+            self.overdue[ids] |= live
+            self.episodes.end(ids)
 
     def expect_reset(self, ids: Array) -> None:
         self.abandon(ids)
         self._reset_owed[ids] = True
 
     def check_resets_done(self) -> None:
-        if np.count_nonzero(self._reset_owed):
+        if any_true(self._reset_owed):
             name = self.name(int(self._reset_owed.argmax()))
             raise ProtocolError(f"the command asked to reset {name}, and the tick has no reset event for it")
 
     def awaiting_reset(self) -> Array:
         ended = self.episodes.ended()
-        return ended[~self.parked[ended]] if len(ended) else ended
+        return ended[~self.parked[ended]] if any_true(self.parked) else ended
 
     def untold(self) -> Array:
         """The overdue ids that no reset is on its way to, so that a step must truncate them."""
@@ -81,9 +82,9 @@ class Book:
         if rules.max_seconds is not None:
             late = episodes.seconds >= rules.max_seconds * _TIME_TOLERANCE - step_seconds
             reached = late if reached is None else reached | late
-        if reached is None or not np.count_nonzero(reached):
+        if reached is None or not any_true(reached):
             return None
-        return np.flatnonzero(reached & episodes.live & (episodes.imposed == 0))
+        return ((reached & episodes.live) > episodes.imposed).nonzero()[0]
 
     def totals(self, index: Index) -> Totals:
         episodes = self.episodes
@@ -99,7 +100,7 @@ class Book:
     def _live_rows(self, ids: Array, index: Index, completions: Array) -> Array | None:
         """The positions of the rows to keep, or None for all of them."""
         live = self.episodes.live[index]
-        if np.count_nonzero(live) == len(live):
+        if all_true(live):
             return None
         if (stray := ids[~live & ~self.overdue[index]]).size:
             is_there = self.episodes.present[stray[0]]

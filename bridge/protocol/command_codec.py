@@ -1,5 +1,6 @@
 """Commands to and from frames."""
 
+import operator
 from collections.abc import Hashable, Sequence
 
 import numpy as np
@@ -17,6 +18,7 @@ from bridge.protocol.commands import (
     Step,
     Targets,
 )
+from bridge.protocol.envelopes import STEP, Plans, command_numbers, enclose, varint
 from bridge.protocol.frames import (
     MAX_CACHED_MESSAGE_BYTES,
     Frame,
@@ -24,6 +26,7 @@ from bridge.protocol.frames import (
     checked_ids,
     column_readers,
     ids_reader,
+    read_all,
     remember,
     write_columns,
 )
@@ -33,6 +36,8 @@ from bridge.protocol.spec import BehaviorSpec, Capability, SimulatorSpec
 from bridge.protocol.tensors import UINT32, Attachment, Budget, Bytes
 from bridge.protocol.values import decode_named, encode_named
 
+_DTYPE = operator.attrgetter("dtype")
+
 
 class CommandEncoder:
     """Encodes the commands for one simulator, using an earlier message of actions again where it can."""
@@ -40,61 +45,75 @@ class CommandEncoder:
     def __init__(self, spec: SimulatorSpec) -> None:
         self._spec = spec
         self._inline = Capability.ATTACHMENTS not in spec.capabilities
-        self._actions: dict[Hashable, pb.Actions] = {}
+        self._actions: dict[Hashable, bytes] = {}
 
     def encode(self, number: int, command: Command) -> Frame:
-        response, attachment = pb.ExchangeResponse(), Attachment(inline=self._inline)
-        message = response.command
-        message.number = number
-        match command:
-            case Step():
-                self._write_step(message.step, command, attachment)
-            case Reset(everything, seed, targets, options):
-                message.reset.CopyFrom(pb.Reset(everything=everything, seed=seed))
-                message.reset.options.extend(encode_named(options))
-                _write_targets(message.reset.targets, targets)
-            case SetParameters(values):
-                message.set_parameters.CopyFrom(pb.SetParameters(values=encode_named(values)))
-            case Render(mode):
-                message.render.mode = mode
-            case Release():
-                message.release.SetInParent()
-            case Quit():
-                message.quit.SetInParent()
-        return response.SerializeToString(), attachment.parts, attachment.size
+        attachment = Attachment(self._inline)
+        if type(command) is Step:
+            # Fields that are written one after another are one message.
+            step = b""
+            for actions in command.actions:
+                step += self._encode_actions(actions, attachment)
+            if command.reset or command.truncate or command.restart or command.demonstration:
+                step += _other_step_fields(command)
+            body = STEP + varint(len(step)) + step
+        else:
+            body = _other_command(command).SerializeToString()
+        return enclose(command_numbers(number), body), attachment.parts, attachment.size
 
-    def _write_step(self, message: pb.Step, step: Step, attachment: Attachment) -> None:
-        message.restart = step.restart
-        for actions in step.actions:
-            message.actions.append(self._encode_actions(actions, attachment))
-        if step.reset:
-            _write_targets(message.reset, step.reset)
-        if step.truncate:
-            _write_targets(message.truncate, step.truncate)
-        if step.demonstration:
-            message.demonstration = True
-
-    def _encode_actions(self, actions: Actions, attachment: Attachment) -> pb.Actions:
+    def _encode_actions(self, actions: Actions, attachment: Attachment) -> bytes:
         columns, count = actions.columns, len(actions.columns[0])
-        ids = [] if actions.ids is None else [actions.ids.astype(UINT32)]
-        key = (attachment.size, actions.behavior, count, len(ids), *[column.dtype for column in columns])
-        if (message := self._actions.get(key)) is not None:
-            attachment.extend(columns + ids)
-            return message
+        arrays = columns if actions.ids is None else [*columns, actions.ids.astype(UINT32)]
+        key = (attachment.size, actions.behavior, count, *map(_DTYPE, arrays))
+        if (written := self._actions.get(key)) is not None:
+            attachment.extend(arrays)
+            return written
         layout = self._spec.behaviors[actions.behavior].actions
-        message = pb.Actions(behavior=actions.behavior, count=count)
+        message = (step := pb.Step()).actions.add(behavior=actions.behavior, count=count)
         write_columns(message.actions, layout.leaves, columns, attachment)
-        if ids:
-            attachment.write(message.ids, ids[0])
+        if actions.ids is not None:
+            attachment.write(message.ids, arrays[-1])
+        written = step.SerializeToString()
         if not (self._inline or layout.has_text):
-            remember(self._actions, key, message)
-        return message
+            remember(self._actions, key, written)
+        return written
+
+
+def _other_step_fields(step: Step) -> bytes:
+    message = pb.Step()
+    if step.reset:
+        _write_targets(message.reset, step.reset)
+    if step.truncate:
+        _write_targets(message.truncate, step.truncate)
+    if step.restart or step.demonstration:
+        message.restart, message.demonstration = step.restart, step.demonstration
+    return message.SerializeToString()
+
+
+def _other_command(command: Command) -> pb.Command:
+    message = pb.Command()
+    match command:
+        case Reset(everything, seed, targets, options):
+            message.reset.CopyFrom(pb.Reset(everything=everything, seed=seed, options=encode_named(options)))
+            _write_targets(message.reset.targets, targets)
+        case SetParameters(values):
+            message.set_parameters.CopyFrom(pb.SetParameters(values=encode_named(values)))
+        case Render(mode):
+            message.render.mode = mode
+        case Release():
+            message.release.SetInParent()
+        case Quit():
+            message.quit.SetInParent()
+    return message
 
 
 def _write_targets(message: pb.Selection, targets: Targets) -> None:
     for behavior, chosen in targets.agents.items():
-        seeds = None if chosen.seeds is None else chosen.seeds.tolist()
-        message.agents.add(behavior=behavior, ids=chosen.ids.tolist(), seeds=seeds)
+        agents = message.agents.add()
+        agents.behavior = behavior
+        agents.ids.extend(chosen.ids.tolist())
+        if chosen.seeds is not None:
+            agents.seeds.extend(chosen.seeds.tolist())
     if targets.arenas is not None:
         message.arenas.extend(targets.arenas.ids.tolist())
         if targets.arenas.seeds is not None:
@@ -108,6 +127,23 @@ class CommandDecoder:
         self._spec = spec
         self._limits = limits
         self._readers: dict[bytes, _ActionsReader] = {}
+        self._plans = Plans[tuple[list[_ActionsReader], bool, bool]]()
+        self._last_readers: list[_ActionsReader] = []
+
+    def recall(self, message: bytes, attachment: Bytes, number: int) -> Step | None:
+        """The step with this number, if its message is otherwise one that was given to `memorise`."""
+        if (plan := self._plans.find(message, command_numbers(number))) is None:
+            return None
+        step = Step([], None, None, plan[1], plan[2])
+        for reader in plan[0]:
+            step.actions.append(reader.read(attachment))
+        return step
+
+    def memorise(self, message: bytes, number: int, command: Command) -> None:
+        """Keep the message of the command that was just decoded, if it has only actions."""
+        if type(command) is Step and command.reset is None and command.truncate is None:
+            plan = (self._last_readers, command.restart, command.demonstration)
+            self._plans.keep(message, command_numbers(number), plan)
 
     def decode(self, message: pb.Command, attachment: Bytes, message_bytes: int) -> Command:
         kind = message.WhichOneof("kind")
@@ -128,25 +164,26 @@ class CommandDecoder:
         return Release() if kind == "release" else Quit()
 
     def _step(self, message: pb.Step, attachment: Bytes, may_recur: bool) -> Step:
+        self._last_readers = [self._reader(actions, may_recur and bool(attachment)) for actions in message.actions[:]]
         return Step(
-            [self._actions(actions, attachment, may_recur) for actions in message.actions],
+            [reader.read(attachment) for reader in self._last_readers],
             self._targets(message.reset) if message.HasField("reset") else None,
             self._targets(message.truncate) if message.HasField("truncate") else None,
             message.restart,
             message.demonstration,
         )
 
-    def _actions(self, message: pb.Actions, attachment: Bytes, may_recur: bool) -> Actions:
-        key = message.SerializeToString() if may_recur and attachment else b""
+    def _reader(self, message: pb.Actions, may_recur: bool) -> "_ActionsReader":
+        key = message.SerializeToString() if may_recur else b""
         if (reader := self._readers.get(key)) is None:
             reader = _ActionsReader(message, behavior_at(self._spec, message.behavior))
             if key:
                 remember(self._readers, key, reader)
-        return reader.read(attachment)
+        return reader
 
     def _targets(self, message: pb.Selection) -> Targets:
         targets = Targets()
-        for agents in message.agents:
+        for agents in message.agents[:]:
             capacity = behavior_at(self._spec, agents.behavior).capacity
             targets.agents[agents.behavior] = _chosen(agents.ids, agents.seeds, capacity)
         if message.arenas:
@@ -164,7 +201,7 @@ class _ActionsReader:
 
     def read(self, attachment: Bytes) -> Actions:
         ids = None if self._ids is None else checked_ids(self._ids.read(attachment), self._capacity)
-        return Actions(self._behavior, ids, [reader.read(attachment) for reader in self._columns])
+        return Actions(self._behavior, ids, read_all(self._columns, attachment))
 
 
 def _chosen(ids: Sequence[int], seeds: Sequence[int], capacity: int) -> Chosen:

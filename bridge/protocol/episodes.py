@@ -6,10 +6,10 @@ from typing import TypeAlias
 import numpy as np
 
 from bridge.protocol.events import Completion
-from bridge.protocol.tensors import Array
+from bridge.protocol.tensors import Array, all_true, any_ending, any_true
 
 Index: TypeAlias = Array | slice
-"""Some slots. A slice stands for them where it can, because NumPy is quicker with one."""
+"""Some slots. A slice stands for the first so many, because NumPy is quicker with one."""
 
 
 def constant(array: Array) -> Array:
@@ -68,11 +68,11 @@ class Episodes:
 
     def requests(self) -> Array:
         """The ids that ask for a decision, in ascending order."""
-        return self.every_id if np.count_nonzero(self.asking) == self.capacity else self.asking.nonzero()[0]
+        return self.every_id if all_true(self.asking) else self.asking.nonzero()[0]
 
     def answer(self) -> None:
         """Count a step for every open request, and close it."""
-        np.add(self.steps, self.asking, out=self.steps)
+        self.steps += self.asking.astype(np.int64)
         self.asking.fill(False)
 
     def pass_time(self, seconds: float) -> None:
@@ -83,11 +83,10 @@ class Episodes:
         self.asking[index] = True if deciding is None else deciding
         if ended is not None:
             self.unseen[index] = False
-            self.end(self.every_id[index][ended])
+            self.end(index[ended] if isinstance(index, np.ndarray) else ended.nonzero()[0])
         elif not self.steady:
             self.unseen[index] = False
-            waiting = np.count_nonzero(self.unseen) + np.count_nonzero(self.imposed)
-            self.steady = not waiting and np.count_nonzero(self.live) == self.capacity
+            self.steady = all_true(self.live) and not (any_true(self.unseen) or any_ending(self.imposed))
 
     def ended(self) -> Array:
         """The ids that are there but wait for a reset."""

@@ -23,8 +23,7 @@ class Completion(enum.IntEnum):
 
 
 _COMBINED = np.array([[0, 1, 2, 1], [1, 1, 1, 1], [2, 1, 2, 1], [3, 3, 3, 3]], np.uint8)
-_IS_TERMINATED = np.array([False, True, False, True])
-_IS_TRUNCATED = np.array([False, False, True, True])
+_ONE = np.ones((), np.uint8)
 
 
 def combine(own: Array, imposed: Array | int) -> Array:
@@ -34,11 +33,11 @@ def combine(own: Array, imposed: Array | int) -> Array:
 
 
 def is_terminated(completions: Array) -> Array:
-    return _IS_TERMINATED.take(completions)
+    return (completions & _ONE).astype(np.bool_)
 
 
 def is_truncated(completions: Array) -> Array:
-    return _IS_TRUNCATED.take(completions)
+    return completions > _ONE
 
 
 def take_rows(columns: list[Array], rows: Array) -> list[Array]:

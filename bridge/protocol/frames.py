@@ -10,7 +10,7 @@ from bridge.errors import ProtocolError
 from bridge.protocol.generated import bridge_pb2 as pb
 from bridge.protocol.layout import Leaf
 from bridge.protocol.spec import BehaviorSpec, SimulatorSpec
-from bridge.protocol.tensors import BOOL, UINT32, Array, Attachment, Bytes, TensorReader
+from bridge.protocol.tensors import BOOL, UINT32, Array, Attachment, Bytes, TensorReader, all_true
 
 Frame: TypeAlias = tuple[bytes, list[Any], int]
 """A serialised message, the parts of its attachment, and their size in bytes."""
@@ -71,6 +71,10 @@ def column_readers(
     return readers
 
 
+def read_all(readers: Sequence[TensorReader], attachment: Bytes) -> list[Array]:
+    return [readers[0].read(attachment)] if len(readers) == 1 else [reader.read(attachment) for reader in readers]
+
+
 def ids_reader(message: pb.Batch | pb.ArenaBatch | pb.Actions, capacity: int) -> TensorReader | None:
     if message.count > capacity:
         raise ProtocolError(f"a batch has {message.count} rows, and the capacity is {capacity}")
@@ -81,13 +85,19 @@ def checked_ids(values: Array | Sequence[int], capacity: int) -> Array:
     """Ids from the wire as an index array: each in range, and none twice."""
     if len(values) > capacity:
         raise ProtocolError(f"there are {len(values)} ids, and the capacity is {capacity}")
-    ids = np.array(values if isinstance(values, np.ndarray) else values[:], np.intp)
-    if len(ids) > 1 and np.count_nonzero(ids[1:] <= ids[:-1]):
-        ordered = np.sort(ids)
-        if len(repeated := ordered[1:][ordered[1:] == ordered[:-1]]):
-            raise ProtocolError(f"the id {repeated[0]} comes twice in one list of ids")
+    if not isinstance(values, np.ndarray):
+        ids = np.array(listed := values[:], np.intp)
+        is_sound = len(set(listed)) == len(listed) and max(listed, default=0) < capacity
     else:
-        ordered = ids
-    if len(ids) and ordered[-1] >= capacity:
-        raise ProtocolError(f"the id {ordered[-1]} is out of range: ids go from 0 to {capacity - 1}")
+        ids = values.astype(np.intp)
+        is_sound = len(ids) > 0 and all_true(values[1:] > values[:-1]) and values.item(-1) < capacity
+    if not is_sound:
+        _check_in_order(np.sort(ids), capacity)
     return ids
+
+
+def _check_in_order(ids: Array, capacity: int) -> None:
+    if len(repeated := ids[1:][ids[1:] == ids[:-1]]):
+        raise ProtocolError(f"the id {repeated[0]} comes twice in one list of ids")
+    if len(ids) and ids[-1] >= capacity:
+        raise ProtocolError(f"the id {ids[-1]} is out of range: ids go from 0 to {capacity - 1}")

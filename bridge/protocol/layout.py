@@ -45,6 +45,12 @@ class Leaf:
         return None
 
     @cached_property
+    def last_choices(self) -> Array:
+        assert self.choices is not None
+        last: Array = self.choices[0] + (self.choices[1] - 1)
+        return last
+
+    @cached_property
     def mask_size(self) -> int:
         return 0 if self.choices is None else sum(self.choices[1].tolist())
 
@@ -71,12 +77,20 @@ class Layout:
         self.row_bytes = sum(math.prod(leaf.shape) * leaf.dtype.itemsize for leaf in self.leaves)
         self._is_one_array = isinstance(space, _NUMERIC_SPACES)
 
+    def is_batch(self, value: Any) -> bool:
+        """Whether this is the usual batch: one array, with the space's own dtype and shape in each row."""
+        leaf = self.leaves[0]
+        is_array = self._is_one_array and type(value) is np.ndarray and value.dtype is leaf.dtype
+        return is_array and value.ndim > 0 and value.shape[1:] == leaf.shape
+
     def split(self, value: Any, what: str) -> list[Any]:
         """The leaves of one value, or of a batch of values, unchecked."""
         return [value] if self._is_one_array else list(_split(self.space, value, what))
 
     def columns(self, batch: Any, count: int, what: str) -> list[Array]:
         """The leaves of a batch of `count` values, checked and in the space's dtypes."""
+        if self.is_batch(batch) and len(batch) == count:
+            return [batch]
         columns = self.split(batch, what)
         for index, leaf in enumerate(self.leaves):
             columns[index] = as_column(columns[index], leaf.dtype, (count, *leaf.shape), what, leaf.key)

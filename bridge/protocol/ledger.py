@@ -22,7 +22,7 @@ from bridge.protocol.events import (
 )
 from bridge.protocol.rows import END_REASON, AgentRows, ArenaRows, EndReason
 from bridge.protocol.spec import SimulatorSpec
-from bridge.protocol.tensors import Array
+from bridge.protocol.tensors import Array, any_true
 
 AnyRows: TypeAlias = AgentRows | ArenaRows
 
@@ -50,6 +50,19 @@ class Ledger:
     def invalid_values(self) -> int:
         return sum(book.invalid_values for book in self._books)
 
+    def is_steady(self) -> bool:
+        """Whether every slot and arena is in an episode that is free to go on."""
+        for book in self._books:  # noqa: SIM110 (a generator would cost more than the loop)
+            if not book.episodes.steady:
+                return False
+        return True
+
+    def may_truncate(self) -> bool:
+        """Whether `step` might add truncations to the next command."""
+        if self._has_limit or self.arenas is not None:
+            return True
+        return not self.is_steady() and any(any_true(book.overdue) for book in self.agents)
+
     # Commands
 
     def reset(self, command: Reset) -> None:
@@ -70,11 +83,9 @@ class Ledger:
             self._expect_resets(command.reset)
         if self.arenas is not None:
             self._count_arena_steps(self.arenas)
-        is_steady = True
         for book in self.agents:
             book.episodes.answer()
-            is_steady &= book.episodes.steady
-        if command.truncate or self._has_limit or not is_steady or self.arenas is not None:
+        if command.truncate or self.may_truncate():
             command.truncate = self._truncate(command.truncate or Targets())
 
     def park(self, targets: Targets) -> None:
@@ -132,7 +143,7 @@ class Ledger:
         for index, book in enumerate(self.agents):
             if self._has_limit and (ids := book.at_limit(self._step_seconds)) is not None:
                 targets.add_agents(index, ids[ids >= book.seated])
-            if not book.episodes.steady and np.count_nonzero(book.overdue):
+            if not book.episodes.steady and any_true(book.overdue):
                 targets.add_agents(index, self._outside_ended_arenas(book, book.untold()))
         if self.arenas is not None:
             if (ids := self.arenas.at_limit(self._step_seconds)) is not None:
@@ -163,8 +174,8 @@ class Ledger:
         found: list[AnyRows] = []
         for event in tick.events:
             if type(event) is not Batch:
-                found.extend(rows for rows in self._apply(event) if rows)
-            elif rows := self._batch(event):
+                found += filter(None, self._apply(event))
+            elif (rows := self._batch(event)) is not None:
                 found.append(rows)
         if self.arenas is not None:
             self._check_arenas(self.arenas, self.arenas.episodes.every_id)
@@ -191,24 +202,24 @@ class Ledger:
     def _batch(self, batch: Batch) -> AgentRows | None:
         book = self.agents[batch.behavior]
         rows = book.record(batch)
-        if rows and self._frozen is not None:
+        if self._frozen is not None and rows:
             moved = rows.ids[self._frozen[batch.behavior][rows.ids] & ~rows.first]
             if moved.size:
                 raise ProtocolError(f"{book.name(moved[0])} has a row in answer to a reset of other agents")
-        if rows and self._tolerates_invalid and book.seats:
+        if self._tolerates_invalid and book.seats and rows:
             self._spoil_arenas(book, rows)
         return rows
 
     def _apply(self, event: Event) -> Iterator[AnyRows | None]:
         match event:
-            case AgentsAdded(behavior, ids):
-                self.agents[behavior].add(ids)
-                self._hold_latecomers(self.agents[behavior], ids)
-            case AgentsRemoved(behavior):
-                yield self.agents[behavior].remove(event)
-            case AgentsReset(behavior, ids, rewards):
-                yield self.agents[behavior].restart(ids, rewards)
-                self._hold_latecomers(self.agents[behavior], ids)
+            case AgentsReset():
+                yield self.agents[event.behavior].restart(event.ids, event.rewards)
+                self._hold_latecomers(self.agents[event.behavior], event.ids)
+            case AgentsAdded():
+                self.agents[event.behavior].add(event.ids)
+                self._hold_latecomers(self.agents[event.behavior], event.ids)
+            case AgentsRemoved():
+                yield self.agents[event.behavior].remove(event)
             case ArenasReset(ids) if self.arenas is not None:
                 yield from self._restart_arenas(self.arenas, ids)
             case ArenaBatch() if self.arenas is not None:

@@ -31,6 +31,19 @@ _DTYPES: dict[int, Dtype] = {
 _CODES: dict[Dtype, Any] = {dtype: code for code, dtype in _DTYPES.items()}
 
 
+def any_true(flags: Array) -> bool:
+    """For bool arrays. This and the next two take a tenth of the time of NumPy's reductions."""
+    return 1 in flags.tobytes()
+
+
+def all_true(flags: Array) -> bool:
+    return 0 not in flags.tobytes()
+
+
+def any_ending(completions: Array) -> bool:
+    return completions.tobytes() != bytes(len(completions))
+
+
 def is_numeric(dtype: Dtype) -> bool:
     """Whether the wire carries this dtype as raw bytes."""
     return dtype in _CODES and dtype != TEXT
@@ -64,7 +77,7 @@ class Attachment:
 
     __slots__ = ("_compress", "_inline", "parts", "size")
 
-    def __init__(self, *, inline: bool = False, compress: bool = False) -> None:
+    def __init__(self, inline: bool = False, compress: bool = False) -> None:
         self.parts: list[Any] = []
         self.size = 0
         self._inline = inline
@@ -97,7 +110,7 @@ class Attachment:
 class TensorReader:
     """A checked Tensor message. It can read the same place in any number of attachments."""
 
-    __slots__ = ("_compressed", "_data", "_end", "_field", "_offset", "_texts", "dtype", "nbytes", "shape")
+    __slots__ = ("_compressed", "_data", "_end", "_field", "_is_raw", "_offset", "_texts", "dtype", "nbytes", "shape")
 
     def __init__(self, tensor: pb.Tensor, field: str, dtype: Dtype | None = None, shape: Shape | None = None) -> None:
         self._field = field
@@ -117,6 +130,7 @@ class TensorReader:
         self._offset = tensor.offset if tensor.length else 0
         self._end = self._offset + tensor.length
         self._texts = list(tensor.texts) if self.dtype == TEXT else None
+        self._is_raw = bool(tensor.length) and not self._compressed and self.dtype not in (TEXT, BOOL)
         self._check_length(tensor.length or len(self._data or b""))
 
     def _check_length(self, length: int) -> None:
@@ -128,6 +142,8 @@ class TensorReader:
 
     def read(self, attachment: Bytes) -> Array:
         """A new array, which shares nothing with the frame."""
+        if self._is_raw and self._end <= len(attachment):
+            return np.ndarray(self.shape, self.dtype, attachment, self._offset).copy()
         if self._texts is not None:
             return np.array(self._texts, TEXT).reshape(self.shape)
         if self._end > len(attachment):
@@ -155,7 +171,7 @@ class Budget:
 
     __slots__ = ("_left", "_limit")
 
-    def __init__(self, limit: int) -> None:
+    def __init__(self, limit: float) -> None:
         self._limit = self._left = limit
 
     def spend(self, nbytes: int, field: str) -> None:

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from bridge.errors import ProtocolError
+from bridge.protocol.envelopes import Plans, tick_numbers
 from bridge.protocol.events import (
     AgentsAdded,
     AgentsRemoved,
@@ -23,6 +24,7 @@ from bridge.protocol.frames import (
     checked_ids,
     column_readers,
     ids_reader,
+    read_all,
     remember,
 )
 from bridge.protocol.generated import bridge_pb2 as pb
@@ -32,42 +34,65 @@ from bridge.protocol.spec import ArenaSpec, BehaviorSpec, SimulatorSpec
 from bridge.protocol.tensors import BOOL, FLOAT64, UINT8, Array, Budget, Bytes, TensorReader
 from bridge.protocol.values import decode_value
 
+_LAST_COMPLETION = int(max(Completion))
+# A message that comes again unpacks to as many bytes as it did the first time.
+_ALREADY_SPENT = Budget(math.inf)
+
 
 class TickDecoder:
-    """Decodes one simulator's ticks. A batch whose message was seen before is not checked again."""
+    """Decodes one simulator's ticks. A tick or a batch whose message was seen before is not checked again."""
 
     def __init__(self, spec: SimulatorSpec, limits: Limits) -> None:
         self._spec = spec
         self._limits = limits
         self._readers: dict[bytes, _BatchReader] = {}
+        self._plans = Plans[tuple[float, list[_BatchReader]]]()
+        self._last_readers: list[_BatchReader] = []
+
+    def recall(self, message: bytes, attachment: Bytes, number: int) -> Tick | None:
+        """The tick with this number, if its message is otherwise one that was given to `memorise`."""
+        if (plan := self._plans.find(message, tick_numbers(number, number))) is None:
+            return None
+        tick = Tick([], plan[0], number, number)
+        for reader in plan[1]:
+            tick.events.append(reader.read(attachment, _ALREADY_SPENT))
+        return tick
+
+    def memorise(self, message: bytes, tick: Tick) -> None:
+        """Keep the message of the tick that was just decoded, if it has only batches."""
+        if 0 < len(self._last_readers) == len(tick.events):
+            self._plans.keep(message, tick_numbers(tick.number, tick.command), (tick.elapsed, self._last_readers))
 
     def decode(self, message: pb.Tick, attachment: Bytes, message_bytes: int) -> Tick:
         tick = Tick([], message.elapsed, message.number, message.command)
         if not 0 <= tick.elapsed < math.inf:
             raise ProtocolError(f"elapsed is {tick.elapsed}; it must be finite and not negative")
-        budget = Budget(self._limits.max_frame_bytes)
+        budget, self._last_readers = Budget(self._limits.max_frame_bytes), []
         may_recur = bool(attachment) and message_bytes <= MAX_CACHED_MESSAGE_BYTES
-        for event in message.events:
+        for event in message.events[:]:
             if (kind := event.WhichOneof("kind")) == "batch":
-                tick.events.append(self._batch(event.batch, attachment, budget, may_recur))
+                reader = self._reader(event.batch, may_recur)
+                budget.spend(reader.nbytes, "a batch")
+                tick.events.append(reader.read(attachment, budget))
             elif kind is not None:
                 tick.events.append(self._event(kind, event, attachment, budget))
         if not tick.events:
             tick.pictures = [decode_value(picture, attachment, budget) for picture in message.pictures]
         return tick
 
-    def _batch(self, message: pb.Batch, attachment: Bytes, budget: Budget, may_recur: bool) -> Batch:
+    def _reader(self, message: pb.Batch, may_recur: bool) -> "_BatchReader":
         key = message.SerializeToString() if may_recur else b""
-        reader = self._readers.get(key)
-        behavior = behavior_at(self._spec, message.behavior) if reader is None else reader.behavior
-        try:
-            if reader is None:
+        if (reader := self._readers.get(key)) is None:
+            behavior = behavior_at(self._spec, message.behavior)
+            try:
                 reader = _BatchReader(message, behavior)
-                if key:
-                    remember(self._readers, key, reader)
-            return reader.read(attachment, budget)
-        except ProtocolError as error:
-            raise type(error)(f"in a batch of behavior {behavior.name!r}, {error}") from None
+            except ProtocolError as error:
+                raise _in_batch(behavior, error) from None
+            if key:
+                remember(self._readers, key, reader)
+        if key:
+            self._last_readers.append(reader)
+        return reader
 
     def _event(self, kind: str, event: pb.Event, attachment: Bytes, budget: Budget) -> Event:
         if kind in ("arenas_reset", "arena_batch"):
@@ -92,7 +117,7 @@ class TickDecoder:
 class _BatchReader:
     def __init__(self, message: pb.Batch, behavior: BehaviorSpec) -> None:
         count, actions = message.count, behavior.actions
-        self.behavior = behavior
+        self._behavior = behavior
         self._index = message.behavior
         self._ids = ids_reader(message, behavior.capacity)
         leaves = behavior.observations.leaves
@@ -106,21 +131,33 @@ class _BatchReader:
         self._actions = column_readers(message.actions, applied, count, "action")
         self._info = [_InfoReader(column, count) for column in message.info]
         tensors = (*self._observations, self._rewards, *self._masks, *self._actions)
-        self._nbytes = sum(reader.nbytes for reader in tensors)
+        self.nbytes = sum(reader.nbytes for reader in tensors)
+        self._has_extras = bool(self._deciding or self._masks or self._info or self._actions)
 
     def read(self, attachment: Bytes, budget: Budget) -> Batch:
-        budget.spend(self._nbytes, "the batch")
-        return Batch(
-            self._index,
-            None if self._ids is None else checked_ids(self._ids.read(attachment), self.behavior.capacity),
-            [reader.read(attachment) for reader in self._observations],
-            self._rewards.read(attachment),
-            _checked_completions(self._completions.read(attachment)),
-            None if self._deciding is None else self._deciding.read(attachment),
-            [reader.read(attachment) for reader in self._masks] if self._masks else [],
-            _read_info(self._info, attachment, budget) if self._info else {},
-            [reader.read(attachment) for reader in self._actions] if self._actions else [],
-        )
+        try:
+            batch = Batch(
+                self._index,
+                None if self._ids is None else checked_ids(self._ids.read(attachment), self._behavior.capacity),
+                read_all(self._observations, attachment),
+                self._rewards.read(attachment),
+                _checked_completions(self._completions.read(attachment)),
+                None,
+                [],
+                {},
+                [],
+            )
+            if self._has_extras:
+                batch.deciding = None if self._deciding is None else self._deciding.read(attachment)
+                batch.masks, batch.actions = read_all(self._masks, attachment), read_all(self._actions, attachment)
+                batch.info = _read_info(self._info, attachment, budget)
+        except ProtocolError as error:
+            raise _in_batch(self._behavior, error) from None
+        return batch
+
+
+def _in_batch(behavior: BehaviorSpec, error: ProtocolError) -> ProtocolError:
+    return type(error)(f"in a batch of behavior {behavior.name!r}, {error}")
 
 
 class _InfoReader:
@@ -155,7 +192,7 @@ def _arena_batch(message: pb.ArenaBatch, arenas: ArenaSpec, attachment: Bytes, b
     budget.spend(sum(reader.nbytes for reader in states) + 8 * math.prod(shape), "an arena batch")
     return ArenaBatch(
         np.arange(count) if ids is None else checked_ids(ids.read(attachment), arenas.count),
-        [reader.read(attachment) for reader in states],
+        read_all(states, attachment),
         TensorReader(message.team_rewards, "team_rewards", FLOAT64, shape).read(attachment)
         if message.HasField("team_rewards")
         else np.zeros(shape),
@@ -177,12 +214,8 @@ def _one_each(values: Sequence[float], ids: Array, field: str) -> Array | None:
 
 
 def _checked_completions(completions: Array) -> Array:
-    if np.count_nonzero(completions) and np.count_nonzero(wrong := completions > _LAST_COMPLETION):
-        row = wrong.argmax()
+    if len(completions) and completions.item(row := completions.argmax()) > _LAST_COMPLETION:
         raise ProtocolError(
             f"the completion in row {row} is {completions[row]}; use 0 (running), 1 (terminated) or 2 (truncated)"
         )
     return completions
-
-
-_LAST_COMPLETION = int(max(Completion))

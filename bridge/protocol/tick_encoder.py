@@ -1,8 +1,10 @@
 """Ticks as frames."""
 
+import struct
 from collections.abc import Hashable
 from typing import Any
 
+from bridge.protocol.envelopes import ELAPSED, enclose, tick_numbers
 from bridge.protocol.events import (
     AgentsAdded,
     AgentsRemoved,
@@ -20,6 +22,8 @@ from bridge.protocol.spec import SimulatorSpec
 from bridge.protocol.tensors import UINT32, Array, Attachment
 from bridge.protocol.values import encode_value
 
+_TAGGED_DOUBLE = struct.Struct("<cd")
+
 
 class TickEncoder:
     """Encodes one simulator's ticks.
@@ -31,57 +35,50 @@ class TickEncoder:
     def __init__(self, spec: SimulatorSpec, *, compress: bool = False) -> None:
         self._spec = spec
         self._compress = compress
-        self._batches: dict[Hashable, pb.Event] = {}
+        self._batches: dict[Hashable, bytes] = {}
         self._is_reusable = [
             not (compress or behavior.observations.has_text or behavior.actions.has_text) for behavior in spec.behaviors
         ]
 
     def encode(self, tick: Tick) -> Frame:
-        request, attachment = pb.ExchangeRequest(), Attachment(compress=self._compress)
-        message = request.tick
-        message.number, message.command, message.elapsed = tick.number, tick.command, tick.elapsed
+        attachment = Attachment(False, self._compress)
+        # Fields that are written one after another are one message.
+        body = _TAGGED_DOUBLE.pack(ELAPSED, tick.elapsed) if tick.elapsed else b""
         for event in tick.events:
-            if type(event) is Batch:
-                message.events.append(self._batch(event, attachment))
-            else:
-                self._write_event(message.events.add(), event, attachment)
-        if tick.pictures:
-            message.pictures.extend(map(encode_value, tick.pictures))
-        if tick.error is not None:
-            message.error.message = tick.error
-        if tick.goodbye is not None:
-            message.goodbye.reason = tick.goodbye
-        return request.SerializeToString(), attachment.parts, attachment.size
+            body += self._batch(event, attachment) if type(event) is Batch else self._event(event, attachment)
+        if tick.pictures or tick.error is not None or tick.goodbye is not None:
+            body += _other_fields(tick)
+        return enclose(tick_numbers(tick.number, tick.command), body), attachment.parts, attachment.size
 
-    def _batch(self, batch: Batch, attachment: Attachment) -> pb.Event:
+    def _batch(self, batch: Batch, attachment: Attachment) -> bytes:
         key, arrays = self._outline(batch, attachment.size)
-        if (event := self._batches.get(key)) is not None:
+        if (written := self._batches.get(key)) is not None:
             attachment.extend(arrays)
-            return event
-        event = pb.Event()
-        self._write_batch(event.batch, batch, attachment)
+            return written
+        self._write_batch((message := pb.Tick()).events.add().batch, batch, attachment)
+        written = message.SerializeToString()
         if key is not None:
-            remember(self._batches, key, event)
-        return event
+            remember(self._batches, key, written)
+        return written
 
     def _outline(self, batch: Batch, offset: int) -> tuple[Hashable, list[Array]]:
         """All that decides a batch's message, and its arrays in the order that `_write_batch` has."""
         if not self._is_reusable[batch.behavior]:
             return None, []
         arrays = [*batch.observations, batch.rewards, batch.completions, *batch.masks, *batch.actions]
-        key: list[Any] = [offset, batch.behavior, len(batch.rewards), len(batch.actions)]
+        key: tuple[Any, ...] = (offset, batch.behavior, len(batch.rewards), len(arrays))
         if batch.ids is not None:
             arrays.append(batch.ids.astype(UINT32))
-            key.append("ids")
+            key += ("ids",)
         if batch.deciding is not None:
             arrays.append(batch.deciding)
-            key.append("deciding")
-        for path, column in batch.info.items():
+            key += ("deciding",)
+        for path, column in batch.info.items() if batch.info else ():
             if column.values.dtype.hasobject:
                 return None, []
             arrays += [column.values] if column.present is None else [column.values, column.present]
-            key.append((path, column.values.dtype, column.values.shape, column.present is None))
-        return tuple(key), arrays
+            key += (path, column.values.dtype, column.values.shape, column.present is None)
+        return key, arrays
 
     def _write_batch(self, message: pb.Batch, batch: Batch, attachment: Attachment) -> None:
         behavior = self._spec.behaviors[batch.behavior]
@@ -97,18 +94,21 @@ class TickEncoder:
             attachment.write(message.deciding, batch.deciding)
         _write_info(message, batch.info, attachment)
 
-    def _write_event(self, message: pb.Event, event: Event, attachment: Attachment) -> None:
-        match event:
-            case AgentsAdded(behavior, ids):
-                _write_agents(message.agents_added, behavior, ids=ids)
-            case AgentsReset(behavior, ids, rewards):
-                _write_agents(message.agents_reset, behavior, ids=ids, rewards=rewards)
-            case AgentsRemoved(behavior, ids, rewards, completions):
-                _write_agents(message.agents_removed, behavior, ids=ids, rewards=rewards, completions=completions)
-            case ArenasReset(ids):
-                message.arenas_reset.ids.extend(ids.tolist())
-            case ArenaBatch():
-                self._write_arenas(message.arena_batch, event, attachment)
+    def _event(self, event: Event, attachment: Attachment) -> bytes:
+        message = (tick := pb.Tick()).events.add()
+        if isinstance(event, AgentsReset):
+            _write_agents(message.agents_reset, event.behavior, event.ids, event.rewards)
+        elif isinstance(event, AgentsAdded):
+            _write_agents(message.agents_added, event.behavior, event.ids, None)
+        elif isinstance(event, AgentsRemoved):
+            _write_agents(message.agents_removed, event.behavior, event.ids, event.rewards)
+            if event.completions is not None:
+                message.agents_removed.completions.extend(event.completions.tolist())
+        elif isinstance(event, ArenasReset):
+            message.arenas_reset.ids.extend(event.ids.tolist())
+        elif isinstance(event, ArenaBatch):
+            self._write_arenas(message.arena_batch, event, attachment)
+        return tick.SerializeToString()
 
     def _write_arenas(self, message: pb.ArenaBatch, batch: ArenaBatch, attachment: Attachment) -> None:
         message.count = len(batch.ids)
@@ -120,11 +120,19 @@ class TickEncoder:
         _write_info(message, batch.info, attachment)
 
 
-def _write_agents(message: Any, behavior: int, **lists: Array | None) -> None:
+def _other_fields(tick: Tick) -> bytes:
+    return pb.Tick(
+        pictures=map(encode_value, tick.pictures),
+        error=None if tick.error is None else pb.Failure(message=tick.error),
+        goodbye=None if tick.goodbye is None else pb.Goodbye(reason=tick.goodbye),
+    ).SerializeToString()
+
+
+def _write_agents(message: Any, behavior: int, ids: Array, rewards: Array | None) -> None:
     message.behavior = behavior
-    for name, values in lists.items():
-        if values is not None:
-            getattr(message, name).extend(values.tolist())
+    message.ids.extend(ids.tolist())
+    if rewards is not None:
+        message.rewards.extend(rewards.tolist())
 
 
 def _write_info(message: pb.Batch | pb.ArenaBatch, info: Info, attachment: Attachment) -> None:

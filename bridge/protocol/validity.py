@@ -11,9 +11,6 @@ from bridge.protocol.tensors import Array
 
 # Engines use FLT_MAX for "not set yet", so a reward that large is a bug and not a reward.
 FLT_MAX = float(np.finfo(np.float32).max)
-_FLT_MAX_SQUARED = FLT_MAX * FLT_MAX
-# A dot product is the quickest pass over a small array, but BLAS wakes its threads for a large one.
-_MAX_DOT_SIZE = 8192
 
 
 @dataclass(slots=True)
@@ -26,9 +23,8 @@ class Fault:
 
 
 def has_nan(column: Array) -> bool:
-    if column.dtype.kind != "f":
-        return False
-    return math.isnan(np.vdot(column, column) if column.size <= _MAX_DOT_SIZE else column.max())
+    # argmax stops at a NaN, and is NumPy's quickest pass over an array of any size.
+    return column.dtype.kind == "f" and column.size > 0 and math.isnan(column.item(column.argmax()))
 
 
 def rows_with(flags: Array) -> Array:
@@ -38,8 +34,8 @@ def rows_with(flags: Array) -> Array:
 def find_fault(rewards: Array, leaves: Sequence[Leaf], columns: Sequence[Array], what: str) -> Fault | None:
     """Rows with a reward that is NaN, infinite or FLT_MAX, or a NaN in a column."""
     fault = None
-    is_small = rewards.size <= _MAX_DOT_SIZE and np.vdot(rewards, rewards) < _FLT_MAX_SQUARED
-    if not is_small and (wrong := ~(np.abs(rewards) < FLT_MAX)).any():
+    if rewards.size and not (rewards.item(rewards.argmax()) < FLT_MAX and rewards.item(rewards.argmin()) > -FLT_MAX):
+        wrong = ~(np.abs(rewards) < FLT_MAX)
         fault = _add(None, wrong, f"the reward is {rewards[wrong][0]}")
     for index, column in enumerate(columns):
         if has_nan(column):

@@ -105,6 +105,14 @@ class Connection:
             raise blamed from None
 
     def _decode(self, message: bytes, attachment: Bytes) -> Tick:
+        if self.commands == self.ticks or (tick := self._decoder.recall(message, attachment, self.commands)) is None:
+            tick = self._decode_anew(message, attachment)
+            if attachment:
+                self._decoder.memorise(message, tick)
+        self.ticks += 1
+        return tick
+
+    def _decode_anew(self, message: bytes, attachment: Bytes) -> Tick:
         request, attachment = parse(pb.ExchangeRequest, message, attachment)
         tick = request.tick
         if tick.HasField("goodbye"):
@@ -120,9 +128,7 @@ class Connection:
             self.ticks += 1
             report = printable(tick.error.message, lines=True)
             raise SimulatorError(f"the simulator {self.name} failed in tick {self.ticks}:\n{report}")
-        decoded = self._decoder.decode(tick, attachment, len(message))
-        self.ticks += 1
-        return decoded
+        return self._decoder.decode(tick, attachment, len(message))
 
     def wait(self, command: Command | None, timeout: float | None) -> Tick:
         patience = Patience(timeout)

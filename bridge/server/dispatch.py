@@ -7,7 +7,7 @@ from bridge.errors import InvalidActionError
 from bridge.protocol.actions import OnMasked, action_columns, apply_masks, check_actions
 from bridge.protocol.commands import Actions, Step
 from bridge.protocol.events import take_rows
-from bridge.protocol.spec import Capability
+from bridge.protocol.spec import BehaviorSpec
 from bridge.protocol.tensors import Array
 from bridge.server.member import Member
 
@@ -24,41 +24,62 @@ def dispatch(
         return 0
     spec = steps[0][0].spec.behaviors[behavior]
     columns = action_columns(spec.actions, actions)
-    is_dense, start, masked = len(columns[0]) == capacity, 0, 0
-    if not is_dense:
-        requests = sum(len(member.ledger.answerable(behavior, None)) for member, _ in steps)
-        if len(columns[0]) != requests:
-            either = "" if requests == capacity else f"{requests} (one for each agent that asks) or "
-            raise InvalidActionError(
-                f"there are {len(columns[0])} actions for the behavior {spec.name!r}, not {either}{capacity} "
-                "(one for each slot). The policy is at fault; nothing was sent"
-            )
+    if len(columns[0]) == capacity:
+        return _divide_dense(behavior, columns, steps, on_masked)
+    requests = [member.ledger.answerable(behavior, None) for member, _ in steps]
+    if len(columns[0]) != (count := sum(map(len, requests))):
+        either = "" if count == capacity else f"{count} (one for each agent that asks) or "
+        raise _miscounted(spec, columns, f"{either}{capacity}")
+    start = masked = 0
+    for (member, step), asking in zip(steps, requests, strict=True):
+        own = [column[start : start + len(asking)] for column in columns]
+        if len(ids := member.ledger.answerable(behavior, step.reset)):
+            own = own if len(ids) == len(asking) else take_rows(own, asking.searchsorted(ids))
+            masked += _add(member, step, behavior, ids, own, on_masked)
+        start += len(asking)
+    return masked
+
+
+def dispatch_dense(behavior: int, actions: Any, steps: Sequence[tuple[Member, Step]], on_masked: OnMasked) -> int:
+    """The same, where `steps` is for the whole fleet and `actions` must have a row for every slot."""
+    last = steps[-1][0]
+    spec = last.spec.behaviors[behavior]
+    columns = action_columns(spec.actions, actions)
+    if len(columns[0]) != (capacity := last.offsets[behavior] + spec.capacity):
+        raise _miscounted(spec, columns, str(capacity))
+    return _divide_dense(behavior, columns, steps, on_masked)
+
+
+def _divide_dense(
+    behavior: int, columns: list[Array], steps: Sequence[tuple[Member, Step]], on_masked: OnMasked
+) -> int:
+    masked = 0
     for member, step in steps:
-        episodes = member.ledger.agents[behavior].episodes
-        ids = rows = member.ledger.answerable(behavior, step.reset)
-        if is_dense:
-            start, size = member.offsets[behavior], episodes.capacity
-        else:
-            size = len(asking := episodes.requests())
-            rows = asking.searchsorted(ids)
-        if len(ids):
-            own = [column[start : start + size] for column in columns]
-            masked += _add(member, step, behavior, ids, own if len(ids) == size else take_rows(own, rows), on_masked)
-        start += size
+        start, size = member.offsets[behavior], member.spec.behaviors[behavior].capacity
+        own = columns if size == len(columns[0]) else [column[start : start + size] for column in columns]
+        if len(ids := member.ledger.answerable(behavior, step.reset)):
+            masked += _add(member, step, behavior, ids, own if len(ids) == size else take_rows(own, ids), on_masked)
     return masked
 
 
 def _add(member: Member, step: Step, behavior: int, ids: Array, columns: list[Array], on_masked: OnMasked) -> int:
     book = member.ledger.agents[behavior]
+    spec = book.spec
 
     def name(row: int) -> str:
         return f"{book.name(ids[row])} in {member.name} after tick {member.connection.ticks}"
 
-    any_float = Capability.FLOAT64_ACTIONS in member.spec.capabilities
-    check_actions(book.spec.actions, columns, name, any_float=any_float)
-    masked = apply_masks(book.spec.actions, columns, take_rows(book.masks, ids), on_masked, name) if book.masks else 0
-    step.actions.append(Actions(behavior, None if len(ids) == book.spec.capacity else ids, columns))
+    check_actions(spec.actions, columns, name, any_float=member.takes_any_float)
+    masked = apply_masks(spec.actions, columns, take_rows(book.masks, ids), on_masked, name) if book.masks else 0
+    step.actions.append(Actions(behavior, None if len(ids) == spec.capacity else ids, columns))
     return masked
+
+
+def _miscounted(spec: BehaviorSpec, columns: list[Array], wanted: str) -> InvalidActionError:
+    return InvalidActionError(
+        f"there are {len(columns[0])} actions for the behavior {spec.name!r}, not {wanted} (one for each slot). "
+        "The policy is at fault; nothing was sent"
+    )
 
 
 def _require_no_requests(behavior: int, steps: Sequence[tuple[Member, Step]]) -> None:

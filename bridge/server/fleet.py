@@ -16,7 +16,7 @@ from bridge.protocol.tensors import Array
 from bridge.protocol.values import encode_named
 from bridge.server import views
 from bridge.server.claims import Claims
-from bridge.server.dispatch import dispatch
+from bridge.server.dispatch import dispatch, dispatch_dense
 from bridge.server.launcher import CommandLine
 from bridge.server.member import Member
 from bridge.server.selection import Selection, check_resettable, count_from, divide, seed_everything
@@ -75,8 +75,11 @@ class Fleet:
         self.masked_actions = 0
         """How many masked actions were passed on or replaced."""
         self._on_masked = on_masked
+        self._autoresets = self.autoreset_mode is not AutoresetMode.DISABLED
+        self._restarts = self.autoreset_mode is AutoresetMode.SAME_STEP
         self._guarded = _Soundness()
         self._waiter = Waiter()
+        self._is_closed = False
         rules = Rules(max_episode_steps, max_episode_seconds, on_invalid)
         self._claims = Claims(server, launch, listen, server_options, labels or {}, rules)
         self.server = self._claims.server
@@ -200,12 +203,28 @@ class Fleet:
             for member, step in steps:
                 member.step(step)
 
+    def step_every_slot(self, actions: Any) -> Update:
+        """The quickest `step`, for a fleet with one behavior and a batch that has a row for every slot."""
+        self._check_ready()
+        steps = []
+        for member in self.members:
+            if member.is_busy:
+                raise UsageError(f"{member.name} is still working on a step; call recv() first")
+            steps.append((member, self._plan(member, None, None)))
+        if len(self.spec.behaviors) > 1:
+            raise UsageError("the simulators have several behaviors, so use step()")
+        self.masked_actions += dispatch_dense(0, actions, steps, self._on_masked)
+        with self._guarded:
+            for member, step in steps:
+                member.step(step)
+            return self._waiter.wait_for_all(self.members)
+
     def _plan(self, member: Member, reset: Targets | None, truncate: Targets | None) -> Step:
         if reset is not None:
             check_resettable(reset, member)
-        if self.autoreset_mode is not AutoresetMode.DISABLED:
+        if self._autoresets and not member.ledger.is_steady():
             member.ledger.add_ended(reset := reset or Targets())
-        restart = self.autoreset_mode is AutoresetMode.SAME_STEP and Capability.RESTART in member.spec.capabilities
+        restart = self._restarts and Capability.RESTART in member.spec.capabilities
         return Step([], reset or None, truncate, restart)
 
     def recv(self, min_agents: int | None = None, *, timeout: float | None = None) -> Update:
@@ -284,6 +303,7 @@ class Fleet:
 
     def close(self) -> None:
         """Give the simulators back to the server, still running; or close the server if it is the fleet's own."""
+        self._is_closed = True
         self._claims.close()
         self._waiter.close()
 
@@ -318,7 +338,7 @@ class Fleet:
         return parts
 
     def _check_open(self) -> None:
-        if not self._claims.close.alive:
+        if self._is_closed:
             raise UsageError("the environment is closed")
         self.server.check_usable()
 

@@ -11,7 +11,7 @@ from bridge.protocol.commands import Render, Reset, SetParameters, Step, Targets
 from bridge.protocol.ledger import AnyRows, Ledger
 from bridge.protocol.parameters import ParameterValue, default_parameters
 from bridge.protocol.rows import AgentRows
-from bridge.protocol.spec import SimulatorSpec
+from bridge.protocol.spec import Capability, SimulatorSpec
 from bridge.server.connection import Connection
 from bridge.server.pool import Pool
 from bridge.server.timeouts import Patience
@@ -47,6 +47,7 @@ class Member:
         """If not, the fleet goes on without it for as long as it is lost."""
         self.was_replaced = False
         self.slots = sum(behavior.capacity for behavior in self.spec.behaviors)
+        self.takes_any_float = Capability.FLOAT64_ACTIONS in self.spec.capabilities
         self._pool = pool
         self._offset_by_name = {one.name: offset for one, offset in zip(self.spec.behaviors, offsets, strict=True)}
         self._unsent = dict(self.parameters)
@@ -91,12 +92,17 @@ class Member:
     def step(self, command: Step) -> None:
         if self._unsent:
             self._send_parameters()
-        self.ledger.step(command)
         timeouts = self._pool.timeouts
-        may_reset = (command.reset or command.restart) and timeouts.step is not None
         # A robot may need a person to stand it up, so there a step that resets has a reset's deadline.
-        is_slow = may_reset and self.spec.action_timeout is not None
-        self._start(command, timeouts.reset if is_slow else timeouts.step)
+        is_slow = self.spec.action_timeout is not None and (command.reset or command.restart) and timeouts.step
+        timeout = timeouts.reset if is_slow else timeouts.step
+        if command.truncate or self.ledger.may_truncate():
+            self.ledger.step(command)
+            self._start(command, timeout)
+        else:
+            # The ledger has nothing to add to the command, so it can work while the simulator does.
+            self._start(command, timeout)
+            self.ledger.step(command)
 
     def _start(self, command: Reset | Step, timeout: float | None) -> None:
         self._command, self._timeout, self._patience, self.is_busy = command, timeout, None, True

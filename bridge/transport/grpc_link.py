@@ -7,6 +7,7 @@ from queue import Empty, SimpleQueue
 from typing import Any
 
 from bridge.errors import BridgeError, ProtocolError
+from bridge.protocol.envelopes import ATTACHMENT, varint
 from bridge.protocol.tensors import Bytes
 from bridge.transport.link import WAIT_SLICE, Doorbell, Link, LinkClosedError
 
@@ -20,7 +21,6 @@ SERVICE = "envbridge.v1.BridgeService"
 METHOD = "Exchange"
 
 _NEVER = 2**31 - 1
-_ATTACHMENT_TAG = 0x0A
 # The protocol never has more than a few frames on their way, so more is a peer that floods.
 _MAX_WAITING_FRAMES = 4
 
@@ -82,7 +82,7 @@ class QueueLink(Link):
     def send(self, message: bytes, parts: Sequence[Any], size: int, timeout: float | None = None) -> None:
         if self._failure is not None:
             raise LinkClosedError(str(self._failure))
-        self._outbox.put(b"".join((_attachment_prefix(size), *parts, message)) if size else message)
+        self._outbox.put(b"".join((ATTACHMENT, varint(size), *parts, message)) if size else message)
 
     def receive(self, timeout: float) -> tuple[bytes, Bytes] | None:
         try:
@@ -107,16 +107,8 @@ class QueueLink(Link):
 # The attachment is the envelope's field 1. Writing and finding it by hand spares protobuf copying it twice.
 
 
-def _attachment_prefix(size: int) -> bytes:
-    prefix = [_ATTACHMENT_TAG]
-    while size >= 0x80:
-        prefix.append(size & 0x7F | 0x80)
-        size >>= 7
-    return bytes([*prefix, size])
-
-
 def _split_attachment(data: bytes) -> tuple[bytes, Bytes]:
-    if data and data[0] == _ATTACHMENT_TAG:
+    if data.startswith(ATTACHMENT):
         size = 0
         for place, byte in enumerate(data[1:6]):
             size |= (byte & 0x7F) << 7 * place

@@ -4,6 +4,7 @@ It is a sealed Linux memfd, which the client opens through /proc. Nothing has a 
 is killed, a small /dev/shm does not matter, and neither end can shrink it under the other.
 """
 
+import math
 import mmap
 import os
 import secrets
@@ -14,19 +15,28 @@ from typing import Any
 
 import numpy as np
 
+from bridge.transport.mailbox import IS_SUPPORTED, MAILBOX_BYTES, Mailbox
+
 # The server's process id and descriptor, the size of each half, and the first bytes of the memory.
 _OFFER = struct.Struct("<III16s")
 _NAME = "envbridge"
 _PROOF_BYTES = 64
 
 
+def _size(half: int) -> int:
+    """A multiple of the mailboxes' size, so that they are aligned."""
+    return MAILBOX_BYTES * (math.ceil((_PROOF_BYTES + 2 * half) / MAILBOX_BYTES) + 2)
+
+
 class SharedMemory:
-    """A proof, then the half that the server writes, then the half that the client writes."""
+    """A proof, the half that the server writes, the half that the client writes, and a mailbox for each."""
 
     def __init__(self, descriptor: int, half: int, *, is_server: bool) -> None:
-        self._memory = memoryview(mmap.mmap(descriptor, _PROOF_BYTES + 2 * half))
-        first, second = self._memory[_PROOF_BYTES:][:half], self._memory[_PROOF_BYTES + half :]
-        self._outgoing, self._incoming = (first, second) if is_server else (second, first)
+        self._memory = memoryview(mmap.mmap(descriptor, _size(half)))
+        order = 1 if is_server else -1
+        self._outgoing, self._incoming = [self._memory[_PROOF_BYTES + start :][:half] for start in (0, half)][::order]
+        outbox, inbox = [Mailbox(self._memory[-count * MAILBOX_BYTES :]) for count in (2, 1)][::order]
+        self.mailboxes = (outbox, inbox) if IS_SUPPORTED else None
         self.capacity = half
 
     @classmethod
@@ -39,7 +49,7 @@ class SharedMemory:
         descriptor = -1
         try:
             descriptor = os.memfd_create(_NAME, os.MFD_CLOEXEC | os.MFD_ALLOW_SEALING)
-            os.ftruncate(descriptor, _PROOF_BYTES + 2 * half)
+            os.ftruncate(descriptor, _size(half))
             fcntl.fcntl(descriptor, fcntl.F_ADD_SEALS, fcntl.F_SEAL_SHRINK | fcntl.F_SEAL_GROW)
             memory = cls(descriptor, half, is_server=True)
         except OSError:
