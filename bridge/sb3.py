@@ -3,7 +3,7 @@
 import contextlib
 import time
 from collections.abc import Mapping, Sequence
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 from gymnasium.utils.env_checker import data_equivalence
@@ -65,14 +65,13 @@ class VecEnv(vec_env.VecEnv):
         options = self._options[0]
         if not data_equivalence(self._options, [options] * self.num_envs, exact=True):
             raise UsageError("a simulator resets all its agents with the same options; give set_options one dict")
-        observations: VecEnvObs
         observations, info = self._envs.reset(seed=self._seeds, options=options)
         self._reset_seeds()
         self._reset_options()
         self._returns[:] = self._lengths[:] = 0
         self._masks = info.pop("action_mask", None)
         self.reset_infos = _info_rows(info, self.num_envs)
-        return observations
+        return cast(VecEnvObs, observations)
 
     def step_async(self, actions: Array) -> None:
         self._actions = actions

@@ -18,7 +18,7 @@ class FallbackLimit:
         has_limit = (
             env_options.get("max_episode_steps") or fleet.spec.max_episode_steps or fleet.spec.max_episode_seconds
         )
-        self.options = {} if has_limit else {"max_episode_steps": FALLBACK_STEPS}
+        self.options: dict[str, Any] = {} if has_limit else {"max_episode_steps": FALLBACK_STEPS}
         self._may_warn = not has_limit
 
     def note(self, longest_episode: int) -> None:

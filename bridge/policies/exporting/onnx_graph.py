@@ -5,7 +5,6 @@ from typing import Any
 
 import numpy as np
 
-import bridge
 from bridge.extras import needs_extra
 from bridge.policies.network import Action, ChoicesAction, FlagsAction, Input, Layer, NumbersInput
 from bridge.protocol.tensors import FLOAT32, FLOAT64, Dtype, Shape
@@ -73,7 +72,6 @@ class Graph:
             opset_imports=[helper.make_opsetid("", OPSET)],
             ir_version=_IR_VERSION,
             producer_name="envbridge",
-            producer_version=bridge.__version__,
         )
         helper.set_model_props(model, {"envbridge_format": str(VERSION)})
         onnx.checker.check_model(model, full_check=True)

@@ -76,7 +76,7 @@ def _shape_as_sent(space: Any, name: str | None, statistics: Any, channels_first
     """The model turns an image to put its channels first, and keeps no record of having done so."""
     if statistics is not None:
         whole = statistics.observation_space
-        return tuple((whole[name] if isinstance(whole, spaces.Dict) else whole).shape)
+        return tuple((whole if name is None else whole[name]).shape)
     return (*space.shape[1:], space.shape[0]) if is_image_space(space) and not channels_first else tuple(space.shape)
 
 
