@@ -10,6 +10,7 @@ from gymnasium import spaces
 
 from bridge.client import Simulator
 from bridge.protocol.tensors import Array
+from bridge.transport import byte_stream
 
 
 @dataclass(frozen=True)
@@ -30,16 +31,24 @@ WORKLOADS = {
 
 
 class Idle(Simulator):
-    """Fixed observations. A share `ending` of the episodes ends in each step, and a step sleeps for `delay`."""
+    """Fixed observations. A share `ending` of the episodes ends in each step.
 
-    def __init__(self, workload: str, ending: float = 0.0, delay: float = 0.0) -> None:
-        work, random = WORKLOADS[workload], np.random.default_rng(0)
-        self.capacity = work.agents
-        self.observation_space = spaces.Box(0, 255, work.shape, np.dtype(work.dtype).type)
-        self.action_space = spaces.Box(-1, 1, (work.action_size,))
-        self._observations = random.uniform(0, 255, (work.agents, *work.shape)).astype(work.dtype)
-        self._rewards = np.ones(work.agents)
-        self._endings = (random.random((101, work.agents)) < ending).astype(np.uint8)
+    A step sleeps for `delay` seconds and computes for `work`. Without `spin`, this process never spins as it waits.
+    """
+
+    def __init__(
+        self, workload: str, ending: float = 0.0, delay: float = 0.0, work: float = 0.0, spin: bool = True
+    ) -> None:
+        self._work = work
+        if not spin:
+            byte_stream.SPIN_SECONDS = 0
+        sizes, random = WORKLOADS[workload], np.random.default_rng(0)
+        self.capacity = sizes.agents
+        self.observation_space = spaces.Box(0, 255, sizes.shape, np.dtype(sizes.dtype).type)
+        self.action_space = spaces.Box(-1, 1, (sizes.action_size,))
+        self._observations = random.uniform(0, 255, (sizes.agents, *sizes.shape)).astype(sizes.dtype)
+        self._rewards = np.ones(sizes.agents)
+        self._endings = (random.random((101, sizes.agents)) < ending).astype(np.uint8)
         self._delay, self._steps = delay, 0
 
     def reset_batch(self, agents: Array, seeds: Sequence[int | None], options: Mapping[str, Any]) -> None:
@@ -52,6 +61,10 @@ class Idle(Simulator):
         self._steps += 1
         if self._delay:
             time.sleep(self._delay)
+        if self._work:
+            end = time.thread_time() + self._work
+            while time.thread_time() < end:
+                pass
 
     def observe_batch(self, agents: Array) -> Array:
         return self._of(self._observations, agents)

@@ -68,7 +68,7 @@ def test_a_trainer_that_ends_leaves_no_process_port_or_shared_memory(ending):
             print(file=trainer.stdin, flush=True)
         else:
             trainer.send_signal(getattr(signal, ending))
-        # Far below the step's deadline and the hang. `python -m benchmarks.shutdown` times it.
+        # Far below the step's deadline and the hang. `python -m benchmarks.footprint` times it.
         assert trainer.wait(20) != 0
     wait_until(lambda: all(map(is_gone, children)), "the simulators to end")
     for address in addresses:
