@@ -162,8 +162,12 @@ def _source(
 def _progress() -> Iterator[Callable[["Progress"], None]]:
     from bridge.cli.progress import Meter
 
+    def show(progress: "Progress") -> None:
+        if progress.fraction or progress.steps_under_way:
+            meter.show(progress.fraction, str(progress))
+
     with Meter("Evaluating", 1) as meter:
-        yield lambda progress: meter.show(progress.fraction, str(progress))
+        yield show
 
 
 @contextlib.contextmanager

@@ -15,13 +15,12 @@ from bridge.evaluation.lanes import Lanes
 from bridge.evaluation.plan import Plan
 from bridge.evaluation.schedule import Job
 from bridge.evaluation.scoreboard import Scoreboard
-from bridge.protocol.commands import Reset
 from bridge.protocol.episodes import Episodes
 from bridge.protocol.parameters import check_parameters
 from bridge.protocol.spec import Capability
 from bridge.server.fleet import Fleet
 from bridge.server.member import Member
-from bridge.server.selection import Selection, divide, seed_everything
+from bridge.server.selection import Selection
 from bridge.server.update import Update
 
 log = logging.getLogger("bridge")
@@ -78,8 +77,7 @@ class Station:
         own, others = self._lanes.select(lanes, seeds), self._lanes.bystanders(self.member, seeds[0])
         agents = {**own.agents, **{name: ids for name, (ids, _) in others.items()}}
         all_seeds = {**own.seeds, **{name: more for name, (_, more) in others.items()}}
-        parts = divide(Selection(agents, own.arenas, all_seeds, own.arena_seeds), self._fleet.members)
-        self.member.reset(Reset(True, *seed_everything(parts[self.member.index], self.member)))
+        self._fleet.send_reset(self.member.index, Selection(agents, own.arenas, all_seeds, own.arena_seeds))
         self._was_reset = True
 
     def refill(self) -> tuple[list[int], list[int]]:

@@ -1,5 +1,6 @@
 """Policies in Stable-Baselines3's zip files. Loading one unpickles it, which can run any code."""
 
+import glob
 import inspect
 import io
 import logging
@@ -26,6 +27,8 @@ with needs_extra("sb3", "A Stable-Baselines3 policy"):
 
 log = logging.getLogger("bridge")
 
+_ANY_STATISTICS = "*vec*normalize*.pkl"
+
 
 class Sb3Policy:
     """The deterministic policy of any algorithm in Stable-Baselines3 or sb3-contrib.
@@ -47,7 +50,12 @@ class Sb3Policy:
         path = Path(path)
         if statistics is None and (beside := path.with_suffix(".vecnormalize.pkl")).exists():
             statistics = beside
-        if statistics is None and (other := next(path.parent.rglob("*vec*normalize*.pkl"), None)):
+        nearby = (
+            found
+            for folder in ("", f"{glob.escape(path.stem)}/")
+            for found in path.parent.glob(folder + _ANY_STATISTICS)
+        )
+        if statistics is None and (other := next(nearby, None)):
             log.warning("%s is loaded with no VecNormalize statistics. If %s is its own, name that file.", path, other)
         return cls(path.read_bytes(), None if statistics is None else Path(statistics).read_bytes())
 

@@ -1,0 +1,242 @@
+"""Which episodes are played and counted, and what each is worth."""
+
+import itertools
+import time
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+import bridge
+from bridge import errors
+from bridge.evaluation import Episode, read_trajectories, write_trajectories
+from bridge.evaluation.plan import Plan
+from bridge.evaluation.schedule import Report, Schedule
+from tests.support.seeded_worlds import Bird, Dice, Latecomer, Mortal, length_of, ones, rewards_of, zeros
+
+
+def assert_as_worked_out(evaluation, seeds):
+    found = [(one.seed, one.return_, one.length, one.seconds, one.ending) for one in evaluation.episodes]
+    endings = ["terminated" if seed % 5 else "truncated" for seed in seeds]
+    assert found == [
+        (seed, sum(rewards_of(seed)), length_of(seed), length_of(seed) / 2, ending)
+        for seed, ending in zip(seeds, endings, strict=True)
+    ]
+
+
+@pytest.mark.parametrize("copies", [[1], [4], [1, 3, 2], [40]])
+@pytest.mark.parametrize("partial_resets", [True, False])
+def test_episode_k_has_seed_plus_k_however_it_is_played(server, serve, copies, partial_resets):
+    worlds = [serve(Dice(count, partial_resets=partial_resets)) for count in copies]
+    evaluation = bridge.evaluate(ones, server, episodes=17, seed=3)
+    assert_as_worked_out(evaluation, range(3, 20))
+    assert sorted(seed for world in worlds for seed in world.played) == list(range(3, 20))
+    assert evaluation.env_steps == evaluation.agent_steps == sum(map(length_of, range(3, 20)))
+    assert evaluation.mean_return == pytest.approx(np.mean([sum(rewards_of(seed)) for seed in range(3, 20)]))
+    assert (evaluation.retries, evaluation.is_complete, evaluation.is_partial) == (0, True, False)
+
+
+def test_a_lone_agent_gets_its_seed_as_the_worlds_too(server, serve):
+    world = serve(Dice())
+    bridge.evaluate(ones, server, episodes=3, seed=7)
+    assert world.world_seeds[-3:] == [7, 8, 9]
+
+
+def test_discounting(server, serve):
+    serve(Dice(3))
+    episodes = bridge.evaluate(ones, server, episodes=6, discount=0.5).episodes
+    # Seed 5 earns 6.25, 6.5 and 6.75.
+    assert episodes[5].discounted_return == 6.25 + 6.5 / 2 + 6.75 / 4
+    for episode in episodes:
+        assert episode.discounted_return == pytest.approx(np.polyval(rewards_of(episode.seed)[::-1], 0.5))
+    assert bridge.evaluate(ones, server, episodes=1, seed=5, discount=0).episodes[0].discounted_return == 6.25
+
+
+def test_an_agent_that_decides_every_other_tick_is_discounted_by_its_decisions(server, serve):
+    class Slow(Dice):
+        def deciding(self, agent):
+            return self.step[agent] % 2 == 0
+
+    serve(Slow())
+    (episode,) = bridge.evaluate(ones, server, episodes=1, seed=5, discount=0.5).episodes
+    assert (episode.length, episode.seconds, episode.discounted_return) == (2, 1.5, 6.25 + 6.5 + 6.75 / 2)
+    assert not bridge.evaluate(ones, server, steps=2, seed=5).is_partial
+
+
+def test_a_cut_off_truncates_but_does_not_hide_a_termination(server, serve):
+    serve(Dice(2))
+    for episode in bridge.evaluate(ones, server, episodes=11, max_episode_steps=4).episodes:
+        assert episode.return_ == sum(rewards_of(episode.seed)[:4])
+        is_own_ending = length_of(episode.seed) <= 4 and episode.seed % 5
+        assert episode.ending == ("terminated" if is_own_ending else "truncated")
+
+
+@pytest.mark.parametrize("copies", [[1], [8], [2, 5]])
+@pytest.mark.parametrize(("steps", "count"), [(22, 3), (23, 3), (24, 4), (25, 4)])
+def test_steps_count_the_episodes_that_fit_in_seed_order(server, serve, copies, steps, count):
+    # Seeds 0 to 5 last 1, 8, 4, 11, 7 and 3 steps.
+    for one in copies:
+        serve(Dice(one))
+    assert_as_worked_out(bridge.evaluate(ones, server, steps=steps), range(count))
+
+
+def test_a_short_episode_does_not_count_ahead_of_a_long_one(server, serve, caplog):
+    serve(Dice(8))
+    evaluation = bridge.evaluate(ones, server, steps=10, seed=3, win_return=0)
+    (episode,) = evaluation.episodes
+    assert (episode.seed, episode.ending, episode.length, episode.seconds) == (3, "partial", 10, 5)
+    assert evaluation.is_partial
+    assert evaluation.mean_return == sum(rewards_of(3)[:10])
+    assert evaluation.win_rate is None
+    assert "No episode finished in 10 steps" in caplog.text
+
+
+@given(st.lists(st.integers(0, 12), min_size=60, max_size=60), st.integers(1, 50), st.integers(1, 9), st.randoms())
+def test_the_schedule_counts_the_same_whatever_the_timing(lengths, steps, lanes, random):
+    schedule, playing = Schedule(Plan(steps=steps)), {}
+    while not schedule.is_done:
+        order, report = schedule.order(lanes - len(playing)), Report()
+        playing.update({job.seed: [job, 0] for job in order.jobs})
+        job, done = playing[seed := random.choice(list(playing))]
+        job.limit = order.limits[seed]
+        if done == lengths[seed] or done >= job.limit:
+            ending = "terminated" if done == lengths[seed] else "partial"
+            report.episodes.append(Episode(seed, 0, 0, done, done, 0, ending))
+            del playing[seed]
+        else:
+            report.lengths[seed] = playing[seed][1] = done + 1
+        schedule.note(report)
+    fitting = [total for total in itertools.accumulate(max(one, 1) for one in lengths) if total <= steps]
+    expected = [(seed, "terminated") for seed in range(len(fitting))] or [(0, "partial")]
+    assert [(one.seed, one.ending) for one in schedule.episodes()] == expected
+
+
+def test_scenarios_and_rounds(server, serve):
+    serve(Dice(3))
+    serve(Dice(2))
+    sweep = {"stretch": [1, 3], "weather": ["dry", "wet"]}
+    evaluation = bridge.evaluate(ones, server, episodes=4, scenarios=sweep, rounds=2)
+    assert [episode.seed for episode in evaluation.episodes] == list(range(32))
+    for episode in evaluation.episodes:
+        assert (episode.round, episode.scenario) == divmod(episode.seed // 4, 4)
+        assert episode.parameters == evaluation.scenarios[episode.scenario].parameters
+        assert episode.return_ == sum(rewards_of(episode.seed, stretch=episode.parameters["stretch"]))
+    assert evaluation.scenarios[2].parameters == {"stretch": 3, "weather": "dry"}
+    assert [len(one.episodes) for one in evaluation.scenarios + evaluation.rounds] == [8] * 4 + [16] * 2
+
+
+def test_a_scenario_leaves_no_value_behind_for_the_next(server, serve):
+    serve(Dice())
+    listed = [{"stretch": 5}, {"weather": "wet"}]
+    evaluation = bridge.evaluate(ones, server, episodes=1, scenarios=listed, parameters={"stretch": 2})
+    assert [tuple(one.parameters.values()) for one in evaluation.episodes] == [(5, "dry"), (2, "wet")]
+
+
+def test_with_steps_a_scenario_of_short_episodes_weighs_no_more(server, serve):
+    serve(Dice(4))
+    evaluation = bridge.evaluate(ones, server, steps=100, scenarios={"stretch": [1, 4]})
+    short, long = evaluation.scenarios
+    assert len(short.episodes) > 3 * len(long.episodes)
+    assert evaluation.mean_return == pytest.approx((short.mean_return + long.mean_return) / 2)
+    assert bridge.evaluate(ones, server, steps=100, scenarios={"stretch": [1, 1000]}).is_partial
+
+
+@pytest.mark.parametrize("slots", [(0, 1, 2), (0, 2), (3,)])
+def test_agents_that_are_removed_or_missing(server, serve, slots):
+    class SeededByWorld(Mortal):
+        def reset(self, agent, seed, options):
+            super().reset(agent, self.world_seeds[-1] if seed is None else seed, options)
+
+    serve(SeededByWorld(4, slots=slots))
+    assert_as_worked_out(bridge.evaluate(ones, server, episodes=9), range(9))
+
+
+def test_an_agent_that_appears_later(server, serve):
+    serve(Latecomer(3))
+    assert_as_worked_out(bridge.evaluate(ones, server, episodes=4), range(4))
+
+
+def test_an_agent_that_never_appears_is_an_error(server, serve):
+    serve(Latecomer(wait=-1))
+    server.pool.timeouts = replace(server.pool.timeouts, reset=2)
+    with pytest.raises(errors.SimulatorTimeoutError, match="none had a row for the scored agents"):
+        bridge.evaluate(ones, server, episodes=1)
+
+
+def test_an_episode_that_the_simulator_restarts_is_scored_once(server, serve):
+    class Impatient(Dice):
+        def advance(self):
+            super().advance()
+            if self.step[0] == 2:
+                self.restart_agent(0)
+
+    serve(Impatient())
+    episodes = bridge.evaluate(ones, server, episodes=2, seed=1).episodes
+    assert [(one.seed, one.length, one.end_reason) for one in episodes] == [
+        (s, 2, "reset_by_simulator") for s in (1, 2)
+    ]
+
+
+def test_other_behaviors_act_and_are_reset_but_not_scored(server, serve):
+    world, bird = Dice(2), Bird()
+    world.behaviors = [bird, world]
+    serve(world)
+    assert_as_worked_out(bridge.evaluate(ones, server, episodes=5, policies={"bird": zeros}), range(5))
+    assert set(bird.actions) == {0}
+    assert len(bird.actions) > 10
+    assert [seed for seed in bird.seeds if seed is not None] == [0, 2, 4]
+    assert bridge.evaluate(ones, server, episodes=2, score="bird").mean_return == 2000
+
+
+def test_trajectories(server, serve, tmp_path):
+    serve(Dice(2))
+
+    def meddling(observations):
+        actions = observations[:, 1].astype(int) % 3
+        observations.fill(-1)
+        return actions
+
+    episodes = bridge.evaluate(meddling, server, episodes=6, trajectories=True).episodes
+    write_trajectories(episodes, tmp_path / "steps.npz")
+    arrays = read_trajectories(tmp_path / "steps.npz")
+    assert arrays["5/agent/observations"].tolist() == [[5, 0], [5, 1], [5, 2], [5, 3]]
+    assert arrays["5/agent/actions"].tolist() == [0, 1, 2]
+    assert arrays["5/agent/rewards"].tolist() == [5.25, 6.5, 7.75]
+    assert [one.trajectories["agent"].rewards.sum() for one in episodes] == [one.return_ for one in episodes]
+
+
+def test_pace_holds_a_simulator_to_real_time(server, serve):
+    serve(Dice())
+    started = time.monotonic()
+    bridge.evaluate(ones, server, episodes=1, seed=3, pace=10)
+    assert time.monotonic() - started >= 10 * 0.5 / 10
+
+
+@pytest.mark.parametrize(
+    ("arguments", "problem"),
+    [
+        ({}, "exactly one budget"),
+        ({"episodes": 1, "steps": 1}, "exactly one budget"),
+        ({"episodes": 0}, "episodes must be a whole number above 0"),
+        ({"steps": 2.5}, "steps must be a whole number"),
+        ({"episodes": 1, "seed": -1}, "a seed must be"),
+        ({"episodes": 1, "discount": 1.5}, "discount must be"),
+        ({"episodes": 1, "pace": 0}, "pace must be"),
+        ({"episodes": 1, "win_key": "won", "win_return": 1}, "not by both"),
+        ({"episodes": 1, "scenarios": {"stretch": []}}, "scenarios times rounds"),
+        ({"episodes": 1, "scenarios": dict.fromkeys("abcdefgh", range(100))}, "scenarios times rounds"),
+        ({"episodes": 1, "scenarios": {"stretch": [1, 0]}}, "'stretch' must be at least 1"),
+        ({"episodes": 1, "scenarios": {"gravity": [1]}}, "no parameter 'gravity'"),
+        ({"episodes": 1, "score": "red"}, "no behavior, team or seat 'red'"),
+        ({"episodes": 1, "video": "never.mp4"}, "needs the render mode 'rgb_array'"),
+        ({"episodes": 1, "workers": 2}, "need a Ray address"),
+    ],
+)
+def test_bad_arguments_are_refused_before_any_episode(server, serve, arguments, problem):
+    world = serve(Dice())
+    with pytest.raises(errors.UsageError, match=problem):
+        bridge.evaluate(ones, server, **arguments)
+    assert not world.played
+    assert len(bridge.evaluate(ones, server, episodes=1).episodes) == 1

@@ -1,0 +1,175 @@
+"""`envbridge eval` and its reports."""
+
+import json
+import os
+import shlex
+import sys
+from html.parser import HTMLParser
+from pathlib import Path
+
+import gymnasium
+import numpy as np
+import pytest
+
+import bridge
+from bridge import errors
+from bridge.cli.main import main
+from bridge.evaluation import Gate, make_report, read_report, read_trajectories, write_html, write_json
+from bridge.evaluation.table import print_report
+from tests.support.ars_policies import TASKS, ars_file, local_returns
+from tests.support.running import sim
+from tests.support.seeded_worlds import Dice, ones, rewards_of, zeros
+
+SAMPLES = Path(__file__).parent.parent / "samples" / "evaluation"
+WORLDS = "tests.support.seeded_worlds"
+DICE = ["--launch", shlex.join(sim(f"{WORLDS}:CrashingDice", copies=2))]
+
+
+@pytest.fixture
+def run(monkeypatch, capsys, tmp_path):
+    """Runs the command in this process, in an empty folder. Returns its exit code, output and errors."""
+
+    def run(*arguments):
+        monkeypatch.chdir(tmp_path)
+        monkeypatch.setattr(sys, "argv", ["envbridge", "eval", *map(str, arguments)])
+        with pytest.raises(SystemExit) as stop:
+            main()
+        return stop.value.code, *capsys.readouterr()
+
+    return run
+
+
+@pytest.mark.parametrize(("name", "env_id"), TASKS)
+def test_the_published_ars_policies_score_as_in_a_local_loop(server, serve, name, env_id):
+    serve([gymnasium.make(env_id) for _ in range(2)])
+    evaluation = bridge.evaluate(ars_file(name), server, episodes=2)
+    assert [one.return_ for one in evaluation.episodes] == local_returns(name, env_id, 2)
+
+
+def test_a_pass_with_every_output(run, tmp_path):
+    code, output, _ = run(
+        *(f"{WORLDS}:ones", *DICE, "--episodes", 3, "--seed", 10, "--discount", 0.5, "--rounds", 2),
+        *("--param", "stretch=1, 2", "--param", 'weather="rain, then 5"', "--baseline", f"{WORLDS}:zeros"),
+        *("--win-key", "won", "--min-win-rate", 0.5, "--min-return", 10),
+        *("--json", "new/out.json", "--html", "out.html", "--trajectories", "out.npz"),
+    )
+    assert (code, output.count("PASS"), "\x1b" in output) == (0, 3, False)
+    assert "stretch=2, weather=rain, then 5" in output
+    report = read_report(tmp_path / "new" / "out.json")
+    expected = [sum(rewards_of(seed, stretch=1 + (seed - 10) // 3 % 2)) for seed in range(10, 22)]
+    assert [(one["seed"], one["return"]) for one in report["episodes"]] == list(enumerate(expected, 10))
+    assert (report["passed"], report["win_rate"], report["baseline"]["pairs"]) == (True, 0.5, 12)
+    assert read_trajectories(tmp_path / "out.npz")["10/agent/rewards"].tolist() == rewards_of(10)
+    assert Page(tmp_path / "out.html").tags.count("svg") == 5
+
+
+def test_a_failed_gate_exits_with_1(run):
+    code, output, shown = run(f"{WORLDS}:zeros", *DICE, "--episodes", 6, "--baseline", f"{WORLDS}:ones", "--json", "-")
+    assert (code, json.loads(output)["passed"]) == (1, False)
+    assert "FAIL: The high end of the interval of the gain over the baseline" in shown
+
+
+def test_a_partial_result_is_marked(run):
+    code, output, _ = run(f"{WORLDS}:ones", *DICE, "--steps", 2, "--seed", 1)
+    assert code == 0
+    assert "overall (partial)" in output
+
+
+@pytest.mark.parametrize(
+    ("arguments", "problem"),
+    [
+        (["random"], "exactly one budget"),
+        (["random", "--episodes", "many"], "Invalid value"),
+        (["absent.npz", "--episodes", 1], "No such file"),
+        (["random", "--episodes", 1, "--min-win-rate", 0.5], "needs --win-key or --win-return"),
+        (["random", "--episodes", 1, "--param", "stretch=1,,2"], "empty value"),
+        (["random", "--episodes", 1, "--param", "stretch=1", "--param", "stretch=2"], "twice"),
+        (["random", "--episodes", 1, "--json", "."], "cannot write"),
+        (["random", "--episodes", 1, "--json", Path(__file__, "out.json")], "is not a folder"),
+        (["policy.npz", "--episodes", 1, "--trajectories", "./policy.npz"], "also a policy"),
+        (["random", "--episodes", 1, "--vec-normalize", "stats.pkl"], "is not one"),
+        ([f"{WORLDS}:broken", "--episodes", 1], "in broken"),
+    ],
+)
+def test_bad_usage_exits_with_2(run, tmp_path, arguments, problem):
+    code, _, shown = run(*arguments, *DICE)
+    assert (code, problem in shown, os.listdir(tmp_path)) == (2, True, []), shown
+
+
+@pytest.mark.parametrize(
+    ("arguments", "problem"),
+    [
+        (["--listen", "127.0.0.1:0", "--connect-timeout", 0.2], "0 of 1 simulators connected"),
+        (["--launch", shlex.join([sys.executable, "-c", "print('no licence')"])], "no licence"),
+    ],
+)
+def test_an_infrastructure_failure_exits_with_3_and_replaces_an_old_report(run, tmp_path, arguments, problem):
+    (tmp_path / "out.json").write_text('{"passed": true}')
+    code, _, shown = run(
+        "random", "--episodes", 1, "--min-return", 0, "--json", "out.json", "--html", "a.html", *arguments
+    )
+    report = read_report(tmp_path / "out.json")
+    assert (code, report["passed"], report["mean_return"]) == (3, False, None)
+    assert problem in shown
+    assert problem in report["error"]
+
+
+def test_a_policy_that_exits_is_no_pass(run, tmp_path):
+    (tmp_path / "leaving.py").write_text("raise SystemExit(0)")
+    assert run("leaving:policy", "--episodes", 1, *DICE)[0] == 3
+
+
+class Page(HTMLParser):
+    def __init__(self, path):
+        super().__init__()
+        self.tags, self.attributes, self.text = [], set(), ""
+        self.feed(path.read_text(encoding="utf-8"))
+
+    def handle_starttag(self, tag, attributes):
+        self.tags.append(tag)
+        self.attributes |= set(dict(attributes))
+
+    def handle_data(self, data):
+        self.text += data
+
+
+def test_text_stays_text_and_the_page_loads_nothing(server, serve, tmp_path, capsys):
+    markup = '<script src="x">[bold]\x1b[2J'
+    serve(Dice(name=markup), labels={"host": markup})
+    evaluation = bridge.evaluate(ones, server, episodes=2, scenarios={"weather": [markup, "dry"]}, baseline=zeros)
+    write_html(report := make_report(evaluation, policy=markup, baseline=markup, error=markup), tmp_path / "out.html")
+    page = Page(tmp_path / "out.html")
+    assert f"host={markup}" in page.text
+    assert not {"script", "link", "img"} & set(page.tags)
+    assert not {"src", "href"} & page.attributes
+    print_report(report)
+    assert '<script src="x">[bold]\\x1b[2J' in capsys.readouterr().out
+
+
+def test_the_json_is_strict_whatever_the_info_holds(server, serve, tmp_path):
+    class Odd(Dice):
+        def info(self, agent):
+            return {"distance": np.inf, "pose": np.ones(2, np.float32), "camera": np.zeros((99, 99), np.uint8)}
+
+    serve(Odd())
+    evaluation = bridge.evaluate(ones, server, episodes=np.int64(1), seed=2**40)
+    write_json(report := make_report(evaluation, Gate(min_return=np.float64(0))), tmp_path / "out.json")
+    write_html(report, tmp_path / "out.html")
+    (episode,) = read_report(tmp_path / "out.json")["episodes"]
+    assert episode["info"] == {"distance": None, "pose": [1, 1], "camera": "an array of shape (99, 99)"}
+
+
+def test_the_frozen_report_and_trajectories(tmp_path):
+    report = read_report(SAMPLES / "report-v1.json")
+    assert [one["return"] for one in report["episodes"]] == [sum(rewards_of(seed)) for seed in range(2)]
+    write_html(report, tmp_path / "out.html")
+    assert "passed" in Page(tmp_path / "out.html").text
+    assert read_trajectories(SAMPLES / "trajectories-v1.npz")["1/agent/rewards"].tolist() == rewards_of(1)
+
+
+def test_newer_files_are_refused(tmp_path):
+    write_json({**read_report(SAMPLES / "report-v1.json"), "version": 2}, tmp_path / "newer.json")
+    np.savez(tmp_path / "newer.npz", format="envbridge-trajectories", version=2)
+    for read, name in [(read_report, "newer.json"), (read_trajectories, "newer.npz")]:
+        with pytest.raises(errors.UsageError, match=r"format version 2.*up to 1"):
+            read(tmp_path / name)

@@ -1,0 +1,119 @@
+"""Intervals against SciPy's, outcomes, and the gate."""
+
+import numpy as np
+import pytest
+from scipy import stats
+
+import bridge
+from bridge import errors
+from bridge.evaluation import Episode, Evaluation, Gate
+from bridge.evaluation.plan import Plan
+from bridge.evaluation.statistics import estimate_mean, estimate_rate, t_quantile
+from tests.support.seeded_worlds import Dice, length_of, ones, rewards_of, zeros
+
+
+@pytest.mark.parametrize("degrees", [*range(1, 12), 30, 99, 1000, 100_001])
+def test_t_quantiles(degrees):
+    assert t_quantile(degrees) == pytest.approx(stats.t.ppf(0.975, degrees), rel=1e-8)
+
+
+@pytest.mark.parametrize("groups", [1, 3])
+def test_the_interval_of_a_mean(groups):
+    values = np.random.default_rng(0).normal(1e6, 3, 12)
+    estimate = estimate_mean(values.reshape(groups, -1).tolist())
+    assert estimate.std == pytest.approx(values.std(ddof=1))
+    assert estimate.interval == pytest.approx(stats.ttest_1samp(values, 0).confidence_interval(), abs=1e-6)
+
+
+def test_one_episode_has_no_interval():
+    assert (estimate_mean([[4.0]]).mean, estimate_mean([[4.0]]).interval) == (4, None)
+
+
+def test_the_interval_over_unequal_scenarios_covers_the_truth():
+    random = np.random.default_rng(0)
+    trials = [estimate_mean([random.normal(0, 1, 40).tolist(), random.normal(0, 1, 8).tolist()]) for _ in range(2000)]
+    assert 0.93 < np.mean([one.interval[0] < 0 < one.interval[1] for one in trials]) < 0.97
+
+
+@pytest.mark.parametrize(("wins", "count"), [(0, 1), (0, 10), (3, 10), (10, 10), (480, 500)])
+def test_the_interval_of_a_rate(wins, count):
+    expected = stats.binomtest(wins, count).proportion_ci(method="wilson")
+    assert estimate_rate([[index < wins for index in range(count)]]).interval == pytest.approx(expected)
+
+
+@pytest.mark.parametrize(
+    ("rule", "winners"),
+    [
+        ({"win_key": "won"}, [0, 2, 4]),
+        ({"win_key": "won=false"}, [1, 3]),
+        ({"win_key": "match.winner=them"}, [1, 3]),
+        ({"win_key": "seed=3"}, [3]),
+        ({"win_return": sum(rewards_of(4))}, [3, 4]),
+    ],
+)
+def test_wins(server, serve, rule, winners):
+    serve(Dice(2))
+    evaluation = bridge.evaluate(ones, server, episodes=5, **rule)
+    assert [one.seed for one in evaluation.episodes if one.outcome == "win"] == winners
+    assert evaluation.win_rate == len(winners) / 5
+
+
+def test_a_win_key_that_is_missing_or_unclear(server, serve, caplog):
+    serve(Dice())
+    assert bridge.evaluate(ones, server, episodes=2, win_key="victory").win_rate == 0
+    assert "has 'victory', so all are losses. The keys are ['match', 'seed', 'won']" in caplog.text
+    with pytest.raises(errors.UsageError, match=r"'us', which is neither true nor false.*match\.winner=VALUE"):
+        bridge.evaluate(ones, server, episodes=2, win_key="match.winner")
+
+
+def test_a_baseline_is_paired_by_seed(server, serve):
+    serve(Dice(3))
+    comparison = bridge.evaluate(ones, server, episodes=9, seed=100, baseline=zeros).comparison
+    own, other = ([sum(rewards_of(seed, action)) for seed in range(100, 109)] for action in (1, 0))
+    assert comparison.difference.mean == pytest.approx(np.mean([length_of(seed) for seed in range(100, 109)]))
+    assert comparison.difference.interval == pytest.approx(stats.ttest_rel(own, other).confidence_interval())
+
+
+def made_of(returns, ending="terminated", **more):
+    episodes = [
+        Episode(seed, one, one, 1, 1, 0, ending, outcome="win" if one else "loss") for seed, one in enumerate(returns)
+    ]
+    return Evaluation(episodes, Plan(episodes=len(returns)), **more)
+
+
+# These returns have the mean 2 and the interval -0.48 to 4.48.
+@pytest.mark.parametrize(
+    ("gate", "baseline", "passes"),
+    [
+        (Gate(), None, True),
+        (Gate(min_return=2), None, True),
+        (Gate(min_return=2.001), None, False),
+        (Gate(min_return=0, confident=True), None, False),
+        (Gate(min_return=-0.5, confident=True), None, True),
+        (Gate(min_win_rate=1), None, True),
+        (Gate(min_win_rate=0.5, confident=True), None, False),
+        (Gate(min_return=3, min_win_rate=1), None, False),
+        (Gate(), [1, 2, 3], True),
+        (Gate(), [4, 4, 4], True),
+        (Gate(), [5, 5, 5], False),
+        (Gate(), [1.1, 2.1, 3.1], False),
+        (Gate(margin=0.2), [1.1, 2.1, 3.1], True),
+        (Gate(confident=True), [0, 0, 0], False),
+        (Gate(confident=True, margin=0.5), [0, 0, 0], True),
+    ],
+)
+def test_the_gate(gate, baseline, passes):
+    assert gate.passes(made_of([1, 2, 3], baseline=baseline and made_of(baseline))) is passes
+
+
+def test_what_is_partial_or_stopped_early_passes_no_gate():
+    assert not Gate(min_return=0).passes(made_of([5], "partial"))
+    assert not Gate(min_return=0).passes(made_of([5], is_complete=False))
+    assert not Gate().passes(made_of([5], baseline=made_of([1], "partial")))
+    assert not Gate(min_return=0, confident=True).passes(made_of([5]))
+
+
+@pytest.mark.parametrize("arguments", [{"min_win_rate": 90}, {"min_return": float("nan")}, {"margin": -1}])
+def test_a_gate_that_makes_no_sense_is_refused(arguments):
+    with pytest.raises(errors.UsageError):
+        Gate(**arguments)
