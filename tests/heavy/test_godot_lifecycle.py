@@ -103,6 +103,23 @@ def test_an_agent_freed_in_mid_frame_keeps_its_last_reward_and_completion():
     assert [rows[0][1:] if 0 in rows else None for rows in steps] == [[4, 0], [3, 1], None]
 
 
+def test_a_successor_takes_the_slot_and_settles_before_its_first_row():
+    with bridge.Fleet(launch=stage(counter(flaw="replaced"))) as fleet:
+        fleet.reset()
+        step(fleet)
+        final, first = step(fleet).agents()
+    assert (final.truncated[0], final.info["end_reason"][0]) == (True, "removed")
+    assert (first.first[0], first.ids[0], first.observations[0, ACTION]) == (True, 0, -1)
+    assert first.observations[0, FRAMES] >= 2
+
+
+def test_paused_frames_do_not_count():
+    with bridge.Fleet(launch=stage(counter(flaw="pauses"))) as fleet:
+        fleet.reset()
+        steps = [rows_of(step(fleet))[0] for _ in range(2)]
+    assert [(observation[FRAMES], reward) for observation, reward, _ in steps] == [(6, 4), (10, 4)]
+
+
 @pytest.mark.parametrize(("mode", "settling"), [("next_step", 2), ("same_step", 2), ("same_step", 0)])
 def test_no_reward_or_ending_is_lost_while_agents_come_and_go(mode, settling, tmp_path):
     log = tmp_path / "endings"

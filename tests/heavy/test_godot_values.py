@@ -69,7 +69,7 @@ def test_every_kind_of_space_makes_the_round_trip():
     assert observations["mixed"][1].tolist() == [1, 2, 3, 4, 5, 6, 7.5, 8]
     assert data_equivalence(observations["picture"][1], np.uint8([[[0, 1, 2], [253, 254, 255]]]), exact=True)
     assert masks["gears"]["a/b"].tolist() == [[1, 0, 1]] * 2
-    assert np.hstack(masks["gears"]["pair"]).reshape(2, -1).tolist() == [[1, 1, 0, 1, 1, 1]] * 2
+    assert masks["gears"]["pair"].tolist() == [[1, 1, 0, 1, 1, 1]] * 2
     assert (info["place"][1], info["word"][1], info["_word"].tolist()) == ([1, 2], "é", [False, True])
     assert (info["share"].tolist(), info["flag"].dtype) == ([1, 0.5], np.bool_)
 

@@ -25,6 +25,13 @@ func _physics_process(delta: float) -> void:
 	_seconds += delta
 	if flaw == "quit" and _frames == 10:
 		get_tree().quit()
+	if flaw == "replaced" and _frames == 8:
+		var successor: Node = get_script().new()
+		get_parent().add_child(successor)
+		queue_free()
+	if flaw == "pauses" and _frames == 4:
+		get_tree().paused = true
+		get_tree().create_timer(0.5).timeout.connect(get_tree().set_pause.bind(false))
 	if flaw == "crowd" and _frames == 10:
 		get_parent().add_child(get_script().new())
 	if flaw == "dies" and _frames == 9:

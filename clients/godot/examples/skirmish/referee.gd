@@ -5,7 +5,7 @@ const Fighter := preload("fighter.gd")
 const FighterScene := preload("fighter.tscn")
 
 const SIDES: Dictionary[String, float] = {"red": -1.0, "blue": 1.0}
-const REINFORCEMENT_FRAME := 120
+const REINFORCEMENT_FRAME := 60
 
 var _frames := 0
 var _winner := ""

@@ -44,9 +44,9 @@ func end_episode(completion := Completion.TERMINATED) -> void:
 		episode.ending = completion
 
 
-## Whether an episode is under way.
+## Whether an episode is under way and has settled, so that what happens now counts.
 func is_running() -> bool:
-	return episode.is_live
+	return episode.is_judged()
 
 
 ## Whether the node's own script, and not only the add-on's, has this method.
