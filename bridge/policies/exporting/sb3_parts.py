@@ -7,7 +7,6 @@ from dataclasses import replace
 from typing import Any
 
 import numpy as np
-from gymnasium import spaces
 
 from bridge.errors import UsageError
 from bridge.extras import needs_extra
