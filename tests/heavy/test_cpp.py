@@ -18,6 +18,7 @@ from bridge.server.selection import Selection
 from tests.support import cpp, golden
 from tests.support.brawl import Brawl
 from tests.support.pages import ROOT
+from tests.support.running import envbridge
 
 RESPONSES = [path for path in sorted(golden.FRAMES.glob("*.bin")) if not path.stem.startswith(("hello", "tick"))]
 
@@ -25,7 +26,17 @@ RESPONSES = [path for path in sorted(golden.FRAMES.glob("*.bin")) if not path.st
 @pytest.mark.parametrize("lane", cpp.LANES)
 def test_the_box2d_example_passes_the_check(lane):
     report = check(launch=[str(cpp.build() / "envbridge_lander"), "4", lane], steps=150)
-    assert report.passed and not report.names("warn"), str(report)
+    assert report.passed, str(report)
+    assert not report.names("warn"), str(report)
+
+
+def test_the_box2d_example_learns_to_land(tmp_path):
+    game = f"'{cpp.build() / 'envbridge_lander'}' 32"
+    options = ["--algo", "ars", "--no-center", "--no-tensorboard", "--steps", 200_000, "--out", tmp_path / "run"]
+    trained = envbridge("train", "--launch", game, *options)
+    assert trained.returncode == 0, trained.stderr
+    result = bridge.evaluate(bridge.load_policy(tmp_path / "run" / "policy.npz"), launch=game, episodes=32, seed=1000)
+    assert np.mean([episode.info["is_success"] for episode in result.episodes]) >= 0.75
 
 
 @pytest.mark.parametrize("arguments", [{"transport": "grpc", "poll": 1}, {"transport": "tcp", "settling": 2}], ids=str)
@@ -165,7 +176,8 @@ def test_every_kind_of_space_goes_there_and_back(server, lane, side, options):
         assert seen[name].tobytes() == actions["real"].astype(dtype).tobytes()
     assert seen["huge"].tolist() == [2**64 - 1, 2**64 - 2, 2**64 - 3]
     pixels = seen["camera"].reshape(3, -1)
-    assert (pixels[:, :-1].T == [1, 11, 21] + actions["a/b"][0]).all() and (pixels[:, -1] == 255).all()
+    assert ([1, 11, 21] + actions["a/b"][0] == pixels[:, :-1].T).all()
+    assert (pixels[:, -1] == 255).all()
     np.testing.assert_equal((rewards, info["real"]), (actions["real"][:, 0], actions["real"]))
 
 

@@ -156,20 +156,22 @@ def test_a_killed_simulator_truncates_its_episodes_and_is_relaunched(server, lan
     (launched,) = server.launch(cpp.program("faulty", transport=lane))
     with bridge.VectorEnv(server) as envs:
         envs.reset()
+        assert [envs.step(ACTIONS)[0]["place"][0, 1] for _ in range(3)] == [1, 2, 3]
         psutil.Process(launched.pid).kill()
         *_, truncated, info = envs.step(ACTIONS)
-        assert truncated.all() and info["end_reason"].tolist() == ["simulator_lost"] * 2
-        assert envs.step(ACTIONS)[0]["place"].tolist() == [[0, 0], [1, 0]]
+        assert truncated.all()
+        assert info["end_reason"].tolist() == ["simulator_lost"] * 2
+        assert envs.step(ACTIONS)[0]["place"].tolist() == [[0, 1], [1, 1]]
 
 
 @pytest.mark.parametrize(("lane", "fault"), [("grpc", "close"), ("tcp", "close"), ("shm", "close_inside")])
 def test_a_goodbye_reaches_the_trainer(lane, fault):
     with bridge.Server("127.0.0.1:0") as server:
         server.launch(cpp.program("faulty", transport=lane, fault=fault))
-        with bridge.VectorEnv(server) as envs, pytest.raises(errors.BridgeError, match="the player left"):
+        with bridge.VectorEnv(server) as envs:
             envs.reset()
-            for _ in range(5):
-                envs.step(ACTIONS)
+            with pytest.raises(errors.BridgeError, match="the player left"):
+                [envs.step(ACTIONS) for _ in range(5)]
 
 
 VANISHING = """
@@ -195,7 +197,8 @@ sys.exit(robot.wait(60))
 def test_a_trainer_that_vanishes_with_a_tick_on_its_way_is_found(lane):
     cpp.build()
     result = run_offline([sys.executable, "-c", VANISHING, lane])
-    assert result.returncode == 0 and "stopped: the trainer went away" in result.stdout, result.stderr
+    assert result.returncode == 0, result.stderr
+    assert "stopped: the trainer went away" in result.stdout
 
 
 def framed(**kind):

@@ -41,10 +41,10 @@ class Rig:
 
 @contextlib.contextmanager
 def rig(server, lane="shm", mode="next_step", exit_code=0, **arguments):
-    with cpp.connected(server, "fake_robot", lane, exit_code, **arguments) as process:
-        with bridge.Fleet(server, autoreset_mode=mode) as fleet:
-            fleet.reset()
-            yield Rig(process, fleet)
+    started = cpp.connected(server, "fake_robot", lane, exit_code, **arguments)
+    with started as process, bridge.Fleet(server, autoreset_mode=mode) as fleet:
+        fleet.reset()
+        yield Rig(process, fleet)
 
 
 def timing(rows):
@@ -72,12 +72,14 @@ def test_an_action_expires_on_time_and_the_next_step_says_so(server, lane):
         assert robot.tell(1)[:2] == (0, 2)
         robot.tell(320)
         rows = robot.row(1.0)
-        assert rows.truncated.all() and rows.info["end_reason"][0] == "action_expired"
+        assert rows.truncated.all()
+        assert rows.info["end_reason"][0] == "action_expired"
         assert (rows.observations.item(), rows.action_columns[0].item(), timing(rows)) == (8, 0.5, (8, 6))
         # The late action moved nothing, and every reward arrived.
         assert robot.tell(0)[:3] == (0, 2, delivered + rows.rewards[0])
         assert robot.row().first.all()
-        assert not robot.row(1.0).ended.any() and robot.tell(0).speed == 1
+        assert not robot.row(1.0).ended.any()
+        assert robot.tell(0).speed == 1
 
 
 def test_an_ending_is_held_with_its_own_observation_and_stops_the_robot(server):
@@ -87,9 +89,11 @@ def test_an_ending_is_held_with_its_own_observation_and_stops_the_robot(server):
         assert robot.tell(1).speed == 0
         robot.tell(100)
         final, first = robot.step(1.0).agents()
-        assert final.terminated.all() and "end_reason" not in final.info
+        assert final.terminated.all()
+        assert "end_reason" not in final.info
         assert (final.observations.item(), final.rewards[0]) == (2, 2)
-        assert first.first.all() and (first.observations.item(), first.rewards[0], timing(first)) == (103, 0, (0, 0))
+        assert first.first.all()
+        assert (first.observations.item(), first.rewards[0], timing(first)) == (103, 0, (0, 0))
         assert robot.tell(0).speed == 0
 
 
@@ -105,7 +109,9 @@ def test_a_reset_drops_what_was_held_and_waits_until_the_robot_is_ready(server):
         robot.tell("free")
         robot.tell(1)
         (rows,) = reset.result(60).agents()
-        assert rows.first.all() and not rows.ended.any() and (rows.observations.item(), rows.rewards[0]) == (1022, 0)
+        assert rows.first.all()
+        assert not rows.ended.any()
+        assert (rows.observations.item(), rows.rewards[0]) == (1022, 0)
 
 
 def test_a_long_pause_with_deaths_and_team_rewards_fits_a_small_frame():
@@ -128,7 +134,8 @@ def test_an_expired_action_truncates_the_arena(server):
         assert robot.tell(50).speed == 0
         arenas, agents = robot.step().events
         for rows in (arenas, agents):
-            assert rows.truncated.all() and set(rows.info["end_reason"]) == {"action_expired"}
+            assert rows.truncated.all()
+            assert set(rows.info["end_reason"]) == {"action_expired"}
         assert arenas.team_rewards.item() == 7
 
 
@@ -146,7 +153,8 @@ def test_release_and_disconnection_stop_it_and_a_redial_moves_nothing(server):
             moving = robot.tell(0)
             robot.fleet.members[0].connection.link.close()
             wait_until(lambda: robot.tell(0).stops > moving.stops and robot.tell(0).is_connected, "the redial")
-            assert moving.speed == 0.5 and robot.tell(5)[::2] == (0, moving.earned)
+            assert moving.speed == 0.5
+            assert robot.tell(5)[::2] == (0, moving.earned)
 
 
 def test_a_mistake_between_commands_stops_it_at_once_and_is_reported_next(server):
@@ -159,11 +167,12 @@ def test_a_mistake_between_commands_stops_it_at_once_and_is_reported_next(server
 
 
 def test_a_real_time_simulator_needs_a_safe_stop(server):
-    with cpp.connected(server, "faulty", exit_code=cpp.FAILED, fault="no_safe_stop"), bridge.Fleet(server) as fleet:
-        with pytest.raises(errors.SimulatorError, match="must override safe_stop"):
-            fleet.reset()
+    started = cpp.connected(server, "faulty", exit_code=cpp.FAILED, fault="no_safe_stop")
+    with started, bridge.Fleet(server) as fleet, pytest.raises(errors.SimulatorError, match="must override safe_stop"):
+        fleet.reset()
 
 
-def test_the_example_on_the_wall_clock_passes_the_check():
-    report = check(launch=[str(cpp.build() / "envbridge_motor")], steps=20)
+@pytest.mark.parametrize("hidden", ["ENVBRIDGE_ADDRESS", "ENVBRIDGE_TCP_ADDRESS"], ids=["shm", "grpc"])
+def test_the_example_on_the_wall_clock_passes_the_check(hidden):
+    report = check(launch=["env", "-u", hidden, str(cpp.build() / "envbridge_motor")], steps=20)
     assert report.passed, str(report)

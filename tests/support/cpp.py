@@ -27,7 +27,7 @@ def build():
     for program in ("cmake", "ninja", "grpc_cpp_plugin"):
         require_program(program)
     BUILD.mkdir(parents=True, exist_ok=True)
-    switches = ("BUILD_TESTS", "BUILD_EXAMPLES", "BUILD_BENCHMARKS", "SANITIZE")
+    switches = ("BUILD_TESTS", "BUILD_EXAMPLES", "SANITIZE")
     options = [f"-DENVBRIDGE_{switch}=ON" for switch in switches]
     options += ["-DCMAKE_UNITY_BUILD=ON", "-DCMAKE_BUILD_TYPE=None", "-DCMAKE_CXX_FLAGS=-g1"]
     options += ["-DCMAKE_CXX_COMPILER_LAUNCHER=ccache"] if shutil.which("ccache") else []

@@ -1,6 +1,6 @@
 // Landers on Box2D: two thrusters must bring each down softly on the pad.
 //
-//     envbridge train --algo ars --launch "envbridge_lander 32"
+//     envbridge train --algo ars --no-center --launch "envbridge_lander 32"
 #include <box2d/box2d.h>
 
 #include <algorithm>

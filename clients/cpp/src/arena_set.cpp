@@ -1,6 +1,7 @@
 #include "arena_set.h"
 
 #include <algorithm>
+#include <utility>
 
 #include "schema.h"
 #include "text.h"
@@ -8,7 +9,7 @@
 namespace envbridge::detail {
 
 ArenaSet::ArenaSet(Simulator& simulator, const Crowds& crowds, Context& context, std::string& fault)
-    : simulator_(simulator), crowds_(crowds), context_(context), fault_(fault) {
+    : simulator_(simulator), crowds_(crowds), context_(context), fault_(fault), arenas_(context.arenas) {
   const std::vector<Seat>& roster = simulator.roster;
   if (simulator.arena_count == 0 && roster.empty()) return;
   std::size_t seats = 0;

@@ -34,10 +34,6 @@ class ArenaSet {
   Chosen take_ended();
 
  private:
-  struct Arena {
-    bool live = false, unseen = false, truncated = false, expired = false, just_ended = false;
-  };
-
   Arena& arena(int id) { return arenas_[static_cast<std::size_t>(id)]; }
   double* owed(int id) { return &owed_[static_cast<std::size_t>(id) * teams_]; }
   void select(bool unseen);
@@ -50,7 +46,7 @@ class ArenaSet {
   Context& context_;
   std::string& fault_;
   std::optional<Layout> states_;
-  std::vector<Arena> arenas_;
+  std::vector<Arena>& arenas_;
   std::size_t teams_ = 0;
   std::vector<double> owed_;
   bool has_new_endings_ = false;

@@ -4,6 +4,7 @@
 #include <cmath>
 #include <cstring>
 #include <numeric>
+#include <utility>
 
 #include "schema.h"
 #include "text.h"
@@ -13,6 +14,10 @@ namespace {
 
 std::string part_of(const char* part, const Behavior& behavior) {
   return join({"the ", part, " of behavior '", behavior.behavior_name, "'"});
+}
+
+bool may_end(const Slot& slot) {
+  return slot.completion != Completion::kRunning || slot.imposed != Completion::kRunning;
 }
 
 /// Otherwise a truncated agent's last action runs until it would next decide.
@@ -71,6 +76,16 @@ void Crowd::select(Condition condition) {
     next += condition(slot) ? 1 : 0;
   }
   ids_.resize(static_cast<std::size_t>(next - ids_.data()));
+}
+
+void Crowd::flush() {
+  if (!population_.has_changes()) return;
+  population_.flush(index_, context_.tick, context_.is_holding);
+  // Agents that join an arena that is over wait for its reset.
+  for (int agent = 0; agent < seated(); ++agent) {
+    const bool is_over = !context_.arenas[static_cast<std::size_t>(agent / seats_)].live;
+    if (is_over && population_[agent].imposed == Completion::kRunning) population_[agent].end();
+  }
 }
 
 void Crowd::start_over() {
@@ -184,28 +199,34 @@ void Crowd::collect_completions() {
 
 void Crowd::report(Rows rows) {
   flush();
+  bool any_ends = rows == Rows::kFinal;
   if (rows == Rows::kFinalAndDeciding) {
-    select([](const Slot& slot) { return slot.live; });
+    select([&any_ends](const Slot& slot) {
+      any_ends |= may_end(slot);
+      return slot.live;
+    });
   } else if (rows == Rows::kFinal) {
-    select(
-        [](const Slot& slot) { return slot.live && combine(slot.completion, slot.imposed) != Completion::kRunning; });
+    select([](const Slot& slot) { return slot.live && may_end(slot); });
   } else {
     select([](const Slot& slot) { return slot.unseen; });
   }
-  keep_deciding();
+  keep_deciding(any_ends);
   if (!ids_.empty()) write_batch();
   flush();
 }
 
 /// Drops the agents that neither end nor want an action.
-void Crowd::keep_deciding() {
-  const auto is_ending = [this](int agent) { return ends_now(population_[agent]); };
-  undecided_ = ids_;
-  undecided_.erase(std::remove_if(undecided_.begin(), undecided_.end(), is_ending), undecided_.end());
-  if (undecided_.empty()) return;
-  const Span<bool> flags(flags_.get(), undecided_.size());
+void Crowd::keep_deciding(bool any_ends) {
+  const auto is_ending = [this, any_ends](int agent) { return any_ends && ends_now(population_[agent]); };
+  if (any_ends) {
+    undecided_ = ids_;
+    undecided_.erase(std::remove_if(undecided_.begin(), undecided_.end(), is_ending), undecided_.end());
+  }
+  const Ids asked = any_ends ? undecided_ : ids_;
+  if (asked.empty()) return;
+  const Span<bool> flags(flags_.get(), asked.size());
   std::fill(flags.begin(), flags.end(), true);
-  behavior_.deciding_batch(undecided_, flags);
+  behavior_.deciding_batch(asked, flags);
   if (std::memchr(flags.data(), 0, flags.size()) == nullptr) return;
   const bool* flag = flags.data();
   std::size_t kept = 0;

@@ -12,9 +12,14 @@
 
 namespace envbridge::detail {
 
+struct Arena {
+  bool live = false, unseen = false, truncated = false, expired = false, just_ended = false;
+};
+
 /// What the parts of a World share.
 struct Context {
   Tick tick;
+  std::vector<Arena> arenas;
   /// In real time: the clock's reading.
   double now = 0;
   /// In real time: the tick will not be sent after this cycle, so it must not grow with each one.
@@ -43,7 +48,8 @@ class Crowd {
   Chosen members(const Chosen& arenas) const;
   double oldest_action() const { return log_ ? log_->oldest_action() : kInfinity; }
 
-  void flush() { population_.flush(index_, context_.tick, context_.is_holding); }
+  /// Applies what the user has changed, and adds its events.
+  void flush();
   /// Forgets every episode, and adds the agents that are there.
   void start_over();
   /// Tells the server that those that are there are reset, and begins their episodes.
@@ -65,7 +71,7 @@ class Crowd {
   template <class Condition>
   void select(Condition condition);
   void read_ids(const ActionBatch& batch);
-  void keep_deciding();
+  void keep_deciding(bool any_ends);
   void collect_rewards();
   void collect_completions();
   void write_batch();
@@ -84,7 +90,7 @@ class Crowd {
   std::vector<int> ids_, undecided_;
   std::vector<double> rewards_;
   std::vector<Completion> completions_;
-  std::unique_ptr<bool[]> flags_;  // NOLINT(*-avoid-c-arrays): std::vector<bool> holds no bools.
+  std::unique_ptr<bool[]> flags_;  // std::vector<bool> holds no bools.
 };
 
 }  // namespace envbridge::detail

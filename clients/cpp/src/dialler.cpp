@@ -1,6 +1,7 @@
 #include "dialler.h"
 
 #include <algorithm>
+#include <utility>
 
 #include "socket.h"
 #include "text.h"

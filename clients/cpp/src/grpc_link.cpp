@@ -7,6 +7,7 @@
 #include <cstring>
 #include <deque>
 #include <fstream>
+#include <utility>
 
 #include "link.h"
 #include "schema.h"
@@ -26,6 +27,11 @@ Ending explain(const grpc::Status& status, const std::string& address) {
   for (const char* sign : {"CERTIFICATE_VERIFY_FAILED", "is not in peer certificate", "Hostname Verification"}) {
     if (details.find(sign) != std::string::npos)
       return {join({"the certificate of ", address, " is not trusted: ", details}), true};
+  }
+  // Older gRPC does not say why.
+  if (details.find("Ssl handshake failed") != std::string::npos) {
+    return {join({"the certificate of ", address, " is not trusted, or that server does not use TLS: ", details}),
+            true};
   }
   return {details.empty() ? "the connection was closed" : details};
 }

@@ -1,14 +1,10 @@
 #include "population.h"
 
 #include <algorithm>
-#include <cfloat>
-#include <cmath>
 
 #include "schema.h"
 
 namespace envbridge::detail {
-
-bool is_valid_reward(double reward) { return std::fabs(reward) < static_cast<double>(FLT_MAX); }
 
 void Slot::begin() {
   *this = Slot();
@@ -85,7 +81,6 @@ std::vector<Population::Change> Population::apply_changes(bool only_removals) {
 }
 
 void Population::flush(std::size_t behavior, Tick& tick, bool only_removals) {
-  if (changes_.empty()) return;
   const std::vector<Change> applied = apply_changes(only_removals);
   // The server's cost is by the event, so neighbours of a kind share one. Only a reset can follow itself.
   for (std::size_t first = 0, last = 1; first < applied.size(); ++last) {

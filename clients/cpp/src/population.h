@@ -1,6 +1,8 @@
 // Who is in a behavior's slots, and what they have earned.
 #pragma once
 
+#include <cfloat>
+#include <cmath>
 #include <cstdint>
 #include <string>
 #include <vector>
@@ -17,7 +19,7 @@ inline Completion combine(Completion own, Completion imposed) {
 }
 
 /// Engines use FLT_MAX for "not set", so a reward that large is a bug.
-bool is_valid_reward(double reward);
+inline bool is_valid_reward(double reward) { return std::fabs(reward) < static_cast<double>(FLT_MAX); }
 
 /// An agent's episode, as the server knows it.
 struct Slot {

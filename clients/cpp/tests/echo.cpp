@@ -58,7 +58,7 @@ class Echo final : public envbridge::Simulator {
       out.write_text("action/word", one.word);
       out.write("huge", UINT64_MAX - static_cast<unsigned>(agent));
       const envbridge::Span<std::uint8_t> pixels = out.reserve<std::uint8_t>("camera", std::size_t{3} * side_ * side_);
-      std::fill(pixels.begin(), pixels.end(), static_cast<std::uint8_t>(10 * agent + one.choice + 1));
+      std::fill(pixels.begin(), pixels.end(), static_cast<std::uint8_t>(std::int64_t{10} * agent + one.choice + 1));
       pixels[pixels.size() - 1] = 255;
     }
   }

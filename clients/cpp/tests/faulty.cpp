@@ -46,7 +46,8 @@ class Faulty final : public envbridge::Simulator {
   double reward(int agent) override {
     if (agent == 1 && makes("nan")) return std::nan("");
     if (agent == 1 && makes("flt_max")) return -FLT_MAX;
-    return agent == 1 && makes("infinite") ? envbridge::kInfinity : total_;
+    if (agent == 1 && makes("infinite")) return envbridge::kInfinity;
+    return total_;
   }
 
   void reward_batch(envbridge::Ids agents, envbridge::Span<double> rewards) override {

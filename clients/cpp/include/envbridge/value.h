@@ -86,6 +86,7 @@ class Value {
   Value(double real) : kind_(Kind::kNumber), number_(real) {}
   Value(std::string words) : kind_(Kind::kText), text_(std::move(words)) {}
   Value(const char* words) : Value(std::string(words)) {}
+  Value(std::string_view words) : Value(std::string(words)) {}
   Value(Tensor array);
   static Value list(std::vector<Value> items);
   static Value map(std::vector<Field> fields);
