@@ -41,10 +41,20 @@ TlsKey = Annotated[Path | None, Option("--tls-key", help="The certificate's priv
 Insecure = Annotated[bool, Option("--insecure", help="Listen beyond loopback with no ENVBRIDGE_TOKEN.")]
 ConnectTimeout = Annotated[float, Option(min=0, help="Seconds to wait for simulators; 0 for no deadline.")]
 StepTimeout = Annotated[float, Option(min=0, help="Seconds to wait for a step; 0 for no deadlines (debuggers).")]
+Record = Annotated[Path | None, Option(metavar="FILE", help="Write every command and tick to this new MCAP file.")]
+Prometheus = Annotated[
+    str | None, Option(metavar="[HOST:]PORT", help="Serve statistics for Prometheus. The host defaults to 127.0.0.1.")
+]
 
 
 def server_options(
-    tls_certificate: Path | None, tls_key: Path | None, insecure: bool, connect_timeout: float, step_timeout: float
+    tls_certificate: Path | None,
+    tls_key: Path | None,
+    insecure: bool,
+    connect_timeout: float,
+    step_timeout: float,
+    record: Path | None = None,
+    prometheus: str | None = None,
 ) -> dict[str, Any]:
     """`Server`'s arguments for a command that listens. The token stays off the command line, where others see it."""
     from bridge.transport.address import TOKEN_VARIABLE
@@ -58,5 +68,7 @@ def server_options(
         "connect_timeout": connect_timeout or None,
         "step_timeout": step_timeout or None,
         "reset_timeout": 2 * step_timeout or None,
+        "record": record,
+        "prometheus": prometheus,
     }
     return {**options, "token": token} if (token := os.environ.get(TOKEN_VARIABLE)) else options

@@ -2,6 +2,7 @@
 
 import contextlib
 from collections.abc import Mapping
+from time import perf_counter
 from typing import NoReturn
 
 from bridge.errors import (
@@ -23,6 +24,8 @@ from bridge.protocol.spec import SimulatorSpec
 from bridge.protocol.tensors import Bytes
 from bridge.protocol.tick_decoder import TickDecoder
 from bridge.server.program import Program
+from bridge.server.recorder import Recorder
+from bridge.server.tap import Tap
 from bridge.server.timeouts import Patience
 from bridge.transport.link import WAIT_SLICE, Link, LinkClosedError
 
@@ -53,7 +56,9 @@ def _send_now(link: Link, response: pb.ExchangeResponse) -> None:
 class Connection:
     """Sends commands and checks that each tick answers the one in flight. One thread uses it at a time."""
 
-    def __init__(self, link: Link, spec: SimulatorSpec, limits: Limits, program: Program | None) -> None:
+    def __init__(
+        self, link: Link, spec: SimulatorSpec, limits: Limits, program: Program | None, recorder: Recorder | None = None
+    ) -> None:
         self.link = link
         self.spec = spec
         self.program = program
@@ -63,6 +68,9 @@ class Connection:
         self.ticks = 0
         self.goodbye: str | None = None
         self.closed_because: str | None = None
+        self.arrived = 0.0
+        """When the latest frame came, by `perf_counter`."""
+        self.tap = None if recorder is None else Tap(recorder, spec)
         self._limits = limits
         self._encoder = CommandEncoder(spec)
         self._decoder = TickDecoder(spec, limits)
@@ -80,6 +88,8 @@ class Connection:
                 f"a command of {len(message) + size:,} bytes for the simulator {self.name} is past "
                 f"the limit of {self._limits.max_frame_bytes:,}; raise the server's max_frame_bytes"
             )
+        if self.tap is not None:
+            self.tap.command(command, message, parts, size)
         self.commands += 1
         try:
             self.link.send(message, parts, size, timeout)
@@ -105,6 +115,9 @@ class Connection:
             raise blamed from None
 
     def _decode(self, message: bytes, attachment: Bytes) -> Tick:
+        self.arrived = perf_counter()
+        if self.tap is not None:
+            self.tap.tick(message, attachment)
         if self.commands == self.ticks or (tick := self._decoder.recall(message, attachment, self.commands)) is None:
             tick = self._decode_anew(message, attachment)
             if attachment:
@@ -173,5 +186,7 @@ class Connection:
         )
 
     def close(self, reason: str) -> None:
+        if self.tap is not None and self.closed_because is None:
+            self.tap.note_end(reason)
         self.closed_because = self.closed_because or reason
         self.link.close()

@@ -1,5 +1,6 @@
 """The native batched API: many simulators, stepped as one."""
 
+import weakref
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, Literal, get_args
 
@@ -21,6 +22,7 @@ from bridge.server.launcher import CommandLine
 from bridge.server.member import Member
 from bridge.server.selection import Selection, check_resettable, count_from, divide, seed_everything
 from bridge.server.server import Server
+from bridge.server.stats import Stats
 from bridge.server.update import Snapshot, Update
 from bridge.server.waiting import Waiter
 
@@ -78,13 +80,15 @@ class Fleet:
         self._autoresets = self.autoreset_mode is not AutoresetMode.DISABLED
         self._restarts = self.autoreset_mode is AutoresetMode.SAME_STEP
         self._guarded = _Soundness()
-        self._waiter = Waiter()
         self._is_closed = False
         rules = Rules(max_episode_steps, max_episode_seconds, on_invalid)
         self._claims = Claims(server, launch, listen, server_options, labels or {}, rules)
         self.server = self._claims.server
         self.members = self._claims.members
         """One for each simulator, with its `spec`, `parameters`, `restarts` and `connection.labels`."""
+        self._timesheet = self.server.timesheets.open(self.members)
+        self._close_timesheet = weakref.finalize(self, self.server.timesheets.close, self._timesheet)
+        self._waiter = Waiter(self._timesheet)
         try:
             self._claims.parameters.update(parameters or {})
             self._claims.add(self._claims.default_count() if simulators is None else simulators, wait=True)
@@ -107,6 +111,10 @@ class Fleet:
         """How many rows `on_invalid="truncate"` has turned into truncations."""
         return sum(member.ledger.invalid_values for member in self.members)
 
+    def stats(self) -> Stats:
+        """As `Server.stats`, for this fleet alone."""
+        return self._timesheet.stats()
+
     def add_simulators(self, count: int = 1, *, wait: bool = True) -> list[int]:
         """Claim more, whose ids follow the others', and return their positions.
 
@@ -128,6 +136,7 @@ class Fleet:
             options: Plain data for the simulators' resets.
         """
         self._check_open()
+        self._timesheet.start()
         encode_named(options := options or {})
         seeds = divide(seed if isinstance(seed, Selection) else self.seeds_from(seed), self.members)
         with self._guarded:
@@ -158,6 +167,7 @@ class Fleet:
     def reset_only(self, selection: Selection, *, options: Mapping[str, Any] | None = None) -> Update:
         """Reset some arenas and lone agents with no time passing for the others, and wait for their rows."""
         self._check_ready()
+        self._timesheet.charge_learner()
         encode_named(options := options or {})
         parts = self._divide(selection)
         for member, targets in parts.items():
@@ -186,6 +196,7 @@ class Fleet:
             simulators: Step only these.
         """
         self._check_ready()
+        self._timesheet.charge_learner()
         if not (members := self._idle(simulators)):
             raise UsageError("every simulator is still working on a step; call recv() first")
         resets, cuts = self._divide(reset, members), self._divide(truncate, members)
@@ -202,10 +213,26 @@ class Fleet:
         with self._guarded:
             for member, step in steps:
                 member.step(step)
+        self._timesheet.charge_bridge()
+
+    def demonstrate(self) -> Update:
+        """A step in which each simulator's player chooses the actions. The rows' `action_columns` report them."""
+        self._check_ready()
+        self._timesheet.charge_learner()
+        self.require(Capability.DEMONSTRATION, "a demonstration")
+        with self._guarded:
+            for member in self._idle(None):
+                step = self._plan(member, None, None)
+                step.demonstration = True
+                for behavior in range(len(self.spec.behaviors)):
+                    member.agent_steps += len(member.ledger.answerable(behavior, step.reset))
+                member.step(step)
+            return self._waiter.wait_for_all(self.members)
 
     def step_every_slot(self, actions: Any) -> Update:
         """The quickest `step`, for a fleet with one behavior and a batch that has a row for every slot."""
         self._check_ready()
+        self._timesheet.charge_learner()
         steps = []
         for member in self.members:
             if member.is_busy:
@@ -236,6 +263,7 @@ class Fleet:
             timeout: Return after this many seconds with whatever has come, which may be nothing.
         """
         self._check_ready()
+        self._timesheet.charge_learner()
         with self._guarded:
             if min_agents is None and timeout is None:
                 return self._waiter.wait_for_all(self.members)
@@ -304,8 +332,9 @@ class Fleet:
     def close(self) -> None:
         """Give the simulators back to the server, still running; or close the server if it is the fleet's own."""
         self._is_closed = True
-        self._claims.close()
+        self._close_timesheet()
         self._waiter.close()
+        self._claims.close()
 
     def __enter__(self) -> "Fleet":
         return self

@@ -5,7 +5,7 @@ import logging
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from bridge.errors import ProtocolError, SimulatorExitedError, SimulatorLostError
+from bridge.errors import InvalidValueError, ProtocolError, SimulatorExitedError, SimulatorLostError
 from bridge.protocol.book import Rules
 from bridge.protocol.commands import Render, Reset, SetParameters, Step, Targets
 from bridge.protocol.ledger import AnyRows, Ledger
@@ -40,7 +40,9 @@ class Member:
         """The fleet's id of this simulator's slot 0, for each behavior."""
         self.arena_offset = arena_offset
         self.parameters = default_parameters(self.spec.parameters)
-        self.restarts = 0
+        self.steps = self.agent_steps = self.restarts = 0
+        self.refused_values = 0
+        """Invalid values that raised an error. The ledger counts those that truncated an episode."""
         self.is_busy = False
         self.is_lost = False
         self.is_needed = True
@@ -103,6 +105,9 @@ class Member:
             # The ledger has nothing to add to the command, so it can work while the simulator does.
             self._start(command, timeout)
             self.ledger.step(command)
+        self.steps += 1
+        for actions in command.actions:
+            self.agent_steps += len(actions.columns[0])
 
     def _start(self, command: Reset | Step, timeout: float | None) -> None:
         self._command, self._timeout, self._patience, self.is_busy = command, timeout, None, True
@@ -125,6 +130,7 @@ class Member:
         try:
             rows = self.ledger.apply(tick)
         except ProtocolError as error:
+            self.refused_values += isinstance(error, InvalidValueError)
             raise self.connection.blame(error, tick.number) from None
         return self._number(rows) if self.index else rows
 
@@ -178,6 +184,8 @@ class Member:
 
     def _adopt(self, connection: Connection) -> None:
         connection.link.may_spin = self.connection.link.may_spin
+        if connection.tap is not None and self.connection.tap is not None:
+            connection.tap.note_replacing(self.connection.tap)
         self.connection, self.is_lost, self._unsent = connection, False, dict(self.parameters)
         self.was_replaced = True
         if connection.spec != self.spec:

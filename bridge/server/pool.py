@@ -23,6 +23,7 @@ from bridge.protocol.spec import SimulatorSpec
 from bridge.server.connection import Connection, read_hello, refuse
 from bridge.server.launcher import Launcher
 from bridge.server.program import Program
+from bridge.server.recorder import Recorder
 from bridge.server.timeouts import Patience, Timeouts
 from bridge.transport.link import WAIT_SLICE, Link, LinkClosedError
 
@@ -41,6 +42,7 @@ class Pool:
         self.limits = limits
         self.max_restarts = max_restarts
         self.launcher = Launcher()
+        self.recorder: Recorder | None = None
         self.where = ""
         """Where to connect, for errors."""
         self.waiting_peers: Callable[[], int] = int
@@ -59,6 +61,11 @@ class Pool:
     def connections(self) -> list[Connection]:
         with self.changed:
             return [one for one in (*self._claimed, *self._idle) if one.closed_because is None]
+
+    def count_connected(self) -> int:
+        with self.changed:
+            self._drop_dead()
+            return len(self.connections)
 
     def check_open(self) -> None:
         if self.is_closed:
@@ -102,7 +109,7 @@ class Pool:
             if len(self.connections) >= self._max_connections:
                 raise LimitError(f"the server is at its limit of {self._max_connections} (max_connections)")
             program = self._program_at(spec.launch_index)
-            self._idle.append(connection := Connection(link, spec, self.limits, program))
+            self._idle.append(connection := Connection(link, spec, self.limits, program, self.recorder))
             if program is not None:
                 program.has_connected = True
             log.info("the simulator %s connected on the %s lane", connection.name, link.lane)

@@ -11,6 +11,8 @@ from bridge.protocol.limits import Limits
 from bridge.server.launcher import CommandLine
 from bridge.server.pool import Pool
 from bridge.server.program import Program
+from bridge.server.recorder import Recorder
+from bridge.server.stats import Stats, Timesheets
 from bridge.server.timeouts import Timeouts
 from bridge.transport import address as addresses
 from bridge.transport.address import DEFAULT_ADDRESS, TCP_SCHEME, Address
@@ -42,6 +44,8 @@ class Server:
         max_connections: The most simulators at once.
         max_frame_bytes: The largest message, in either direction.
         max_agents: The most slots in one simulator.
+        record: A new MCAP file, to which every command and tick is written. See `bridge.recording`.
+        prometheus: Serve `stats` for Prometheus on this port of the loopback address, or on this HOST:PORT.
     """
 
     def __init__(
@@ -61,6 +65,8 @@ class Server:
         max_connections: int = 1024,
         max_frame_bytes: int = Limits.max_frame_bytes,
         max_agents: int = Limits.max_agents,
+        record: str | os.PathLike[str] | None = None,
+        prometheus: int | str | None = None,
     ) -> None:
         if not 1024 <= max_frame_bytes <= _MAX_FRAME_BYTES:
             raise UsageError(f"max_frame_bytes must be from 1,024 to {_MAX_FRAME_BYTES:,}")
@@ -80,7 +86,12 @@ class Server:
         timeouts = Timeouts(connect_timeout, hello_timeout, reset_timeout, step_timeout)
         self.pool = Pool(timeouts, Limits(max_frame_bytes, max_agents), max_connections, max_restarts)
         for_grpc, for_tcp = _resolve(address, tcp_address, is_guarded=insecure or bool(settings.token))
+        self.timesheets = Timesheets()
+        self.prometheus_url: str | None = None
+        """Where the Prometheus endpoint is, if there is one."""
         with contextlib.ExitStack() as on_failure:
+            self._observers = on_failure.enter_context(contextlib.ExitStack())
+            self._start_observers(record, prometheus, insecure)
             self._tcp = TcpListener(for_tcp, settings, self.pool)
             on_failure.callback(self._tcp.close)
             self._grpc = GrpcListener(for_grpc, settings, self.pool)
@@ -88,6 +99,23 @@ class Server:
         self.pool.where = f"{self.address} (gRPC) or {self.tcp_address}"
         self.pool.waiting_peers = self._tcp.waiting_peers
         atexit.register(self.close)
+
+    def _start_observers(
+        self, record: str | os.PathLike[str] | None, prometheus: int | str | None, insecure: bool
+    ) -> None:
+        if record is not None:
+            self.pool.recorder = Recorder(record, self.pool.limits, self._settings.token)
+            self._observers.callback(self.pool.recorder.close)
+        if prometheus is not None:
+            from bridge.server.prometheus import Endpoint
+
+            endpoint = Endpoint(prometheus, self.stats, insecure=insecure)
+            self._observers.callback(endpoint.close)
+            self.prometheus_url = endpoint.url
+
+    def stats(self) -> Stats:
+        """Simulators, steps, restarts, invalid values and where the time went, over all its environments so far."""
+        return self.timesheets.stats(self.pool.count_connected())
 
     @property
     def address(self) -> str:
@@ -153,7 +181,7 @@ class Server:
         if self.is_inherited or self.pool.is_closed:
             return
         atexit.unregister(self.close)
-        with contextlib.ExitStack() as steps:
+        with self._observers, contextlib.ExitStack() as steps:
             for step in (self.pool.launcher.close, self._grpc.close, self._tcp.close, self.pool.close):
                 steps.callback(step)
 

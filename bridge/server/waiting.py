@@ -5,19 +5,22 @@ import time
 from collections.abc import Sequence
 
 from bridge.server.member import Member
+from bridge.server.stats import Timesheet
 from bridge.server.update import Update
 from bridge.transport.link import WAIT_SLICE, Watcher
 
 
 class Waiter:
-    def __init__(self) -> None:
+    def __init__(self, timesheet: Timesheet) -> None:
+        self._timesheet = timesheet
         self._watcher: Watcher | None = None
 
     def wait_for_all(self, members: Sequence[Member]) -> Update:
         update = Update([], [], [])
+        self._timesheet.charge_bridge()
         for member in members:
             while member.is_busy:
-                _poll(member, WAIT_SLICE, update)
+                self._poll(member, WAIT_SLICE, update)
         return update
 
     def wait_for_some(self, members: Sequence[Member], min_agents: int | None, timeout: float | None) -> Update:
@@ -29,7 +32,7 @@ class Waiter:
 
         def look() -> bool:
             for member in busy:
-                _poll(member, 0, update)
+                self._poll(member, 0, update)
             busy[:] = [member for member in busy if member.is_busy]
             slots = sum(members[index].slots for index in update.simulators)
             return not busy or (min_agents is not None and bool(update.simulators) and slots >= min_agents)
@@ -43,11 +46,11 @@ class Waiter:
         if self._watcher is not None:
             self._watcher.close()
 
-
-def _poll(member: Member, timeout: float, update: Update) -> None:
-    update.events += member.poll(timeout)
-    if not member.is_busy:
-        update.simulators.append(member.index)
-        if member.was_replaced:
-            member.was_replaced = False
-            update.restarted.append(member.index)
+    def _poll(self, member: Member, timeout: float, update: Update) -> None:
+        update.events += member.poll(timeout)
+        self._timesheet.charge_wait(member.connection.arrived)
+        if not member.is_busy:
+            update.simulators.append(member.index)
+            if member.was_replaced:
+                member.was_replaced = False
+                update.restarted.append(member.index)
