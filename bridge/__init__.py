@@ -10,6 +10,7 @@ from bridge.errors import BridgeError
 
 if TYPE_CHECKING:
     from bridge import client as client
+    from bridge import recording as recording
     from bridge import rllib as rllib
     from bridge import sb3 as sb3
     from bridge.envs.aec_env import AECEnv as AECEnv
@@ -24,6 +25,7 @@ if TYPE_CHECKING:
     from bridge.server.fleet import Fleet as Fleet
     from bridge.server.selection import Selection as Selection
     from bridge.server.server import Server as Server
+    from bridge.server.stats import Stats as Stats
     from bridge.transport.security import Tls as Tls
 
 __version__ = "0.1.0"
@@ -39,11 +41,12 @@ _HOMES = {
     "GymEnv": "bridge.envs.gym_env",
     "Selection": "bridge.server.selection",
     "Server": "bridge.server.server",
+    "Stats": "bridge.server.stats",
     "Tls": "bridge.transport.security",
     "VectorEnv": "bridge.envs.vector_env",
     "register": "bridge.envs.registration",
 }
-_SUBMODULES = ("client", "rllib", "sb3")
+_SUBMODULES = ("client", "recording", "rllib", "sb3")
 
 # Not those that need an extra, which would make `from bridge import *` need it too.
 __all__ = ["BridgeError", *(name for name in _HOMES if name not in ("AECEnv", "ParallelEnv"))]  # noqa: PLE0604
