@@ -37,8 +37,8 @@ class Film:
         self._shape: tuple[int, ...] = ()
 
     def add(self, picture: Any) -> None:
-        shape = getattr(picture, "shape", ())
-        if len(shape) != 3 or shape[2] != 3 or picture.dtype != np.uint8 or self._shape not in ((), shape):
+        shape: tuple[int, ...] = getattr(picture, "shape", ())
+        if len(shape) != 3 or shape[2] != 3 or picture.dtype != np.uint8 or (self._shape or shape) != shape:
             raise SimulatorError(f"the pictures of a video must be uint8 [height, width, 3] of one size, not {shape}")
         # H.264 needs even sides.
         frame = np.pad(picture, [(0, shape[0] % 2), (0, shape[1] % 2), (0, 0)], mode="edge")

@@ -140,7 +140,7 @@ def _check_options(workers: int | None, fleet_options: Mapping[str, Any]) -> Non
 
 def _connect(address: str) -> None:
     try:
-        ray.init(address, logging_level=logging.ERROR, **({"include_dashboard": False} if address == "local" else {}))
+        ray.init(address, logging_level=logging.ERROR, include_dashboard=False if address == "local" else None)
     except ValueError as error:
         raise UsageError(f"cannot use the Ray address {address!r}: {error}") from None
     except (OSError, RuntimeError, RayError) as error:

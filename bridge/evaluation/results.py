@@ -58,7 +58,7 @@ class Summary:
 
     @property
     def win_rate(self) -> float | None:
-        return self.wins and self.wins.mean
+        return None if self.wins is None else self.wins.mean
 
     @property
     def env_steps(self) -> int:

@@ -1,6 +1,5 @@
 """Shows a report in a terminal, or as plain text anywhere else."""
 
-from rich import box
 from rich.console import Console
 from rich.table import Table
 
@@ -15,17 +14,24 @@ def print_report(report: ReportData, *, stderr: bool = False) -> None:
     console = Console(stderr=stderr, markup=False, highlight=False, emoji=False)
     if not console.is_terminal:
         console.width = _LOG_WIDTH
-    (_, *headings), *rows = wording.summary_table(report)
-    table = Table(box=box.SIMPLE_HEAD if console.is_terminal else None, show_edge=False, pad_edge=False)
-    table.add_column(overflow="fold")
-    for heading in headings:
-        table.add_column(heading, justify="right", overflow="fold")
-    for row in rows:
-        table.add_row(*map(printable, row))
-    console.print(table)
+    console.print(_table(wording.summary_table(report), console.width))
     lines = [(line, "") for line in wording.remarks(report)] + [(line, "yellow") for line in wording.cautions(report)]
     for check in report["checks"]:
         word, style = ("PASS", "green") if check["passed"] else ("FAIL", "bold red")
         lines.append((f"{word}: {check['reason']}", style))
     for line, style in lines:
         console.print(printable(line), style=style, soft_wrap=True)
+
+
+def _table(rows: list[list[str]], width: int) -> Table:
+    """A narrow terminal loses the lesser columns before any figure is folded."""
+    columns = {heading: list(map(printable, cells)) for heading, *cells in zip(*rows, strict=True)}
+    for lesser in ("Std", "Length", "Wins, 95%"):
+        if sum(max(map(len, [heading, *cells])) + 2 for heading, cells in columns.items()) - 2 > width:
+            columns.pop(lesser, None)
+    table = Table(box=None, pad_edge=False)
+    for heading in columns:
+        table.add_column(heading, justify="right" if heading else "left", overflow="fold")
+    for row in zip(*columns.values(), strict=True):
+        table.add_row(*row)
+    return table

@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+from pettingzoo.classic.tictactoe import tictactoe
 
 import bridge
 from bridge import errors
@@ -85,3 +86,14 @@ def test_random_play_obeys_masks_and_repeats_on_any_number_of_arenas(server, ser
     results = play(1)
     assert results == play(4)
     assert len({str(one) for one in results}) > 3
+
+
+def test_a_turn_based_game_scores_the_seat_that_the_policy_plays(server, serve):
+    def first_free(observations, masks):
+        return masks.argmax(axis=1)
+
+    serve(tictactoe.env())
+    evaluation = bridge.evaluate(first_free, server, episodes=2, policies={"player_2": first_free})
+    # Squares 0, 2, 4 and 6 go to the first player, and the last three are a diagonal.
+    assert [(one.return_, one.length) for one in evaluation.episodes] == [(1, 7)] * 2
+    assert bridge.evaluate(first_free, server, episodes=1, score="player_2").mean_return == -1
