@@ -60,7 +60,7 @@ def test_it_stops_when_the_trainer_goes_and_a_redial_moves_nothing():
 
     def run(address):
         try:
-            bridge.client.run(robot, address)
+            bridge.client.run(robot, address, connect_timeout=60)
         except SystemExit as stop:
             errors.append(stop)
 
@@ -125,7 +125,10 @@ def test_a_resetting_step_has_the_long_deadline():
 @pytest.mark.skipif(sys.platform == "win32", reason="Windows has no SIGTERM to catch")
 def test_sigterm_stops_it_safely(server):
     command = sim(f"{__name__}:Announcer", "--connect", server.tcp_address)
-    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as process, bridge.GymEnv(server) as env:
+    with contextlib.ExitStack() as cleanup:
+        process = cleanup.enter_context(subprocess.Popen(command, stdout=subprocess.PIPE, text=True))
+        cleanup.callback(process.kill)
+        env = cleanup.enter_context(bridge.GymEnv(server))
         env.reset()
         env.step(FORWARD)
         process.terminate()

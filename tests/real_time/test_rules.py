@@ -233,11 +233,11 @@ def test_endless_comings_and_goings_end_in_an_error_and_not_in_a_full_memory(mon
 @pytest.mark.parametrize("leaves_every", [None, 2, 7])
 @pytest.mark.parametrize("max_steps", [None, 3])
 @pytest.mark.parametrize("restart", [False, True])
-def test_rewards_delivered_equal_rewards_sent(restart, max_steps, leaves_every, settling_steps, seed=0):
+def test_rewards_delivered_equal_rewards_sent(restart, max_steps, leaves_every, settling_steps):
     robot = cart(Relay, lifetime=11, match_length=9, leaves_every=leaves_every, settling_steps=settling_steps)
     bench = Bench(robot, max_steps)
     found = bench.reset()
-    for pause in np.random.default_rng(seed).choice([0, 0, 0.01, 0.03, 0.07, 0.095, 0.3], 25):
+    for pause in np.random.default_rng(0).choice([0, 0, 0.01, 0.03, 0.07, 0.095, 0.3], 25):
         bench.pause(pause)
         found += bench.step(restart=restart)
     assert sum(rows.rewards.sum() for rows in found if isinstance(rows, AgentRows)) == robot.paid
