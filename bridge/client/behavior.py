@@ -65,6 +65,10 @@ class Behavior:
         """Whether the agent wants an action now. If not, it has no row and its rewards add up."""
         return True
 
+    def player_action(self, agent: int) -> Any:
+        """In a demonstration: the action that a player chooses now. It is then given to `act`, and recorded."""
+        raise NotImplementedError
+
     # The same for many agents. `agents` is an array of ids, and a batch has a row for each.
 
     def observe_batch(self, agents: Array) -> Any:
@@ -96,6 +100,9 @@ class Behavior:
 
     def deciding_batch(self, agents: Array) -> Any:
         return [self.deciding(agent) for agent in agents.tolist()]
+
+    def player_action_batch(self, agents: Array) -> Any:
+        return self._layouts[1].stack([self.player_action(agent) for agent in agents.tolist()], "the player's action")
 
     # What a simulator can do, in any callback or in its constructor
 

@@ -7,13 +7,15 @@ import numpy as np
 
 from bridge.client.behavior import Behavior, completion_column
 from bridge.client.describe import supplies
-from bridge.protocol.commands import Actions
+from bridge.errors import UsageError
+from bridge.protocol.commands import Actions, Targets
 from bridge.protocol.episodes import Index
 from bridge.protocol.events import Batch, Event, combine, take_rows
 from bridge.protocol.info import Info, info_from_batch, info_from_rows
 from bridge.protocol.layout import as_column
 from bridge.protocol.spec import SimulatorSpec
 from bridge.protocol.tensors import BOOL, FLOAT64, Array, all_true, any_ending, any_true
+from bridge.protocol.validity import has_nan
 
 _ALL = slice(None)
 
@@ -39,6 +41,8 @@ class Crowd:
         self._has_completion = supplies(behavior, "completion")
         # Its final row cannot wait for its next decision: its arena ended, or its request got no action.
         self._cut_short = np.zeros(self.spec.capacity, np.bool_)
+        self.played: list[Array] | None = None
+        """During a demonstration, each slot's latest action, which its rows report."""
 
     def members(self, arenas: Array) -> Array:
         return np.asarray(arenas[:, None] * self.seats + np.arange(self.seats)).ravel()
@@ -69,6 +73,23 @@ class Crowd:
         episodes.answer()
         if len(ids):
             self.behavior.act_batch(ids, self.spec.actions.nest(columns))
+
+    def ask_player(self, reset: Targets) -> Actions | None:
+        """The player's actions for the open requests that `reset` does not cancel."""
+        layout, asking = self.spec.actions, self.episodes.asking & self.population.occupied
+        if self.index in reset.agents:
+            asking[reset.agents[self.index].ids] = False
+        if reset.arenas is not None:
+            asking[self.members(reset.arenas.ids)] = False
+        self.played = self.played or layout.zeros(self.spec.capacity)
+        if not len(ids := asking.nonzero()[0]):
+            return None
+        columns = layout.columns(self.behavior.player_action_batch(ids), len(ids), "the player's action")
+        if any(map(has_nan, columns)):
+            raise UsageError(f"the player's action for the behavior {self.spec.name!r} holds NaN")
+        for kept, column in zip(self.played, columns, strict=True):
+            kept[ids] = column
+        return Actions(self.index, ids, take_rows(self.played, ids))
 
     def _judged(self) -> tuple[Array, Index]:
         """The agents that time has passed for."""
@@ -160,4 +181,6 @@ class Crowd:
             ]
         if self._has_info:
             batch.info = info_columns(behavior.info_batch(ids), count)
+        if self.played is not None:
+            batch.actions = take_rows(self.played, ids)
         return batch

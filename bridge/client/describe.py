@@ -29,6 +29,8 @@ def describe(simulator: Simulator) -> SimulatorSpec:
     _check_callbacks(simulator, arenas)
     _check_real_time(simulator)
     capabilities = {Capability.FLOAT64_ACTIONS, Capability.ATTACHMENTS}
+    if _has_player(simulator):
+        capabilities.add(Capability.DEMONSTRATION)
     if simulator.partial_resets:
         capabilities.add(Capability.RESTART)
         if not simulator.settling_steps and simulator.action_timeout is None:
@@ -59,6 +61,10 @@ def describe(simulator: Simulator) -> SimulatorSpec:
     )
 
 
+def _has_player(simulator: Simulator) -> bool:
+    return any(supplies(behavior, "player_action") for behavior in behaviors_of(simulator))
+
+
 def _check_real_time(simulator: Simulator) -> None:
     if (timeout := simulator.action_timeout) is not None and not 0 < simulator.step_duration < timeout:
         raise UsageError(
@@ -79,6 +85,8 @@ def _check_callbacks(simulator: Simulator, arenas: ArenaSpec | None) -> None:
         names = needed.setdefault(id(behavior), (behavior, []))[1]
         names += ["observation_space", "action_space", "observe", "act"]
         names += ["reward", "completion", "reset"] if behavior.capacity > seated else []
+        # A demonstration brings no actions at all, so every behavior must choose its own.
+        names += ["player_action"] if _has_player(simulator) else []
     for owner, names in needed.values():
         if missing := [name for name in names if not supplies(owner, name)]:
             described = [f"{n} (or {n}_batch)" if hasattr(Simulator, f"{n}_batch") else n for n in missing]

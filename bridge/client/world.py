@@ -38,11 +38,14 @@ class World:
         self._crowds = [Crowd(behavior, index, spec) for index, behavior in enumerate(behaviors_of(simulator))]
         self._arenas = None if spec.arenas is None else ArenaSet(simulator, spec.arenas, self._crowds)
         self._tick = Tick()
+        self._is_demonstrating = False
 
     def apply(self, command: Command) -> Tick:
         self._tick = tick = Tick([])
         match command:
             case Step():
+                if command.demonstration or self._is_demonstrating:
+                    self._follow_player(command)
                 self._step(command)
             case Reset(everything=True):
                 self._reset_everything(command)
@@ -62,6 +65,15 @@ class World:
             case Release():
                 self.simulator.on_release()
         return tick
+
+    def _follow_player(self, step: Step) -> None:
+        """Give a demonstration's step the player's actions. Any other step ends the demonstration."""
+        self._is_demonstrating = step.demonstration
+        for crowd in self._crowds:
+            if not step.demonstration:
+                crowd.played = None
+            elif actions := crowd.ask_player(step.reset or Targets()):
+                step.actions.append(actions)
 
     def _step(self, step: Step) -> None:
         for crowd in self._crowds:
@@ -171,6 +183,7 @@ class World:
     def _reset_everything(self, reset: Reset) -> None:
         for crowd in self._crowds:
             crowd.population.reset_is_coming.fill(True)
+            crowd.played = None
         self.simulator.reset_world(reset.seed, reset.options)
         arenas = None
         if self._arenas is not None:

@@ -1,0 +1,154 @@
+"""Sends a recording's commands to a live simulator, and looks for the first difference."""
+
+import contextlib
+import math
+from collections.abc import Callable, Collection, Iterator
+from dataclasses import dataclass
+from typing import Any
+
+from bridge.errors import ProtocolError, SimulatorError, UsageError
+from bridge.protocol.commands import Command, Render, Reset, Step
+from bridge.protocol.events import Tick
+from bridge.protocol.spec import Capability, SimulatorSpec
+from bridge.recording.differences import Difference, TickComparer
+from bridge.recording.exchanges import Exchange, RecordedSimulator
+from bridge.recording.player_actions import UnreportedActionError, with_player_actions
+from bridge.recording.recording import Source, opened
+from bridge.server.connection import Connection
+from bridge.server.launcher import CommandLine
+from bridge.server.owned import open_server
+from bridge.server.server import Server
+from bridge.transport.link import LinkClosedError
+
+_NEEDED_TO_REPLAY = (Capability.RESTART, Capability.PARTIAL_RESET, Capability.FLOAT64_ACTIONS)
+
+
+@dataclass
+class Comparison:
+    """How a live simulator answered the recorded commands."""
+
+    ticks: int = 0
+    """How many were the same."""
+    difference: Difference | None = None
+    notes: tuple[str, ...] = ()
+    """What was not compared, or may explain the difference."""
+
+    def __str__(self) -> str:
+        return "\n".join([str(self.difference or f"No difference in {self.ticks:,} ticks."), *self.notes])
+
+
+def compare(
+    recording: Source,
+    server: Server | None = None,
+    *,
+    launch: CommandLine | None = None,
+    listen: str | None = None,
+    simulator: int | None = None,
+    tolerance: float = 0.0,
+    ignore: Collection[str] = (),
+    allow_hardware: bool = False,
+    on_tick: Callable[[int], None] = lambda ticks: None,
+    **server_options: Any,
+) -> Comparison:
+    """Replay each recorded simulator's commands on a live one, and stop at the first value that differs.
+
+    Args:
+        recording: A file, or a `Recording`.
+        server: Where to claim the live simulator. Without one, it makes its own.
+        launch: A command that starts one. Each recorded simulator gets a fresh process.
+        listen: Where its own server listens.
+        simulator: Only this one of the recording's.
+        tolerance: Floats are the same if they are within `tolerance * (1 + abs(recorded))`.
+        ignore: What is not compared: "elapsed", "pictures", "info", or one key as "info.KEY".
+        allow_hardware: Send the commands even if they move something real.
+        on_tick: Called with the number of ticks so far.
+        server_options: Any of `Server`'s arguments, for its own.
+    """
+    _check_options(tolerance, ignore)
+    if server is not None and (launch or listen or server_options):
+        raise UsageError("give either a server, or launch=, listen= and Server's arguments")
+    recording, result = opened(recording), Comparison()
+    for recorded in recording.simulators if simulator is None else [recording.simulator(simulator)]:
+        if recorded.spec.action_timeout is not None:
+            raise UsageError(f"simulator {recorded.number} ran in real time, so no run of it would repeat its ticks")
+        with contextlib.ExitStack() as ending:
+            host = server or _own_server(ending, launch, listen, server_options)
+            (connection,) = host.pool.claim(1, {})
+            ending.callback(host.pool.release, connection)
+            if connection.spec.hardware and not allow_hardware:
+                raise UsageError(f"{connection.name} is hardware; allow it to move with --allow-hardware")
+            comparer = TickComparer(recorded.number, recorded.spec, tolerance, ignore)
+            replay = _Replay(recorded, connection, host, result, on_tick)
+            replay.run(recording.exchanges(recorded.number), comparer)
+        if result.difference is not None:
+            return result
+    if not result.ticks:
+        raise UsageError(f"{recording.path} holds no tick to compare")
+    return result
+
+
+def _check_options(tolerance: float, ignore: Collection[str]) -> None:
+    if not 0 <= tolerance < math.inf:
+        raise UsageError(f"tolerance must be finite and not negative, not {tolerance}")
+    for name in ignore:
+        if name not in ("elapsed", "pictures", "info") and not name.startswith("info."):
+            raise UsageError(f"what can be ignored is elapsed, pictures, info or info.KEY, not {name!r}")
+
+
+def _own_server(
+    ending: contextlib.ExitStack, launch: CommandLine | None, listen: str | None, options: dict[str, Any]
+) -> Server:
+    server, give_up = open_server(listen, options, launches=launch is not None)
+    ending.callback(give_up)
+    if launch is not None:
+        server.launch(launch)
+    return server
+
+
+@dataclass
+class _Replay:
+    recorded: RecordedSimulator
+    connection: Connection
+    server: Server
+    result: Comparison
+    on_tick: Callable[[int], None]
+
+    def run(self, exchanges: Iterator[Exchange], comparer: TickComparer) -> None:
+        result, number = self.result, self.recorded.number
+        self.connection.drain(self.server.pool.timeouts.reset)
+        result.difference = next(_spec_differences(self.recorded, self.connection.spec), None)
+        was_seeded = False
+        try:
+            for exchange in with_player_actions(exchanges) if result.difference is None else ():
+                was_seeded |= isinstance(exchange.command, Reset) and exchange.command.seed is not None
+                result.difference = comparer.first_difference(exchange.tick, self._ask(exchange.command))
+                if result.difference is not None:
+                    break
+                result.ticks += 1
+                self.on_tick(result.ticks)
+        except UnreportedActionError as error:
+            result.notes += (f"Simulator {number} was compared only in part: {error}.",)
+        if result.difference is not None and result.difference.tick and not was_seeded:
+            result.notes += ("No reset had a seed until then, so a simulator that draws random numbers will differ.",)
+
+    def _ask(self, command: Command) -> Tick:
+        """The live tick. A crash or a broken frame counts as a failure, since that may be the very bug."""
+        timeouts = self.server.pool.timeouts
+        timeout = timeouts.step if isinstance(command, Step | Render) else timeouts.reset
+        self.connection.send(command, timeout)
+        try:
+            return self.connection.wait(command, timeout)
+        except (SimulatorError, ProtocolError, LinkClosedError) as error:
+            return Tick(error=str(error))
+
+
+def _spec_differences(recorded: RecordedSimulator, live: SimulatorSpec) -> Iterator[Difference]:
+    """Only what the commands depend on. Anything else that matters shows in a tick."""
+    for name in ("behaviors", "arenas"):
+        if getattr(recorded.spec, name) != getattr(live, name):
+            yield Difference(recorded.number, 0, name, getattr(recorded.spec, name), getattr(live, name))
+    if not recorded.spec.parameters.keys() <= live.parameters.keys():
+        yield Difference(recorded.number, 0, "parameters", list(recorded.spec.parameters), list(live.parameters))
+    for capability in _NEEDED_TO_REPLAY:
+        if capability in recorded.spec.capabilities - live.capabilities:
+            yield Difference(recorded.number, 0, f"capability {capability.name}", True, False)

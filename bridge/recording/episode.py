@@ -1,0 +1,137 @@
+"""One agent's episode as arrays, and the draft that it grows from."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from bridge.protocol.events import Completion, is_terminated, is_truncated
+from bridge.protocol.info import info_of_row
+from bridge.protocol.layout import Layout
+from bridge.protocol.rows import END_REASON, AgentRows, ArenaRows
+from bridge.protocol.spec import Seat
+from bridge.protocol.tensors import TEXT, Array
+
+UNFINISHED = "unfinished"
+
+
+@dataclass(frozen=True, eq=False)
+class Episode:
+    """An agent's T decisions. Values of a Dict or Tuple space are a dict or tuple of arrays."""
+
+    simulator: int
+    behavior: str
+    agent: int
+    seed: int | None
+    """The seed that its reset, or its arena's, was given."""
+    observations: Any = field(repr=False)
+    """T + 1 rows: what it saw at each decision, and at the end."""
+    actions: Any = field(repr=False)
+    """T rows. They are the ones that the simulator reported, if it did, and otherwise the ones that were sent."""
+    rewards: Array = field(repr=False)
+    """T rows: all that it and its team earned from one decision to the next."""
+    masks: Any = field(repr=False)
+    """T + 1 rows of int8, or None if the behavior has no masks."""
+    infos: list[dict[str, Any]] = field(repr=False)
+    """T + 1 dicts."""
+    terminated: bool
+    truncated: bool
+    end_reason: str | None
+    """As `info["end_reason"]`, or "unfinished" if the recording holds no ending."""
+    arena: int | None = None
+    arena_episode: int | None = None
+    """Counts that arena's episodes, so those who played together have the same simulator, arena and number."""
+    seat: Seat | None = None
+    states: Any = field(default=None, repr=False)
+    """T + 1 rows of the arena's global state, if it has one."""
+
+    def __len__(self) -> int:
+        return len(self.rewards)
+
+    @property
+    def return_(self) -> float:
+        return float(self.rewards.sum())
+
+
+class Cell(NamedTuple):
+    """One row of some columns."""
+
+    columns: Sequence[Array]
+    row: int
+
+
+class Sight(NamedTuple):
+    """An agent's row, and its arena's latest."""
+
+    rows: AgentRows
+    row: int
+    state: tuple[ArenaRows, int] | None
+
+
+class Draft:
+    """A transition runs from one decision to the next, so the rows between them only add to its reward."""
+
+    def __init__(self, first: Sight, identity: dict[str, Any]) -> None:
+        self._identity = identity
+        self._latest = first
+        self._sights: list[Sight] = []
+        self._actions: list[Cell | None] = []
+        # What it earns before its first decision goes to the first transition, so that the return stays whole.
+        self._rewards = [0.0]
+        self._is_answered = True
+
+    def decide(self, action: Cell | None) -> None:
+        """None stands for a player's action, which the next row reports."""
+        if self._actions:
+            self._rewards.append(0.0)
+        self._sights.append(self._latest)
+        self._actions.append(action)
+        self._is_answered = False
+
+    def see(self, sight: Sight, reward: float) -> None:
+        self._latest = sight
+        self._rewards[-1] += reward
+        if not self._is_answered and sight.rows.action_columns:
+            self._actions[-1] = Cell(sight.rows.action_columns, sight.row)
+        self._is_answered = True
+
+    def finish(self, *, has_ended: bool) -> Episode | None:
+        """The episode as far as its actions and their outcomes are known. None if that is nowhere."""
+        known = self._actions if self._is_answered else self._actions[:-1]
+        actions = [cell for cell in (known[: known.index(None)] if None in known else known) if cell is not None]
+        if not (steps := len(actions)):
+            return None
+        sights = [*self._sights, self._latest][: steps + 1]
+        rows, row, _ = sights[-1]
+        is_whole = has_ended and steps == len(self._actions)
+        completion = rows.completions[row] if is_whole else np.uint8(Completion.TRUNCATED)
+        infos = [info_of_row(sight.rows.info_columns, sight.row) for sight in sights]
+        masks = _stack([Cell(sight.rows.mask_columns, sight.row) for sight in sights])
+        spec = rows.behavior
+        return Episode(
+            behavior=spec.name,
+            observations=spec.observations.nest(_stack([Cell(sight.rows.columns, sight.row) for sight in sights])),
+            actions=spec.actions.nest(_stack(actions)),
+            rewards=np.array(self._rewards[:steps]),
+            masks=spec.actions.nest_masks(masks) if masks else None,
+            infos=infos,
+            terminated=bool(is_terminated(np.asarray(completion))),
+            truncated=bool(is_truncated(np.asarray(completion))),
+            end_reason=infos[-1].get(END_REASON[0]) if is_whole else UNFINISHED,
+            states=_states(sights),
+            **self._identity,
+        )
+
+
+def _stack(cells: Sequence[Cell]) -> list[Array]:
+    return [
+        np.array([columns[leaf][row] for columns, row in cells], TEXT if first.dtype == TEXT else None)
+        for leaf, first in enumerate(cells[0].columns)
+    ]
+
+
+def _states(sights: Sequence[Sight]) -> Any:
+    found = [sight.state for sight in sights if sight.state is not None]
+    layout: Layout | None = found[0][0].arenas.states if len(found) == len(sights) else None
+    return None if layout is None else layout.nest(_stack([Cell(rows.columns, row) for rows, row in found]))
