@@ -4,6 +4,8 @@ project(envbridge VERSION 0.1.0 LANGUAGES CXX)
 option(ENVBRIDGE_WITH_GRPC "The gRPC lane (needs gRPC)" ON)
 option(ENVBRIDGE_WITH_OPENSSL "TLS on the tcp and shm lanes (needs OpenSSL 1.1.1 or later)" ON)
 option(ENVBRIDGE_WITH_ZLIB "Compression of images (needs zlib)" ON)
+# The SDK uses none, but a program that has RTTI needs it for the classes that it derives from.
+option(ENVBRIDGE_WITH_RTTI "Type information, for programs that are built with it" ON)
 option(ENVBRIDGE_BUILD_EXAMPLES "The examples (need Box2D 2.4)" OFF)
 option(ENVBRIDGE_BUILD_BENCHMARKS "envbridge_bench_simulator" OFF)
 option(ENVBRIDGE_BUILD_TESTS "The programs that tests/heavy/test_cpp*.py run" OFF)
@@ -16,11 +18,13 @@ endif()
 
 # These reach only this folder's targets, and not a project that uses the SDK.
 if(MSVC)
-  add_compile_options(/W4 /GR- /EHs-c- $<$<BOOL:${ENVBRIDGE_WARNINGS_AS_ERRORS}>:/WX>)
+  add_compile_options(/W4 $<$<NOT:$<BOOL:${ENVBRIDGE_WITH_RTTI}>>:/GR-> /EHs-c-
+                      $<$<BOOL:${ENVBRIDGE_WARNINGS_AS_ERRORS}>:/WX>)
   add_compile_definitions(_CRT_SECURE_NO_WARNINGS _HAS_EXCEPTIONS=0)
 else()
   add_compile_options(-Wall -Wextra -Wpedantic -Wshadow -Wconversion -Wsign-conversion -Wold-style-cast
-                      -fno-exceptions -fno-rtti $<$<BOOL:${ENVBRIDGE_WARNINGS_AS_ERRORS}>:-Werror>)
+                      -fno-exceptions $<$<NOT:$<BOOL:${ENVBRIDGE_WITH_RTTI}>>:-fno-rtti>
+                      $<$<BOOL:${ENVBRIDGE_WARNINGS_AS_ERRORS}>:-Werror>)
 endif()
 if(ENVBRIDGE_SANITIZE)
   add_compile_options(-fsanitize=address,undefined,float-cast-overflow -fno-sanitize-recover=all)
@@ -32,10 +36,10 @@ set(CMAKE_CXX_EXTENSIONS OFF)
 
 add_library(envbridge STATIC
   src/action_log.cpp src/action_table.cpp src/arena_set.cpp src/behavior.cpp src/client.cpp src/column_filler.cpp
-  src/crowd.cpp src/dialler.cpp src/dtype.cpp src/hello.cpp src/info_table.cpp src/layout.cpp src/population.cpp
-  src/response.cpp src/route.cpp src/shared_memory.cpp src/simulator.cpp src/socket.cpp src/socket_dial.cpp
-  src/socket_link.cpp src/space.cpp src/stream.cpp src/text.cpp src/tick.cpp src/tls.cpp src/value.cpp
-  src/value_codec.cpp src/wire.cpp src/world.cpp)
+  src/crowd.cpp src/dialler.cpp src/dtype.cpp src/hello.cpp src/info_table.cpp src/layout.cpp src/mailbox.cpp
+  src/population.cpp src/response.cpp src/route.cpp src/shared_memory.cpp src/simulator.cpp src/socket.cpp
+  src/socket_dial.cpp src/socket_link.cpp src/space.cpp src/stream.cpp src/text.cpp src/tick.cpp src/tls.cpp
+  src/value.cpp src/value_codec.cpp src/wire.cpp src/world.cpp)
 add_library(envbridge::envbridge ALIAS envbridge)
 include(GNUInstallDirs)
 target_include_directories(envbridge PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>

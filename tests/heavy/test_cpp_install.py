@@ -11,6 +11,7 @@ project(game CXX)
 find_package(envbridge 0.1 REQUIRED)
 add_executable(game {source})
 target_link_libraries(game PRIVATE envbridge::envbridge)
+target_compile_options(game PRIVATE -fno-exceptions -fno-rtti)
 target_link_options(game PRIVATE -fsanitize=address,undefined)
 """
 

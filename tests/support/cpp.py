@@ -29,7 +29,12 @@ def build():
     BUILD.mkdir(parents=True, exist_ok=True)
     switches = ("BUILD_TESTS", "BUILD_EXAMPLES", "SANITIZE")
     options = [f"-DENVBRIDGE_{switch}=ON" for switch in switches]
-    options += ["-DCMAKE_UNITY_BUILD=ON", "-DCMAKE_BUILD_TYPE=None", "-DCMAKE_CXX_FLAGS=-g1"]
+    options += [
+        "-DENVBRIDGE_WITH_RTTI=OFF",
+        "-DCMAKE_UNITY_BUILD=ON",
+        "-DCMAKE_BUILD_TYPE=None",
+        "-DCMAKE_CXX_FLAGS=-g1",
+    ]
     options += ["-DCMAKE_CXX_COMPILER_LAUNCHER=ccache"] if shutil.which("ccache") else []
     with (BUILD / "lock").open("w") as lock:
         fcntl.flock(lock, fcntl.LOCK_EX)

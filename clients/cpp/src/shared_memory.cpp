@@ -29,12 +29,11 @@ bool is_servers_memory(const std::string& path) {
          std::string_view(target.data(), target.size()) == kName;
 }
 
-std::shared_ptr<void> map_file(const std::string& path, std::size_t size) {
+std::shared_ptr<void> map_file(const std::string& path, std::size_t& size) {
   const int file = open(path.c_str(), O_RDWR | O_CLOEXEC);
   if (file < 0) return nullptr;
-  // Touching a page past the end of a shorter file would be a SIGBUS.
-  const bool is_whole = lseek(file, 0, SEEK_END) == static_cast<off_t>(size);
-  void* start = is_whole ? mmap(nullptr, size, PROT_READ | PROT_WRITE, MAP_SHARED, file, 0) : MAP_FAILED;
+  size = static_cast<std::size_t>(lseek(file, 0, SEEK_END));
+  void* start = mmap(nullptr, size, PROT_READ | PROT_WRITE, MAP_SHARED, file, 0);
   close(file);
   if (start == MAP_FAILED) return nullptr;
   return {start, [size](void* mapped) { munmap(mapped, size); }};
@@ -47,11 +46,15 @@ SharedMemory SharedMemory::attach(std::string_view offer) {
   if (offer.size() != sizeof offered) return {};
   std::memcpy(&offered, offer.data(), sizeof offered);
   const std::string path = "/proc/" + std::to_string(offered.process) + "/fd/" + std::to_string(offered.descriptor);
-  const std::size_t half = offered.half;
-  const std::shared_ptr<void> mapping = is_servers_memory(path) ? map_file(path, kProofBytes + 2 * half) : nullptr;
-  if (!mapping || std::memcmp(mapping.get(), offered.proof.data(), offered.proof.size()) != 0) return {};
-  char* halves = static_cast<char*>(mapping.get()) + kProofBytes;
-  return {mapping, {halves, half}, {halves + half, half}};
+  std::size_t size = 0;
+  const std::shared_ptr<void> mapping = is_servers_memory(path) ? map_file(path, size) : nullptr;
+  const std::uint64_t needed = kProofBytes + std::uint64_t{2} * offered.half;
+  auto* start = static_cast<char*>(mapping.get());
+  if (!mapping || size < needed || std::memcmp(start, offered.proof.data(), offered.proof.size()) != 0) return {};
+  SharedMemory memory{mapping, {start + kProofBytes, offered.half}, {start + kProofBytes + offered.half, offered.half}};
+  if (size >= needed + 2 * kMailboxBytes && size % kMailboxBytes == 0)
+    memory.mailboxes = start + size - 2 * kMailboxBytes;
+  return memory;
 }
 
 }  // namespace envbridge::detail

@@ -8,6 +8,8 @@
 
 namespace envbridge::detail {
 
+constexpr std::size_t kMailboxBytes = 1 << 14;
+
 struct SharedMemory {
   /// The memory that a server offers. It is empty if the server is another user's, container's or machine's.
   static SharedMemory attach(std::string_view offer);
@@ -16,6 +18,8 @@ struct SharedMemory {
 
   std::shared_ptr<void> mapping;
   Span<char> incoming, outgoing;
+  /// The server's and then the client's, if there are any.
+  void* mailboxes = nullptr;
 };
 
 }  // namespace envbridge::detail
