@@ -60,12 +60,18 @@ class McapFile:
 
     def entries(self) -> Iterator[Entry]:
         """Topics that are not envbridge's are skipped."""
-        from mcap.records import Channel, Message
+        from mcap.records import Channel, Message, Statistics
 
         topics: dict[int, tuple[int, str]] = {}
+        count = 0
         for record in self._records():
-            if type(record) is Message and record.channel_id in topics:
-                yield Entry(*topics[record.channel_id], record.log_time / 1e9, record.data)
+            if type(record) is Message:
+                count += 1
+                if record.channel_id in topics:
+                    yield Entry(*topics[record.channel_id], record.log_time / 1e9, record.data)
+            elif type(record) is Statistics and record.message_count != count:
+                # A chunk whose first byte is damaged looks like a record of a future kind, and is skipped.
+                raise self.damaged(f"it should have {record.message_count:,} messages, and has {count:,}")
             elif type(record) is Channel and (found := _TOPIC.fullmatch(record.topic)):
                 topics[record.id] = int(found[1]), found[2]
 
