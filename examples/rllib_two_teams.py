@@ -3,14 +3,13 @@
     python examples/rllib_two_teams.py [--deaths keep]
 
 Each team has its own PPO policy. Their returns against each other say little, because both improve. So before
-and after training, each team's policy also plays a team that acts at random.
+and after training, each team's policy also plays the skirmish's scripted team.
 """
 
 import argparse
 import sys
 from typing import Any
 
-import numpy as np
 import ray
 import torch
 from ray.rllib.algorithms.algorithm import Algorithm
@@ -19,13 +18,13 @@ from ray.rllib.core.rl_module.rl_module import RLModule
 
 import bridge.rllib
 
-SKIRMISH = [sys.executable, "-m", "bridge", "sim", "demo:skirmish", "--arg", "two_teams=True"]
-# The skirmish reports a battle from blue's side.
-VICTORY = {"blue": "battle_won", "red": "battle_lost"}
+SKIRMISH = [sys.executable, "-m", "bridge", "sim", "demo:skirmish"]
+TEAMS = ("blue", "red")
 
 
 def make_config(arguments: argparse.Namespace) -> PPOConfig:
-    config = bridge.rllib.multi_agent(PPOConfig(), launch=SKIRMISH, policy_per="team", deaths=arguments.deaths)
+    launch = [*SKIRMISH, "--arg", "two_teams=True"]
+    config = bridge.rllib.multi_agent(PPOConfig(), launch=launch, policy_per="team", deaths=arguments.deaths)
     # Runners reserve no core each, or Ray would wait for ever on a machine with too few.
     config.env_runners(num_env_runners=arguments.env_runners, num_cpus_per_env_runner=0, sample_timeout_s=600)
     return (
@@ -43,30 +42,25 @@ def sample_action(module: RLModule, observation: dict[str, Any]) -> int:
     return int(torch.distributions.Categorical(logits=logits).sample())
 
 
-def win_rate(algorithm: Algorithm, team: str, battles: int) -> float:
-    """The share of battles that a team's policy wins against random allowed actions."""
-    module, generator, wins = algorithm.get_module(team), np.random.default_rng(0), 0
-
-    def choose(seat_team: str, observation: dict[str, Any]) -> int:
-        if seat_team == team:
-            return sample_action(module, observation)
-        return int(generator.choice(np.flatnonzero(observation["action_mask"])))
-
-    with bridge.rllib.MultiAgentEnv({"launch": SKIRMISH}) as env:
+def win_rate(module: RLModule, difficulty: float, battles: int) -> float:
+    """The share of battles that a policy wins against the script. Each team sees the field from its own side."""
+    wins = 0
+    with bridge.rllib.MultiAgentEnv({"launch": SKIRMISH, "parameters": {"difficulty": difficulty}}) as env:
         for battle in range(battles):
             (observations, infos), terminated, is_over = env.reset(seed=battle), {}, False
             while not is_over:
                 living = [agent for agent in observations if not terminated.get(agent)]
-                actions = {agent: choose(env.seats[agent].team, observations[agent]) for agent in living}
+                actions = {agent: sample_action(module, observations[agent]) for agent in living}
                 observations, _, terminated, truncated, infos = env.step(actions)
                 is_over = terminated["__all__"] or truncated["__all__"]
-            wins += any(info[VICTORY[team]] for info in infos.values())
+            wins += any(info["battle_won"] for info in infos.values())
     return wins / battles
 
 
 def print_win_rates(algorithm: Algorithm, when: str, battles: int) -> None:
-    rates = ", ".join(f"{team} {win_rate(algorithm, team, battles):.0%}" for team in VICTORY)
-    print(f"{when} training, wins against a random team: {rates}", flush=True)
+    for difficulty in (0.5, 1.0):
+        rates = ", ".join(f"{team} {win_rate(algorithm.get_module(team), difficulty, battles):.0%}" for team in TEAMS)
+        print(f"{when} training, wins against the script at difficulty {difficulty}: {rates}", flush=True)
 
 
 def train(algorithm: Algorithm, arguments: argparse.Namespace) -> None:
@@ -75,7 +69,7 @@ def train(algorithm: Algorithm, arguments: argparse.Namespace) -> None:
     while steps < arguments.steps:
         sampled = algorithm.train()["env_runners"]
         steps = int(sampled["num_env_steps_sampled_lifetime"])
-        returns = ", ".join(f"{team} {sampled['module_episode_returns_mean'][team]:.2f}" for team in VICTORY)
+        returns = ", ".join(f"{team} {sampled['module_episode_returns_mean'][team]:.2f}" for team in TEAMS)
         print(f"{steps:,} steps: the sum of each team's returns is {returns}", flush=True)
     print_win_rates(algorithm, "After", arguments.battles)
 
@@ -85,7 +79,7 @@ def parse(words: list[str] | None = None) -> argparse.Namespace:
     parser.add_argument("--deaths", choices=["remove", "keep"], default="remove", help="what becomes of the dead")
     parser.add_argument("--env-runners", type=int, default=2, help="how many runners sample for training")
     parser.add_argument("--steps", type=int, default=20_000, help="how many steps of an arena to train for")
-    parser.add_argument("--battles", type=int, default=100, help="how many battles measure each win rate")
+    parser.add_argument("--battles", type=int, default=50, help="how many battles measure each win rate")
     parser.add_argument("--seed", type=int, default=0)
     return parser.parse_args(words)
 

@@ -4,13 +4,14 @@ from bridge.extras import needs_extra
 
 with needs_extra("rllib", "bridge.rllib"):
     from bridge.rllib.configuring import multi_agent, single_agent
-    from bridge.rllib.modules import MaskedAPPOModule, MaskedPPOModule
+    from bridge.rllib.modules import MaskedAPPOModule, MaskedCatalog, MaskedPPOModule
     from bridge.rllib.multi_agent_env import MultiAgentEnv
     from bridge.rllib.runners import fleets, set_parameters
     from bridge.rllib.single_agent_env import SingleAgentEnv
 
 __all__ = [
     "MaskedAPPOModule",
+    "MaskedCatalog",
     "MaskedPPOModule",
     "MultiAgentEnv",
     "SingleAgentEnv",

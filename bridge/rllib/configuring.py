@@ -9,7 +9,7 @@ from ray.rllib.core.rl_module.rl_module import RLModuleSpec
 from bridge.envs.vector_env import VectorEnv
 from bridge.errors import UsageError
 from bridge.protocol.spec import BehaviorSpec
-from bridge.rllib.modules import MaskedCatalog, masked_version
+from bridge.rllib.modules import masked_version
 from bridge.rllib.multi_agent_env import MultiAgentEnv
 from bridge.rllib.policy_map import PolicyMap, PolicyPer
 from bridge.rllib.single_agent_env import SingleAgentEnv, refuse_unfit_options
@@ -113,7 +113,8 @@ def _choose_model(
     translations = [Translation(behavior, preprocess=preprocess, masks=masks) for behavior in behaviors]
     if not masks and options.get("on_masked", "error") == "error" and any(one.has_masks for one in behaviors):
         raise UsageError('with masks=False the policy will choose masked actions; give on_masked="replace" or "pass"')
-    default, chosen = config.get_default_rl_module_spec(), config.rl_module_spec
+    default: Any = config.get_default_rl_module_spec()
+    chosen = config.rl_module_spec
     is_default = isinstance(chosen, RLModuleSpec) and chosen.module_class is default.module_class
     if not (is_default and any(translation.has_masks for translation in translations)):
         return
@@ -122,5 +123,5 @@ def _choose_model(
             f"the simulator has action masks, which {type(config).__name__}'s model ignores. Use PPO, APPO or IMPALA; "
             'set an RLModule of your own first; or give masks=False and on_masked="replace"'
         )
-    chosen.module_class, chosen.catalog_class = module, chosen.catalog_class or MaskedCatalog
+    chosen.module_class = module
     config.rl_module(rl_module_spec=chosen)

@@ -33,10 +33,11 @@ class MaskedPPOModule(DefaultPPOTorchRLModule):
     """
 
     def __init__(self, *arguments: Any, catalog_class: Any = None, **options: Any) -> None:
-        super().__init__(*arguments, catalog_class=catalog_class or MaskedCatalog, **options)
+        options["catalog_class"] = catalog_class or MaskedCatalog
+        super().__init__(*arguments, **options)  # type: ignore[no-untyped-call]
 
     def setup(self) -> None:
-        super().setup()
+        super().setup()  # type: ignore[no-untyped-call]
         self._is_masked = _has_masks(self.observation_space)
 
     def _forward(self, batch: Batch, **options: Any) -> Batch:

@@ -25,7 +25,7 @@ class MultiAgentEnv(multi_agent_env.MultiAgentEnv):
     """
 
     def __init__(self, config: Mapping[str, Any]) -> None:
-        super().__init__()
+        super().__init__()  # type: ignore[no-untyped-call]
         options = dict(config)
         preprocess, masks = options.pop("preprocess", True), options.pop("masks", True)
         self._max_lives, self.render_mode = options.pop("max_lives", 1), options.pop("render_mode", None)
@@ -66,7 +66,7 @@ class MultiAgentEnv(multi_agent_env.MultiAgentEnv):
         observations, _, infos = self._deliver(self._due(reports))
         return observations, infos
 
-    def step(self, action_dict: ByAgent) -> tuple[ByAgent, ByAgent, ByAgent, ByAgent, ByAgent]:
+    def step(self, action_dict: ByAgent) -> tuple[ByAgent, Any, Any, Any, ByAgent]:
         if unknown := [name for name in action_dict if name not in self.seats]:
             raise InvalidActionError(f"there is no agent {unknown[0]!r}; nothing was sent")
         actions = {name: self._translations[name].action(action) for name, action in action_dict.items()}
@@ -95,7 +95,7 @@ class MultiAgentEnv(multi_agent_env.MultiAgentEnv):
                 # RLlib drops a reward that comes with a first observation.
                 rewards[name], self._unpaid[name] = 0.0, report.reward
         self.agents = [name for name in self.seats if name in self._open or name in reports]
-        self._open = {name for name in self.agents if not (name in reports and reports[name].ended)}
+        self._open = self._open.union(reports) - {name for name, report in reports.items() if report.ended}
         return observations, rewards, infos
 
     def _observation(self, name: str, report: Report) -> Any:

@@ -24,7 +24,7 @@ class PolicyMap:
                 "give policy_per= a function that names them"
             )
 
-    def __call__(self, agent: str, episode: Any = None, **others: Any) -> str:
+    def __call__(self, agent: Any, episode: Any = None, **others: Any) -> str:
         return self.policies[agent]
 
     def check_sharing(self, env: MultiAgentEnv) -> None:

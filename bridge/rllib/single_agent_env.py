@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
-import tree
+import tree  # type: ignore[import-untyped]
 from gymnasium.vector.utils import batch_space, concatenate, create_empty_array
 
 from bridge.envs.vector_env import VectorEnv

@@ -5,7 +5,7 @@ from copy import deepcopy
 from typing import Any
 
 import numpy as np
-import tree
+import tree  # type: ignore[import-untyped]
 from gymnasium import spaces
 
 from bridge.errors import InvalidActionError, UsageError
@@ -61,8 +61,8 @@ class Translation:
         return {ACTION_MASK: self._flat_mask(mask), OBSERVATIONS: value} if self.has_masks else value
 
     @staticmethod
-    def _floats(array: Array) -> Array:
-        floats = array.astype(np.float32)
+    def _floats(array: Any) -> Array:
+        floats: Array = array.astype(np.float32)
         if array.ndim != 3:
             return floats.ravel()
         return floats / np.float32(255) if array.dtype == np.uint8 else floats
@@ -94,7 +94,7 @@ def _from_zero(space: Space) -> Space:
     """RLlib numbers choices from 0, whatever a space's `start` says."""
     match space:
         case spaces.Discrete():
-            return spaces.Discrete(space.n)
+            return spaces.Discrete(int(space.n))
         case spaces.MultiDiscrete():
             return spaces.MultiDiscrete(space.nvec)
         case spaces.Tuple():
