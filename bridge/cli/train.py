@@ -46,6 +46,8 @@ def command(
     insecure: shared.Insecure = False,
     connect_timeout: shared.ConnectTimeout = 60.0,
     step_timeout: shared.StepTimeout = 60.0,
+    record: shared.Record = None,
+    prometheus: shared.Prometheus = None,
     behavior: Annotated[str | None, _option(_TASK, "The kind of agent to train, if there are several.")] = None,
     policy: Annotated[
         list[str] | None, _option(_TASK, "Who acts for another behavior.", metavar="BEHAVIOR=POLICY")
@@ -110,7 +112,8 @@ def command(
         tensorboard=tensorboard,
         resume=resume,
     )
-    _train(plan, listen, server_options(tls_certificate, tls_key, insecure, connect_timeout, step_timeout))
+    settings = server_options(tls_certificate, tls_key, insecure, connect_timeout, step_timeout, record, prometheus)
+    _train(plan, listen, settings)
 
 
 def _given(**values: Any) -> dict[str, Any]:
@@ -143,6 +146,8 @@ def _train(plan: "Plan", listen: str | None, settings: dict[str, Any]) -> None:
     try:
         if plan.simulators.launch is None or listen is not None:
             print(f"Listening on {server.address} (gRPC) and {server.tcp_address}.", flush=True)
+        if server.prometheus_url is not None:
+            print(f"Statistics are at {server.prometheus_url}", flush=True)
         with meter:
             run.train(server)
     except KeyboardInterrupt:
@@ -161,6 +166,8 @@ def _progress(status: "Status") -> str:
             parts.append(f"{name} {value:,.2f}")
     if status.restarts:
         parts.append(f"simulator restarts {status.restarts}")
+    if status.shares:
+        parts.append("time in " + " / ".join(f"{part} {share:.0%}" for part, share in status.shares.items()))
     return ", ".join(parts)
 
 

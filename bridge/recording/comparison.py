@@ -7,13 +7,14 @@ from dataclasses import dataclass
 from typing import Any
 
 from bridge.errors import ProtocolError, SimulatorError, UsageError
-from bridge.protocol.commands import Command, Render, Reset, Step
+from bridge.protocol.commands import Command, Render, Step
 from bridge.protocol.events import Tick
 from bridge.protocol.spec import Capability, SimulatorSpec
 from bridge.recording.differences import Difference, TickComparer
 from bridge.recording.exchanges import Exchange, RecordedSimulator
 from bridge.recording.player_actions import UnreportedActionError, with_player_actions
 from bridge.recording.recording import Source, opened
+from bridge.recording.seeding import Seeding, has_seed
 from bridge.server.connection import Connection
 from bridge.server.launcher import CommandLine
 from bridge.server.owned import open_server
@@ -77,7 +78,8 @@ def compare(
             ending.callback(host.pool.release, connection)
             if connection.spec.hardware and not allow_hardware:
                 raise UsageError(f"{connection.name} is hardware; allow it to move with --allow-hardware")
-            comparer = TickComparer(recorded.number, recorded.spec, tolerance, ignore)
+            is_ever_seeded = any(has_seed(exchange.command) for exchange in recording.exchanges(recorded.number))
+            comparer = TickComparer(recorded, Seeding(recorded.spec, is_ever_seeded=is_ever_seeded), tolerance, ignore)
             replay = _Replay(recorded, connection, host, result, on_tick)
             replay.run(recording.exchanges(recorded.number), comparer)
         if result.difference is not None:
@@ -117,10 +119,9 @@ class _Replay:
         result, number = self.result, self.recorded.number
         self.connection.drain(self.server.pool.timeouts.reset)
         result.difference = next(_spec_differences(self.recorded, self.connection.spec), None)
-        was_seeded = False
         try:
             for exchange in with_player_actions(exchanges) if result.difference is None else ():
-                was_seeded |= isinstance(exchange.command, Reset) and exchange.command.seed is not None
+                comparer.seeding.follow(exchange.command)
                 result.difference = comparer.first_difference(exchange.tick, self._ask(exchange.command))
                 if result.difference is not None:
                     break
@@ -128,8 +129,10 @@ class _Replay:
                 self.on_tick(result.ticks)
         except UnreportedActionError as error:
             result.notes += (f"Simulator {number} was compared only in part: {error}.",)
-        if result.difference is not None and result.difference.tick and not was_seeded:
-            result.notes += ("No reset had a seed until then, so a simulator that draws random numbers will differ.",)
+        if rows := comparer.unseeded_rows:
+            result.notes += (f"Simulator {number} differed in {rows:,} rows that came before their seed, as expected.",)
+        if result.difference is not None and result.difference.tick and not comparer.seeding.is_ever_seeded:
+            result.notes += (f"No reset of simulator {number} had a seed, so any random numbers of its will differ.",)
 
     def _ask(self, command: Command) -> Tick:
         """The live tick. A crash or a broken frame counts as a failure, since that may be the very bug."""

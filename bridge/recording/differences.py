@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -10,8 +11,9 @@ from bridge.errors import printable
 from bridge.protocol.events import AgentsRemoved, AgentsReset, ArenaBatch, ArenasReset, Batch, Event, Tick
 from bridge.protocol.info import Info, InfoColumn
 from bridge.protocol.layout import Leaf
-from bridge.protocol.spec import SimulatorSpec
 from bridge.protocol.tensors import Array
+from bridge.recording.exchanges import RecordedSimulator
+from bridge.recording.seeding import Seeding
 
 
 @dataclass(frozen=True)
@@ -75,33 +77,39 @@ def _unequal(one: Array, other: Array, tolerance: float) -> Array:
 
 
 class TickComparer:
-    def __init__(self, simulator: int, spec: SimulatorSpec, tolerance: float, ignore: Collection[str]) -> None:
-        self._simulator, self._spec, self._tolerance, self._ignore = simulator, spec, tolerance, ignore
+    def __init__(
+        self, simulator: RecordedSimulator, seeding: Seeding, tolerance: float, ignore: Collection[str]
+    ) -> None:
+        self.seeding = seeding
+        self.unseeded_rows = 0
+        """Rows that differed, but were not expected to repeat."""
+        self._simulator, self._spec = simulator.number, simulator.spec
+        self._tolerance, self._ignore = tolerance, ignore
 
     def first_difference(self, recorded: Tick, live: Tick) -> Difference | None:
         return next(self._differences(recorded, live), None)
 
     def _differences(self, recorded: Tick, live: Tick) -> Iterator[Difference]:
-        where = self._simulator, recorded.number
+        differ = partial(Difference, self._simulator, recorded.number)
         # The words of a traceback change with any edit, so two failures count as the same.
         if (recorded.error is None) != (live.error is None):
-            yield Difference(*where, "failure", *(one.error and last_line(one.error) for one in (recorded, live)))
+            yield differ("failure", recorded.error and last_line(recorded.error), live.error and last_line(live.error))
         for index in range(max(len(recorded.events), len(live.events))):
             pair = [tick.events[index] if index < len(tick.events) else None for tick in (recorded, live)]
             if (outlines := [self._outline(event) for event in pair])[0] != outlines[1]:
-                yield Difference(*where, f"event {index}", *outlines)
+                yield differ(f"event {index}", outlines[0], outlines[1])
             elif pair[0] is not None and pair[1] is not None:
                 yield from self._row_differences(recorded.number, pair[0], pair[1])
         for name in ("elapsed", "pictures"):
             found = mismatches(getattr(recorded, name), getattr(live, name), self._tolerance)
             if name not in self._ignore:
-                yield from (Difference(*where, name + path, one, other) for path, one, other in found)
+                yield from (differ(name + path, one, other) for path, one, other in found)
 
     def _outline(self, event: Event | None) -> str:
         if event is None:
             return "no event"
         owner = "" if isinstance(event, ArenaBatch | ArenasReset) else f" of {self._behavior_name(event)!r}"
-        return f"{type(event).__name__}{owner} with the ids {_ids(event).tolist()}"
+        return f"{type(event).__name__}{owner} with the ids {ids_of(event).tolist()}"
 
     def _behavior_name(self, event: Any) -> str:
         return self._spec.behaviors[int(event.behavior)].name
@@ -110,17 +118,27 @@ class TickComparer:
         ones, others = self._fields(recorded), self._fields(live)
         if not (names := [name for name in {**ones, **others} if not _are_identical(ones.get(name), others.get(name))]):
             return
-        for row, id_ in enumerate(_ids(recorded).tolist()):
-            owner: dict[str, Any] = {"arena": id_}
-            if not isinstance(recorded, ArenaBatch):
-                owner = {"behavior": self._behavior_name(recorded), "agent": id_}
-            for name in names:
-                for path, *values in mismatches(_cell(ones, name, row), _cell(others, name, row), self._tolerance):
-                    yield Difference(self._simulator, tick, name + path, *values, **owner)
+        for row, id_ in enumerate(ids_of(recorded).tolist()):
+            found = (
+                (name + path, one, other)
+                for name in names
+                for path, one, other in mismatches(_cell(ones, name, row), _cell(others, name, row), self._tolerance)
+            )
+            if (first := next(found, None)) is None:
+                continue
+            if isinstance(recorded, ArenaBatch | ArenasReset):
+                is_seeded, difference = self.seeding.arenas[id_], Difference(self._simulator, tick, *first, arena=id_)
+            else:
+                is_seeded = self.seeding.agents[recorded.behavior][id_]
+                difference = Difference(self._simulator, tick, *first, self._behavior_name(recorded), id_)
+            if is_seeded:
+                yield difference
+            else:
+                self.unseeded_rows += 1
 
     def _fields(self, event: Event) -> dict[str, InfoColumn]:
         """Each column of an event by its name, with the value that the schema gives one that is unset."""
-        count, arenas = len(_ids(event)), self._spec.arenas
+        count, arenas = len(ids_of(event)), self._spec.arenas
         columns: dict[str, Array] = {}
         if isinstance(event, Batch):
             spec = self._spec.behaviors[event.behavior]
@@ -144,7 +162,7 @@ class TickComparer:
         return {f"info {'.'.join(path)!r}": column for path, column in info.items() if not is_ignored(path)}
 
 
-def _ids(event: Event) -> Array:
+def ids_of(event: Event) -> Array:
     if isinstance(event, Batch):
         return np.arange(len(event.rewards)) if event.ids is None else event.ids
     return event.ids

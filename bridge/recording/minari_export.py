@@ -38,7 +38,7 @@ def export_minari(
         metadata: For `minari.create_dataset_from_buffers`, such as `author` and `description`.
     """
     with needs_extra("minari", "Exporting to Minari"):
-        import h5py  # noqa: F401
+        import h5py  # type: ignore[import-untyped]  # noqa: F401
         import minari
         from minari.data_collector import EpisodeBuffer
         from minari.storage import get_dataset_path

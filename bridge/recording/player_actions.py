@@ -15,6 +15,7 @@ from bridge.protocol.events import AgentsRemoved, AgentsReset, Batch, Tick
 from bridge.protocol.ledger import Ledger
 from bridge.protocol.spec import BehaviorSpec
 from bridge.protocol.tensors import Array
+from bridge.recording.differences import ids_of
 from bridge.recording.exchanges import Exchange
 
 
@@ -64,8 +65,7 @@ def _reported(index: int, spec: BehaviorSpec, ids: Array, ticks: Iterator[Tick])
     for event in (event for tick in itertools.chain([first], ticks) for event in tick.events):
         if not (isinstance(event, Batch | AgentsRemoved | AgentsReset) and event.behavior == index):
             continue
-        slots = np.arange(len(event.rewards)) if isinstance(event, Batch) and event.ids is None else event.ids
-        if not (rows := missing[slots]).any():
+        if not (rows := missing[slots := ids_of(event)]).any():
             continue
         if not (isinstance(event, Batch) and event.actions):
             break

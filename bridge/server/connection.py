@@ -70,6 +70,8 @@ class Connection:
         self.closed_because: str | None = None
         self.arrived = 0.0
         """When the latest frame came, by `perf_counter`."""
+        self.sending = 0.0
+        """The seconds that the link took over the latest command, until a timesheet takes them."""
         self.tap = None if recorder is None else Tap(recorder, spec)
         self._limits = limits
         self._encoder = CommandEncoder(spec)
@@ -91,8 +93,10 @@ class Connection:
         if self.tap is not None:
             self.tap.command(command, message, parts, size)
         self.commands += 1
+        started = perf_counter()
         try:
             self.link.send(message, parts, size, timeout)
+            self.sending = perf_counter() - started
         except LinkClosedError:
             return
         except TimeoutError:

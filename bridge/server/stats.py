@@ -25,7 +25,7 @@ class Stats:
     simulator_seconds: float = 0.0
     """Waiting for ticks: the simulators' own work, their client library, and the network."""
     bridge_seconds: float = 0.0
-    """Checking and sending actions, and decoding and checking ticks."""
+    """Checking and encoding actions, and decoding and checking ticks."""
     learner_seconds: float = 0.0
     """Everything between one call of the fleet and the next: the policy, its updates, and wrappers."""
     restarts: int = 0
@@ -89,8 +89,15 @@ class Timesheet:
         self._mark = now
 
     def charge_bridge(self) -> None:
-        now = perf_counter()
-        self._bridge += now - self._mark
+        """Time in a link is the simulator's: with no core to spare, a send runs it before it returns."""
+        now, sending = perf_counter(), 0.0
+        for member in self._members:
+            sending += member.connection.sending
+            member.connection.sending = 0.0
+        if sending > (spent := now - self._mark):
+            sending = spent
+        self._simulator += sending
+        self._bridge += spent - sending
         self._mark = now
 
     def charge_wait(self, arrived: float) -> None:

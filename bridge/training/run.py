@@ -5,7 +5,7 @@ import logging
 import tempfile
 import time
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
@@ -30,6 +30,8 @@ class Status:
     evaluated_return: float | None = None
     best_return: float | None = None
     restarts: int = 0
+    shares: dict[str, float] = field(default_factory=dict)
+    """Of the time, that of the "simulator", the "bridge" and the "learner". An evaluation's is not counted."""
     has_reached_target: bool = False
     policy: Path | None = None
     """Where the latest policy is, once it has been saved."""
@@ -123,7 +125,8 @@ class Run:
         status, learner = self.status, self._learner
         status.steps, status.recent_return = learner.steps, learner.recent_return
         status.steps_per_second = (learner.steps - self._first_steps) / max(time.monotonic() - self._started, 1e-9)
-        status.restarts = sum(member.restarts for member in learner.fleet.members)
+        stats = learner.fleet.stats()
+        status.restarts, status.shares = stats.restarts, stats.shares
 
     def _check_target(self, found: float | None) -> None:
         if found is not None and self._plan.target_return is not None and found >= self._plan.target_return:

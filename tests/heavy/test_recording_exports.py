@@ -90,9 +90,9 @@ def test_a_full_disk_is_a_clear_error_and_leaves_a_readable_file(tmp_path):
     )
     require(sys.platform == "linux" and can_mount, "the right to make a mount namespace")
     (disk := tmp_path / "disk").mkdir()
-    script = 'mount -t tmpfs -o size=1m small "$0" && "$@"; code=$?; cp "$0/run.mcap" "$0/.."; exit $code'
+    script = 'mount -t tmpfs -o size=160k small "$0" && "$@"; code=$?; cp "$0/run.mcap" "$0/.."; exit $code'
     launch = " ".join(sim("tests.support.recorded:Played"))
-    command = [*ENVBRIDGE, "record", disk / "run.mcap", "--launch", launch, "--param", "length=3", "--pace", "0"]
+    command = [*ENVBRIDGE, "record", disk / "run.mcap", "--launch", launch, "--param", "length=3", "--pace", "500"]
     run = subprocess.run([*unshare, "sh", "-c", script, disk, *command], capture_output=True, text=True)
     assert run.returncode == 3
     assert f"error: cannot write the recording {disk / 'run.mcap'}: No space left on device." in run.stderr

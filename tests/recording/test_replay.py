@@ -1,11 +1,12 @@
 import shlex
 
+import gymnasium
 import numpy as np
 import pytest
 
 import bridge
 from bridge.errors import SimulatorError, UsageError
-from bridge.recording import Difference, compare, stand_in
+from bridge.recording import Difference, Recording, compare, stand_in
 from tests.support.counting import Counter
 from tests.support.recorded import busy_yard, cheetahs, count, play_yard, serving, standing_in
 from tests.support.running import ENVBRIDGE, envbridge, sim
@@ -113,6 +114,30 @@ def test_tolerance_and_ignored_fields(unchanged):
     assert difference(unchanged, Changed("key"), ignore=["info.clock"]) is not None
     with pytest.raises(UsageError, match="what can be ignored"):
         compare(unchanged, ignore=["reward"])
+
+
+def test_an_evaluation_repeats_from_its_seeds_on(path):
+    def carts():
+        return [gymnasium.make("CartPole-v1") for _ in range(4)]
+
+    with serving(carts(), record=path) as server:
+        evaluation = bridge.evaluate("random", server, episodes=3, seed=11)
+    found = {episode.seed: episode.return_ for episode in Recording(path).episodes()}
+    assert found == {episode.seed: episode.return_ for episode in evaluation.episodes}
+    with serving(carts()) as server:
+        comparison = compare(path, server)
+    assert comparison.difference is None
+    assert "rows that came before their seed" in str(comparison)
+    (heavier := carts())[1].unwrapped.gravity = 9.81
+    assert difference(path, heavier).agent == 1
+
+
+def test_a_recording_with_no_seed_is_compared_whole(path):
+    record_counter(path, Changed(), seed=None)
+    with serving(Changed("reward")) as server:
+        comparison = compare(path, server)
+    assert comparison.difference.tick == 7
+    assert "No reset of simulator 0 had a seed" in str(comparison)
 
 
 def test_another_spec_is_a_difference_and_hardware_is_not_moved(unchanged):

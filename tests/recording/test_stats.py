@@ -56,6 +56,8 @@ def test_each_second_goes_to_whoever_spent_it(server, serve, monkeypatch, way):
         costing(100, fleet.members[0].connection.link, "receive")
         costing(1, fleet.members[0].ledger, "apply")
         costing(2, fleet, "_plan")
+        send = (link := fleet.members[0].connection.link).send
+        monkeypatch.setattr(link, "send", lambda *arguments: (send(*arguments), spend(1000)))
         for _ in range(3):
             spend(10)
             if way == "step_every_slot":
@@ -63,8 +65,8 @@ def test_each_second_goes_to_whoever_spent_it(server, serve, monkeypatch, way):
             else:
                 fleet.send({"agent": [0]})
                 fleet.recv(timeout=None if way == "send and recv" else 600)
-    assert server.stats().times == {"simulator": 300, "bridge": 9, "learner": 30}
-    assert server.stats().seconds == 339
+        assert server.stats().times == {"simulator": 3300, "bridge": 9, "learner": 30}
+        assert server.stats().seconds == 3339
 
 
 def test_invalid_values_are_counted_whether_they_raise_or_truncate(server, serve):

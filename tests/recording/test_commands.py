@@ -1,0 +1,23 @@
+import re
+import shlex
+
+from bridge.recording import Recording
+from tests.support.running import ENVBRIDGE, envbridge, sim
+
+CORRIDOR = shlex.join(sim("demo:corridor", copies=4))
+
+
+def test_train_records_shows_its_time_and_repeats_on_a_stand_in(tmp_path):
+    def train(launch, out, *options):
+        common = ["train", "--algo", "ars", "--steps", 600, "--max-episode-steps", 20, "--no-tensorboard"]
+        run = envbridge(*common, "--launch", launch, "--out", out, *options, cwd=tmp_path)
+        assert run.returncode == 0, run.stderr
+        return run.stdout
+
+    output = train(CORRIDOR, "live", "--record", "run.mcap", "--prometheus", 0)
+    assert re.search(r"Statistics are at http://127\.0\.0\.1:\d+/metrics", output)
+    shares = re.search(r"time in simulator (\d+)% / bridge (\d+)% / learner (\d+)%", output).groups()
+    assert 98 <= sum(map(int, shares)) <= 102
+    assert Recording(tmp_path / "run.mcap").is_complete
+    train(shlex.join([*ENVBRIDGE, "replay", "run.mcap", "--serve"]), "again")
+    assert (tmp_path / "again/policy.json").read_bytes() == (tmp_path / "live/policy.json").read_bytes()
