@@ -93,4 +93,16 @@ class Crowd {
   std::unique_ptr<bool[]> flags_;  // std::vector<bool> holds no bools.
 };
 
+template <class Condition>
+void Crowd::select(Condition condition) {
+  ids_.resize(population_.slots().size());
+  int* next = ids_.data();
+  int agent = 0;
+  for (const Slot& slot : population_.slots()) {
+    *next = agent++;
+    next += condition(slot) ? 1 : 0;
+  }
+  ids_.resize(static_cast<std::size_t>(next - ids_.data()));
+}
+
 }  // namespace envbridge::detail

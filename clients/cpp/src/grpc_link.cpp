@@ -18,6 +18,7 @@ namespace envbridge::detail {
 namespace {
 
 constexpr const char* kMethod = "/envbridge.v1.BridgeService/Exchange";
+constexpr int kTurnsInAPoll = 8;
 
 Ending explain(const grpc::Status& status, const std::string& address) {
   const std::string details = printable(status.error_message());
@@ -96,8 +97,9 @@ class GrpcLink final : public Link {
   bool receive(double seconds, Frame& frame) override {
     if (std::exchange(has_frame_, false)) incoming_.Clear();
     begin_next();
-    while (!has_frame_ && !ending && turn(seconds)) {
-    }
+    // A turn that does not wait handles only one of gRPC's own events, and a frame may be behind several.
+    for (int idle = 0; !has_frame_ && !ending && idle < (seconds > 0 ? 1 : kTurnsInAPoll);)
+      idle += turn(seconds) ? 0 : 1;
     if (!has_frame_) return false;
     if (!incoming_.TrySingleSlice(&bytes_).ok() && !incoming_.DumpToSingleSlice(&bytes_).ok()) bytes_ = grpc::Slice();
     frame = {as_bytes(bytes_.begin(), bytes_.size()), {}};

@@ -19,10 +19,6 @@ Crowds make_crowds(Simulator& simulator, Context& context) {
 
 bool is_duration(double seconds) { return seconds >= 0 && std::isfinite(seconds); }
 
-bool are_below(const Chosen& chosen, int count) {
-  return std::all_of(chosen.ids.begin(), chosen.ids.end(), [count](int id) { return id < count; });
-}
-
 Chosen unseeded(int count) {
   Chosen all;
   for (int id = 0; id < count; ++id) all.add(id);
@@ -53,33 +49,6 @@ const std::string& World::fault() const {
     if (simulator_.fault_.empty() && !crowd->fault().empty()) return crowd->fault();
   }
   return simulator_.fault_;
-}
-
-template <class Visitor>
-void World::each_slot(Visitor visit) {
-  for (const auto& crowd : crowds_) {
-    for (Slot& slot : crowd->population().slots()) visit(slot);
-  }
-}
-
-bool World::accepts(const Targets& targets) const {
-  const auto exists = [this](const Chosen& chosen) {
-    return chosen.behavior < crowds_.size() && are_below(chosen, crowds_[chosen.behavior]->population().capacity());
-  };
-  return std::all_of(targets.agents.begin(), targets.agents.end(), exists) &&
-         are_below(targets.arenas, arenas_.count());
-}
-
-bool World::accepts(const Response& command, std::string& problem) const {
-  if (!is_driven_ && !command.everything) blame(problem, {"a reset of everything must come first"});
-  if (command.demonstration) blame(problem, {"it asked for a demonstration, which this client did not offer"});
-  if (!accepts(command.reset) || !accepts(command.truncate))
-    blame(problem, {"it chose agents or arenas that don't exist"});
-  for (const ActionBatch& batch : command.actions) {
-    if (batch.behavior >= crowds_.size()) blame(problem, {"it sent actions for a behavior that does not exist"});
-    if (!problem.empty() || !crowds_[batch.behavior]->accepts(batch, problem)) break;
-  }
-  return problem.empty();
 }
 
 void World::begin(const Response& command) {
@@ -190,16 +159,6 @@ void World::judge() {
   for (const auto& crowd : crowds_) crowd->judge();
 }
 
-/// Applies what the user changed since the last step, or while the tick was held.
-void World::catch_up() {
-  for (const auto& crowd : crowds_) crowd->flush();
-  if (!std::exchange(context_.is_holding, false)) return;
-  for (const auto& crowd : crowds_) {
-    crowd->population().admit();
-    crowd->flush();
-  }
-}
-
 void World::settle() {
   is_settling_ = true;
   settling_steps_left_ = simulator_.settling_steps;
@@ -252,55 +211,6 @@ void World::release() {
   context_.tick.clear();
   stop_moving();
   simulator_.on_release();
-}
-
-void World::stop_moving() {
-  is_moving_ = false;
-  simulator_.safe_stop();
-}
-
-void World::watch() {
-  if (!is_driven_) {
-    // The game may play on for hours, and the next reset will say who is there.
-    for (const auto& crowd : crowds_) crowd->population().drop_changes();
-  }
-  if (!simulator_.action_timeout) return;
-  context_.now = clock_();
-  if (is_moving_ && context_.now - oldest_action() >= *simulator_.action_timeout) expire();
-}
-
-double World::oldest_action() const {
-  double oldest = kInfinity;
-  for (const auto& crowd : crowds_) oldest = std::min(oldest, crowd->oldest_action());
-  return oldest;
-}
-
-/// One hook stops everything, so every episode is cut short.
-void World::expire() {
-  stop_moving();
-  each_slot([](Slot& slot) { slot.expire(); });
-  arenas_.expire();
-}
-
-/// Once no episode has an action, there is none left to expire.
-void World::stop_if_idle() {
-  if (is_moving_ && oldest_action() == kInfinity) stop_moving();
-}
-
-/// A cycle with no tick sent after it. Endings are written as they happen, and all else adds up.
-void World::judge_and_hold() {
-  Tick& tick = context_.tick;
-  context_.is_holding = true;
-  const std::size_t events = tick.events.data.size(), attached = tick.attachment.bytes().size();
-  arenas_.judge();
-  const std::size_t with_arenas = tick.events.data.size();
-  for (const auto& crowd : crowds_) crowd->judge();
-  report(Crowd::Rows::kFinal);
-  // The arenas' rows are needed only ahead of an ending, whose agent is owed its team's rewards until then.
-  if (arenas_.has_new_endings() || tick.events.data.size() > with_arenas) return;
-  tick.events.data.resize(events);
-  tick.attachment.cut_to(attached);
-  arenas_.take_back_rows();
 }
 
 }  // namespace envbridge::detail

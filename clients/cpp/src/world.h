@@ -71,4 +71,11 @@ class World {
   bool is_moving_ = false;
 };
 
+template <class Visitor>
+void World::each_slot(Visitor visit) {
+  for (const auto& crowd : crowds_) {
+    for (Slot& slot : crowd->population().slots()) visit(slot);
+  }
+}
+
 }  // namespace envbridge::detail
