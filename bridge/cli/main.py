@@ -1,6 +1,5 @@
 """Puts the subcommands together, and turns errors into a message and an exit code."""
 
-import importlib.util
 import logging
 import sys
 from typing import Annotated
@@ -8,6 +7,7 @@ from typing import Annotated
 import typer
 
 import bridge
+from bridge.cli import check, demo, eval, export, record, replay, sim, train
 from bridge.errors import BridgeError, UsageError
 
 EXIT_USAGE, EXIT_INFRASTRUCTURE = 2, 3
@@ -19,9 +19,8 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
 )
 # Each command imports what it needs when it runs, so that a launched simulator starts quickly.
-for _name in ("demo", "sim", "train", "eval", "export", "check", "record", "replay"):
-    if importlib.util.find_spec(f"bridge.cli.{_name}"):
-        app.command(_name)(importlib.import_module(f"bridge.cli.{_name}").command)
+for _module in (demo, sim, train, eval, export, check, record, replay):
+    app.command(_module.__name__.rpartition(".")[2])(_module.command)
 
 
 def _show_version(wanted: bool) -> None:

@@ -1,10 +1,12 @@
 """The callbacks of a simulator that has arenas."""
 
+import copy
 from collections.abc import Mapping, Sequence
 from functools import cached_property
 from typing import Any
 
 from bridge.protocol.events import Completion
+from bridge.protocol.info import copied_info
 from bridge.protocol.layout import Layout
 from bridge.protocol.spaces import Space
 from bridge.protocol.spec import Seat
@@ -51,13 +53,13 @@ class ArenaCallbacks:
         return [self.arena_completion(arena) for arena in arenas.tolist()]
 
     def arena_state_batch(self, arenas: Array) -> Any:
-        return self._state_layout.stack([self.arena_state(arena) for arena in arenas.tolist()], "the state")
+        return self._state_layout.stack(map(self.arena_state, arenas.tolist()), "the state")
 
     def team_rewards_batch(self, arenas: Array) -> Any:
-        return [self.team_rewards(arena) for arena in arenas.tolist()]
+        return [copy.copy(self.team_rewards(arena)) for arena in arenas.tolist()]
 
     def arena_info_batch(self, arenas: Array) -> Mapping[str, Any] | Sequence[Mapping[str, Any]]:
-        return [self.arena_info(arena) for arena in arenas.tolist()]
+        return [copied_info(self.arena_info(arena)) for arena in arenas.tolist()]
 
     @cached_property
     def _state_layout(self) -> Layout:

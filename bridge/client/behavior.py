@@ -9,6 +9,7 @@ import numpy as np
 from bridge.client.population import Population
 from bridge.errors import UsageError
 from bridge.protocol.events import AgentsAdded, AgentsRemoved, AgentsReset, Completion
+from bridge.protocol.info import copied_info
 from bridge.protocol.layout import Layout, as_column
 from bridge.protocol.spaces import Space
 from bridge.protocol.tensors import FLOAT64, UINT8, Array
@@ -28,7 +29,7 @@ class Behavior:
     capacity: int = 1
     """The most agents at once."""
     initial_agents: int | None = None
-    """How many slots, from 0, are filled at first. None fills them all."""
+    """How many slots, from 0, are filled at first, and again whenever everything is reset. None fills them all."""
 
     # Callbacks that every behavior has. For agents in arenas, only the first two are needed.
 
@@ -72,31 +73,31 @@ class Behavior:
     # The same for many agents. `agents` is an array of ids, and a batch has a row for each.
 
     def observe_batch(self, agents: Array) -> Any:
-        return self._layouts[0].stack([self.observe(agent) for agent in agents.tolist()], "the observation")
+        return self._layouts[0].stack(map(self.observe, agents.tolist()), "the observation")
 
     def act_batch(self, agents: Array, actions: Any) -> None:
         layout, population = self._layouts[1], self._population
         columns = [np.asarray(leaf, object) if type(leaf) is tuple else leaf for leaf in layout.split(actions, "")]
         for row, agent in enumerate(agents.tolist()):
-            if not population.changes or population.is_settled(agent):
+            if population.is_settled(agent):
                 self.act(agent, layout.row(columns, row))
 
     def reward_batch(self, agents: Array) -> Any:
-        return [self.reward(agent) for agent in agents.tolist()]
+        return [self.reward(agent) if self._population.is_settled(agent) else 0.0 for agent in agents.tolist()]
 
     def completion_batch(self, agents: Array) -> Any:
-        return [self.completion(agent) for agent in agents.tolist()]
+        return [self._population.is_settled(agent) and self.completion(agent) for agent in agents.tolist()]
 
     def reset_batch(self, agents: Array, seeds: Sequence[int | None], options: Mapping[str, Any]) -> None:
         for agent, seed in zip(agents.tolist(), seeds, strict=True):
             self.reset(agent, seed, options)
 
     def mask_batch(self, agents: Array) -> Any:
-        return self._layouts[1].stack([self.mask(agent) for agent in agents.tolist()], "the mask")
+        return self._layouts[1].stack(map(self.mask, agents.tolist()), "the mask")
 
     def info_batch(self, agents: Array) -> Mapping[str, Any] | Sequence[Mapping[str, Any]]:
         """A dict of arrays, in which "_key" may say which rows have "key"; or a dict for each agent."""
-        return [self.info(agent) for agent in agents.tolist()]
+        return [copied_info(self.info(agent)) for agent in agents.tolist()]
 
     def deciding_batch(self, agents: Array) -> Any:
         return [self.deciding(agent) for agent in agents.tolist()]
@@ -107,7 +108,7 @@ class Behavior:
     # What a simulator can do, in any callback or in its constructor
 
     @property
-    def agents(self) -> Array:
+    def agent_ids(self) -> Array:
         """The ids of the agents that are there."""
         return np.flatnonzero(self._population.occupied)
 

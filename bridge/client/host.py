@@ -79,7 +79,7 @@ class Host(Simulator):
 
     @staticmethod
     def _admit(group: Players, slot: int) -> None:
-        if slot in group.agents:
+        if slot in group.agent_ids:
             group.remove_agent(slot)
         group.add_agent(slot)
 

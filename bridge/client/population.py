@@ -65,7 +65,7 @@ class Population:
 
     def is_settled(self, agent: int) -> bool:
         """Whether the agent in this slot is still the one that `episodes` describes."""
-        return not any(agent in change.ids for change in self.changes)
+        return not (self.changes and any(agent in change.ids for change in self.changes))
 
     def earn(self, index: Index, rewards: Array) -> None:
         self.last_rewards[index] = rewards

@@ -44,7 +44,8 @@ def run(
     from now on, and its `safe_stop` runs however this call ends.
 
     Args:
-        target: A `Simulator`, a Gymnasium Env or VectorEnv, or a list of Envs.
+        target: A `Simulator`; a Gymnasium Env or VectorEnv; a PettingZoo Parallel or AEC env; an object with
+            SMAC's methods; or a list of environments of one kind.
         address: HOST:PORT for gRPC, or tcp://HOST:PORT. The default is what the launcher put in the
             environment, or else port 9630 (gRPC) or 9631 (tcp) on this machine.
         transport: "grpc", "tcp", "shm" (which falls back to tcp), or "auto" for the fastest that works.

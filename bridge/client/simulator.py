@@ -46,7 +46,10 @@ class Simulator(Behavior, ArenaCallbacks):
         raise NotImplementedError
 
     def reset_world(self, seed: int | None, options: Mapping[str, Any]) -> None:
-        """Optional: runs first when everything is reset, before each arena's and each agent's reset."""
+        """Optional: runs when everything is reset, before each arena's and each agent's reset.
+
+        The agents that were there at the start are there again, and no others.
+        """
 
     def on_parameters(self, changed: Mapping[str, ParameterValue]) -> None:
         """Optional: the trainer has set these parameters."""

@@ -25,9 +25,9 @@ def as_simulator(target: Any) -> Simulator:
     if isinstance(target, VectorEnv):
         return VectorSimulator(target)
     copies = target if isinstance(target, Sequence) and target else [target]
+    if len({id(getattr(copy, "unwrapped", copy)) for copy in copies}) < len(copies):
+        raise UsageError("the list holds one environment twice; make each copy separately")
     if (game := _game_for(copies[0])) is not None and all(_game_for(copy) is game for copy in copies):
-        if len({id(copy) for copy in copies}) < len(copies):
-            raise UsageError("the list holds one environment twice; make each copy separately")
         return Host([game(copy) for copy in copies])
     if all(isinstance(copy, gymnasium.Env) for copy in copies):
         return GymSimulator(copies)

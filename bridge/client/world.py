@@ -38,6 +38,7 @@ class World:
         self._crowds = [Crowd(behavior, index, spec) for index, behavior in enumerate(behaviors_of(simulator))]
         self._arenas = None if spec.arenas is None else ArenaSet(simulator, spec.arenas, self._crowds)
         self._tick = Tick()
+        self._first_occupants = [crowd.population.occupied.copy() for crowd in self._crowds]
         self._is_demonstrating = False
 
     def apply(self, command: Command) -> Tick:
@@ -181,8 +182,11 @@ class World:
                 self._begin(crowd, chosen, options)
 
     def _reset_everything(self, reset: Reset) -> None:
-        for crowd in self._crowds:
+        for crowd, occupied in zip(self._crowds, self._first_occupants, strict=True):
             crowd.population.reset_is_coming.fill(True)
+            # Who is in a world that runs on its own clock is not for a reset to say.
+            if self.spec.action_timeout is None:
+                crowd.population.occupied[:] = occupied
             crowd.played = None
         self.simulator.reset_world(reset.seed, reset.options)
         arenas = None
@@ -193,7 +197,7 @@ class World:
             crowd.population.changes.clear()
             crowd.episodes.clear()
             crowd.episodes.present[:] = crowd.population.occupied
-            if len(ids := crowd.behavior.agents):
+            if len(ids := crowd.behavior.agent_ids):
                 self._tick.events.append(AgentsAdded(crowd.index, ids))
         for crowd in self._crowds:
             slots = _seeded(crowd.spec.capacity, reset.targets.agents.get(crowd.index))
@@ -203,6 +207,8 @@ class World:
 
     def _begin(self, crowd: Crowd, chosen: Chosen, options: Mapping[str, Any]) -> None:
         """Begin the episodes of those that are there."""
+        # Another behavior's reset may have added some.
+        crowd.flush(self._tick.events)
         crowd.population.reset_is_coming[chosen.ids] = False
         if not all_true(present := crowd.episodes.present[chosen.ids]):
             chosen = chosen.where(present)

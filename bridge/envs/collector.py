@@ -104,8 +104,9 @@ class Collector:
             result.final_columns = [np.empty_like(column) for column in latest.columns]
             self._copy_finals(ended, result.final_columns, [])
             result.final_info = self._info(ended, np.zeros_like(ended))
-        elif ended.any():
-            self._copy_finals(ended, result.columns, result.masks)
+        elif self._finals:
+            # Also for an ending that this result does not deliver, as in a reset of other slots.
+            self._copy_finals(ended if same_step else self.endings != 0, result.columns, result.masks)
         result.info = self._info(stepped if same_step else stepped | ended, starting)
         self.open |= starting
         self.carried[stepped] = self.endings[wanted] = self.asked[wanted] = self.arena_ended[wanted] = 0

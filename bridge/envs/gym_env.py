@@ -11,10 +11,12 @@ import numpy as np
 from bridge.envs.collector import Result
 from bridge.envs.rendering import render_metadata
 from bridge.envs.slots import Slots
+from bridge.envs.stepping import delivering
 from bridge.errors import InvalidActionError, UsageError
 from bridge.policies.actor import Policy
 from bridge.protocol.events import is_terminated, is_truncated
 from bridge.protocol.info import info_of_row
+from bridge.protocol.layout import as_array
 from bridge.server.fleet import Fleet
 from bridge.server.server import Server
 
@@ -62,23 +64,30 @@ class GymEnv(gymnasium.Env[Any, Any]):
         self.observation_space, self.action_space = deepcopy((spec.observation_space, spec.action_space))
 
     def reset(self, *, seed: int | None = None, options: dict[str, Any] | None = None) -> tuple[Any, dict[str, Any]]:
-        result = self._slots.reset([seed], options)
-        super().reset(seed=None if seed is None else int(seed))
-        return self._slots.behavior.observations.row(result.columns, 0), self._info(result)
+        with delivering(self.fleet):
+            result = self._slots.reset([seed], options)
+            super().reset(seed=None if seed is None else int(seed))
+            return self._slots.behavior.observations.row(result.columns, 0), self._info(result)
 
     def step(self, action: Any) -> tuple[Any, float, bool, bool, dict[str, Any]]:
-        behavior = self._slots.behavior
+        batch = self._as_batch(action)
+        with delivering(self.fleet):
+            result = self._slots.step(batch)
+            observation, ends = self._slots.behavior.observations.row(result.columns, 0), result.completions
+            flags = (is_terminated(ends).item(), is_truncated(ends).item()) if ends.item() else (False, False)
+            return observation, result.rewards.item(), *flags, self._info(result)
+
+    def _as_batch(self, action: Any) -> Any:
+        layout, columns = self._slots.behavior.actions, []
         try:
-            batch = behavior.actions.stack([action], "the action")
+            for leaf, value in zip(layout.leaves, layout.split(action, "the action"), strict=True):
+                field = leaf.field("the action")
+                columns.append(as_array([value], field, text=leaf.dtype.hasobject))
+                if columns[-1].shape[1:] != leaf.shape:
+                    raise UsageError(f"{field} has shape {columns[-1].shape[1:]}, not {leaf.shape}")
         except UsageError as error:
             raise InvalidActionError(f"{error}. The policy is at fault; nothing was sent") from None
-        result = self._slots.step(batch)
-        terminated, truncated = (
-            bool(is_terminated(result.completions)[0]),
-            bool(is_truncated(result.completions)[0]),
-        )
-        observation = behavior.observations.row(result.columns, 0)
-        return observation, float(result.rewards[0]), terminated, truncated, self._info(result)
+        return layout.nest(columns)
 
     def _info(self, result: Result) -> dict[str, Any]:
         info = info_of_row(result.info, 0)

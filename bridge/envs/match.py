@@ -10,7 +10,7 @@ import numpy as np
 from bridge.envs.lineup import Lineup, Place
 from bridge.envs.lives import TERMINAL, Life, Lives
 from bridge.envs.rendering import render_metadata
-from bridge.envs.stepping import QuietTicks
+from bridge.envs.stepping import QuietTicks, delivering
 from bridge.errors import InvalidActionError, SimulatorError, UsageError
 from bridge.policies.actor import Policy
 from bridge.protocol.actions import action_columns, apply_masks, check_actions
@@ -107,9 +107,10 @@ class Match:
         for life in self.lives.named.values():
             if life.asking and life.name not in actions:
                 raise InvalidActionError(f"there is no action for the agent {life.name!r}; nothing was sent")
-        self._tick(chosen)
-        self._wait_for_a_decision(resetting=False)
-        return self._reports(pay=True)
+        with delivering(self.fleet):
+            self._tick(chosen)
+            self._wait_for_a_decision(resetting=False)
+            return self._reports(pay=True)
 
     def require_running(self) -> None:
         if self.lives.ending:

@@ -12,7 +12,8 @@ def register(
 
     Args:
         env_id: The name, such as "MyGame-v0".
-        max_episode_steps: Truncate episodes after this many steps.
+        max_episode_steps: Truncate episodes after this many steps. With `make`, a shorter limit of the
+            simulator's own still holds.
         nondeterministic: True if the same seed does not give the same episode, so `check_env` expects none.
         options: The environments' arguments, such as `launch`, `listen` and `parameters`.
     """

@@ -1,8 +1,21 @@
-"""A deadline for stepping through ticks that have no row for an environment."""
+"""What every environment's step needs: a deadline for ticks that have no row for it, and a guard for lost rows."""
+
+import contextlib
+from collections.abc import Iterator
 
 from bridge.errors import SimulatorTimeoutError
 from bridge.server.fleet import Fleet
 from bridge.server.timeouts import Patience
+
+
+@contextlib.contextmanager
+def delivering(fleet: Fleet) -> Iterator[None]:
+    """Wraps the way from a fleet to the learner. If rows are dropped on it, only a reset can follow."""
+    try:
+        yield
+    except BaseException as error:
+        fleet.note_failure(error)
+        raise
 
 
 class QuietTicks:

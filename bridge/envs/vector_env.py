@@ -14,6 +14,7 @@ from gymnasium.vector.utils import batch_space
 from bridge.envs.collector import Result
 from bridge.envs.rendering import render_metadata
 from bridge.envs.slots import Slots
+from bridge.envs.stepping import delivering
 from bridge.errors import UsageError
 from bridge.policies.actor import Policy
 from bridge.protocol.events import is_terminated, is_truncated
@@ -62,7 +63,7 @@ class VectorEnv(gymnasium.vector.VectorEnv[Any, Any, Any]):
             on_failure.callback(fleet.close)
             spec = fleet.spec.behavior(behavior)
             chosen = _choose_slots(fleet, spec.name, agents, num_envs, may_add=simulators is None)
-            _check_autoreset(fleet)
+            _check_autoreset(fleet, truncates_invalid=options.get("on_invalid") == "truncate")
             self._slots = Slots(fleet, spec.name, chosen, policies, padding=padding)
             self.metadata = {
                 **render_metadata(fleet.spec, render_mode),
@@ -89,11 +90,13 @@ class VectorEnv(gymnasium.vector.VectorEnv[Any, Any, Any]):
             seeds = count_from(seed, self.num_envs)
             super().reset(seed=int(seed))
         options = dict(options or {})
-        if (mask := options.pop("reset_mask", None)) is None:
-            result = self._slots.reset(seeds, options)
-        else:
-            result = self._slots.reset_some(self._checked_mask(mask), seeds, options)
-        return self._slots.behavior.observations.nest(result.columns), self._info(result)
+        mask = options.pop("reset_mask", None)
+        with delivering(self.fleet):
+            if mask is None:
+                result = self._slots.reset(seeds, options)
+            else:
+                result = self._slots.reset_some(self._checked_mask(mask), seeds, options)
+            return self._slots.behavior.observations.nest(result.columns), self._info(result)
 
     def _checked_mask(self, given: Any) -> Array:
         mask = np.asarray(given)
@@ -102,11 +105,15 @@ class VectorEnv(gymnasium.vector.VectorEnv[Any, Any, Any]):
         return mask
 
     def step(self, actions: Any) -> tuple[Any, Array, Array, Array, dict[str, Any]]:
-        result = self._slots.step(actions)
-        observations, ends = self._slots.behavior.observations.nest(result.columns), result.completions
-        if any_ending(ends):
-            return observations, result.rewards, is_terminated(ends), is_truncated(ends), self._info(result)
-        return observations, result.rewards, self._no_flags.copy(), self._no_flags.copy(), self._info(result)
+        try:
+            result = self._slots.step(actions)
+            observations, ends = self._slots.behavior.observations.nest(result.columns), result.completions
+            if any_ending(ends):
+                return observations, result.rewards, is_terminated(ends), is_truncated(ends), self._info(result)
+            return observations, result.rewards, self._no_flags.copy(), self._no_flags.copy(), self._info(result)
+        except BaseException as error:
+            self.fleet.note_failure(error)
+            raise
 
     def _info(self, result: Result) -> dict[str, Any]:
         count, behavior = self.num_envs, self._slots.behavior
@@ -165,9 +172,11 @@ def _choose_slots(fleet: Fleet, behavior: str, agents: int | None, num_envs: int
         fleet.add_simulators(math.ceil((num_envs - len(chosen)) / len(parts[-1])))
 
 
-def _check_autoreset(fleet: Fleet) -> None:
+def _check_autoreset(fleet: Fleet, *, truncates_invalid: bool) -> None:
     if fleet.autoreset_mode is AutoresetMode.DISABLED:
         fleet.require(Capability.PARTIAL_RESET, 'autoreset_mode="disabled"')
+    elif fleet.autoreset_mode is AutoresetMode.SAME_STEP and truncates_invalid:
+        fleet.require(Capability.PARTIAL_RESET, 'autoreset_mode="same_step" with on_invalid="truncate"')
     elif fleet.autoreset_mode is AutoresetMode.SAME_STEP:
         others = [member for member in fleet.members if Capability.PARTIAL_RESET not in member.spec.capabilities]
         fleet.require(Capability.RESTART, 'autoreset_mode="same_step"', others)

@@ -45,6 +45,8 @@ def check_actions(layout: Layout, columns: list[Array], name: Namer, *, any_floa
             flat = column.reshape(len(column), len(sizes))
             if any_true(wrong := (flat < starts) | (flat > leaf.last_choices)):
                 raise _refuse(name, wrong, f"the {leaf.field('action')} {flat[wrong][0]} is not in {leaf.space}")
+        elif leaf.is_binary and any_true(wrong := (column != 0) & (column != 1)):
+            raise _refuse(name, wrong, f"the {leaf.field('action')} holds {column[wrong][0]}, not 0 or 1")
         if column.dtype is not leaf.dtype:
             columns[index] = _converted(leaf, column, name, any_float)
 

@@ -32,6 +32,13 @@ def objects(values: Sequence[Any]) -> Array:
     return np.fromiter(values, object, len(values))
 
 
+def copied_info(value: Any, depth: int = 0) -> Any:
+    """A simulator may fill one dict, or one array, for each agent in turn."""
+    if isinstance(value, dict) and depth < MAX_NESTING:
+        return {key: item if type(item) is float else copied_info(item, depth + 1) for key, item in value.items()}
+    return value.copy() if isinstance(value, (np.ndarray, list)) else value
+
+
 def info_from_rows(rows: Sequence[Mapping[Any, Any]]) -> Info:
     """One dictionary for each row, as columns."""
     found: dict[Path, dict[int, Any]] = {}
@@ -47,24 +54,24 @@ def info_from_rows(rows: Sequence[Mapping[Any, Any]]) -> Info:
     return info
 
 
-def info_from_batch(batch: Mapping[Any, Any], count: int, prefix: Path = ()) -> Info:
+def info_from_batch(batch: Mapping[Any, Any], count: int, prefix: Path = (), outer: Array | None = None) -> Info:
     """A vector environment's info, in which "_key" says which rows have "key", as columns."""
     info: Info = {}
     for key, value in batch.items():
         path = (*prefix, str(key))
         if path[-1].startswith("_") and (path[-1][1:] in batch or path[-1][1:] in map(str, batch)):
             continue
+        present = outer
+        if (flags := batch.get(f"_{key}")) is not None:
+            present = as_column(flags, BOOL, (count,), f"the info '_{key}'") & (True if outer is None else outer)
         if isinstance(value, Mapping) and len(path) < MAX_NESTING:
-            info.update(info_from_batch(value, count, path))
+            info.update(info_from_batch(value, count, path, present))
             continue
         is_regular = isinstance(value, np.ndarray) and is_numeric(value.dtype)
         if not isinstance(value, list | tuple | np.ndarray) or getattr(value, "ndim", 1) == 0:
             value, is_regular = [value] * count, False
         if len(value) != count:
             raise UsageError(f"the info {path!r} has {len(value)} rows, not {count}")
-        present = batch.get(f"_{key}")
-        if present is not None:
-            present = as_column(present, BOOL, (count,), f"the info '_{key}'").copy()
         if (values := value.copy() if is_regular else _column(path, list(value))) is not None:
             info[path] = InfoColumn(values, present)
     return info
@@ -130,15 +137,21 @@ def info_as_batch(info: Info, count: int) -> dict[str, Any]:
         present = np.ones(count, BOOL) if column.present is None else column.present
         if not np.count_nonzero(present):
             continue
-        level = batch
-        for key in path[:-1]:
+        level, is_empty = batch, column.values.dtype.hasobject and all(map(_is_empty_dict, column.values[present]))
+        for key in path if is_empty else path[:-1]:
             inner = _descend(level, key, path)
             level[f"_{key}"] = level.get(f"_{key}", False) | present
             level = inner
+        if is_empty:
+            continue
         if isinstance(level.get(path[-1]), dict):
             raise _clash(path)
         level[path[-1]], level[f"_{path[-1]}"] = column.values, present
     return batch
+
+
+def _is_empty_dict(value: Any) -> bool:
+    return isinstance(value, dict) and not value
 
 
 def info_of_row(info: Info, index: int) -> dict[str, Any]:

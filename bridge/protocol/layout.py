@@ -1,7 +1,7 @@
 """A space as a flat list of leaves, and values of it as one array for each leaf."""
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -51,6 +51,10 @@ class Leaf:
         return last
 
     @cached_property
+    def is_binary(self) -> bool:
+        return isinstance(self.space, spaces.MultiBinary)
+
+    @cached_property
     def mask_size(self) -> int:
         return 0 if self.choices is None else sum(self.choices[1].tolist())
 
@@ -96,11 +100,12 @@ class Layout:
             columns[index] = as_column(columns[index], leaf.dtype, (count, *leaf.shape), what, leaf.key)
         return columns
 
-    def stack(self, values: Sequence[Any], what: str) -> Any:
-        """Single values as one batch, unchecked."""
+    def stack(self, values: Iterable[Any], what: str) -> Any:
+        """Single values as one batch, unchecked. Each is copied before the next is made, as they may share a buffer."""
         if self._is_one_array:
-            return values
-        return self._join(list(zip(*(self.split(value, what) for value in values), strict=True)))
+            return [_copied(value, what) for value in values]
+        rows = [[_copied(leaf, what) for leaf in self.split(value, what)] for value in values]
+        return self._join(list(zip(*rows, strict=True)))
 
     def nest(self, columns: Sequence[Array]) -> Any:
         """Leaves as a batch, shaped as Gymnasium's vector environments shape one."""
@@ -159,6 +164,10 @@ def convert(array: Array, dtype: Dtype, field: str) -> Array:
         place = tuple(np.argwhere(converted != array)[0])
         raise UsageError(f"{field} holds {array[place]} in row {place[0]}, which is not a {dtype}")
     return converted
+
+
+def _copied(leaf: Any, what: str) -> Any:
+    return as_array(leaf, what).copy() if isinstance(leaf, (np.ndarray, list)) or getattr(leaf, "ndim", 0) else leaf
 
 
 def _cell(leaf: Leaf, column: Array, index: int) -> Any:

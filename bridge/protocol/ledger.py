@@ -1,5 +1,6 @@
 """The ledger: every lifecycle rule of the protocol, applied to one simulator's commands and ticks."""
 
+import warnings
 from collections.abc import Iterator
 from typing import TypeAlias
 
@@ -26,6 +27,9 @@ from bridge.protocol.tensors import Array, any_true
 
 AnyRows: TypeAlias = AgentRows | ArenaRows
 
+# Turns may take no time, so a few steps without any mean nothing.
+_TIMELESS_STEPS = 20
+
 
 class Ledger:
     """Follows one simulator. Show it each `reset` and `step` before it is sent, then `apply` the tick.
@@ -44,6 +48,7 @@ class Ledger:
         self._step_seconds = spec.step_duration
         self._expects_resets = False
         self._is_stepping = False
+        self._timeless_steps = None if rules.max_seconds is None else 0
         self._frozen: list[Array] | None = None
 
     @property
@@ -139,7 +144,14 @@ class Ledger:
             arenas.episodes.asking |= book.episodes.asking[: book.seated].reshape(-1, book.seats).any(axis=1)
         arenas.episodes.answer()
 
+    def _warn_if_timeless(self, steps: int) -> None:
+        self._timeless_steps = None if self._step_seconds else steps + 1
+        if self._timeless_steps == _TIMELESS_STEPS:
+            warnings.warn("max_episode_seconds does nothing, because the simulator reports no time", stacklevel=1)
+
     def _truncate(self, targets: Targets) -> Targets:
+        if self._timeless_steps is not None:
+            self._warn_if_timeless(self._timeless_steps)
         for index, book in enumerate(self.agents):
             if self._has_limit and (ids := book.at_limit(self._step_seconds)) is not None:
                 targets.add_agents(index, ids[ids >= book.seated])

@@ -3,7 +3,7 @@
 import enum
 import math
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 from bridge.errors import UsageError
@@ -123,6 +123,14 @@ class SimulatorSpec:
                     f"the behavior {name!r} has capacity {capacity}, "
                     f"but its seats in {arenas.count} arenas need {needed}"
                 )
+
+    def ordered_like(self, other: "SimulatorSpec") -> "SimulatorSpec":
+        """With the other's spaces. They must be equal to these, which allows Dict keys in another order."""
+        behaviors = tuple(
+            replace(theirs, capacity=own.capacity) for own, theirs in zip(self.behaviors, other.behaviors, strict=True)
+        )
+        arenas = self.arenas and other.arenas and replace(other.arenas, count=self.arenas.count)
+        return replace(self, behaviors=behaviors, arenas=arenas)
 
     def behavior_index(self, name: str | None) -> int:
         """A behavior's position. None means the only one."""

@@ -1,6 +1,7 @@
 """The simulators that a fleet has claimed, their place in its ids, and the server that they came from."""
 
 import contextlib
+import inspect
 import os
 import uuid
 import weakref
@@ -38,13 +39,15 @@ class Claims:
         self._labels = dict(labels)
         self._rules = rules
         give_up_server = None
+        if unknown := server_options.keys() - inspect.signature(Server).parameters.keys():
+            raise UsageError(f"{min(unknown)}= is not an argument of this environment, of Fleet or of Server")
         if server is None:
             server, give_up_server = open_server(listen, server_options, launches=launch is not None)
         elif not isinstance(server, Server):
             raise UsageError(f"the first argument must be a bridge.Server, not {server!r}; or use launch=")
         elif listen is not None or server_options:
             given = ["listen"] if listen is not None else list(server_options)
-            raise UsageError(f"{given[0]}= is not an option here; if it is one of Server's, give it to the server")
+            raise UsageError(f"{given[0]}= is for an environment that makes its own server; give it to this one's")
         self.server = server
         if launch is not None and (give_up_server is None or listen is not None):
             # Others may use this server, and what this fleet launches is for this fleet.
@@ -77,6 +80,7 @@ class Claims:
         return added
 
     def _seat(self, connection: Connection) -> Member:
+        connection.order_like(self.members[0].spec if self.members else None)
         spec, rules = connection.spec, self._rules
         rules = replace(
             rules,

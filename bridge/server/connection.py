@@ -29,6 +29,8 @@ from bridge.server.tap import Tap
 from bridge.server.timeouts import Patience
 from bridge.transport.link import WAIT_SLICE, Link, LinkClosedError
 
+INTERRUPTED = "the trainer was interrupted while it talked to it"
+
 
 def read_hello(link: Link, limits: Limits, timeout: float | None) -> SimulatorSpec | None:
     """The spec that a new peer declares, or None if it says nothing in time."""
@@ -60,7 +62,7 @@ class Connection:
         self, link: Link, spec: SimulatorSpec, limits: Limits, program: Program | None, recorder: Recorder | None = None
     ) -> None:
         self.link = link
-        self.spec = spec
+        self.spec = self._declared = spec
         self.program = program
         self.labels: Mapping[str, str] = {**spec.labels, **(program.labels if program else {})}
         self.name = f"{printable(spec.name)[:80]!r} at {link.peer}"
@@ -78,6 +80,11 @@ class Connection:
         self._decoder = TickDecoder(spec, limits)
         _send_now(link, pb.ExchangeResponse(welcome=encode_welcome(spec, limits)))
 
+    def order_like(self, other: SimulatorSpec | None) -> None:
+        """Put the columns in another simulator's order, or in this one's own. On the wire they go by key."""
+        self.spec = self._declared if other is None else self._declared.ordered_like(other)
+        self._encoder, self._decoder = CommandEncoder(self.spec), TickDecoder(self.spec, self._limits)
+
     @property
     def in_flight(self) -> bool:
         return self.commands > self.ticks
@@ -92,15 +99,18 @@ class Connection:
             )
         if self.tap is not None:
             self.tap.command(command, message, parts, size)
-        self.commands += 1
         started = perf_counter()
         try:
+            self.commands += 1
             self.link.send(message, parts, size, timeout)
             self.sending = perf_counter() - started
         except LinkClosedError:
             return
         except TimeoutError:
             self.give_up(command, timeout)
+        except BaseException as error:
+            self._close_if_interrupted(error)
+            raise
 
     def receive(self, timeout: float) -> Tick | None:
         """The answer to the command in flight, or None if it has not come. See Link.receive."""
@@ -117,6 +127,14 @@ class Connection:
             refuse(self.link, str(blamed))
             self.close(str(error))
             raise blamed from None
+        except BaseException as error:
+            self._close_if_interrupted(error)
+            raise
+
+    def _close_if_interrupted(self, error: BaseException) -> None:
+        # Ctrl-C can come between any two lines and take a frame with it, and nothing could wait for that frame.
+        if not isinstance(error, BridgeError):
+            self.close(INTERRUPTED)
 
     def _decode(self, message: bytes, attachment: Bytes) -> Tick:
         self.arrived = perf_counter()

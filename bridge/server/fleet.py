@@ -201,14 +201,14 @@ class Fleet:
             raise UsageError("every simulator is still working on a step; call recv() first")
         resets, cuts = self._divide(reset, members), self._divide(truncate, members)
         steps = [(member, self._plan(member, resets.get(member), cuts.get(member))) for member in members]
-        actions, masked, unused = actions or {}, 0, len(actions or ())
+        if not isinstance(actions := {} if actions is None else actions, Mapping):
+            raise UsageError(f"actions must be a dict with a batch for each behavior's name, not {actions!r:.200}")
+        for name in actions:
+            self.spec.behavior_index(name)
+        masked = 0
         for index, behavior in enumerate(self.spec.behaviors):
-            unused -= behavior.name in actions
             given = actions.get(behavior.name)
             masked += dispatch(index, given, self._claims.capacity(index), steps, self._on_masked)
-        if unused:
-            for name in actions:
-                self.spec.behavior_index(name)
         self.masked_actions += masked
         with self._guarded:
             for member, step in steps:
@@ -328,6 +328,11 @@ class Fleet:
     def require_reset(self, because: str) -> None:
         """For an adapter that had to drop rows: refuse to step until everything is reset."""
         self._guarded.problem = f"{because}; call reset() to go on"
+
+    def note_failure(self, error: BaseException) -> None:
+        """For an adapter whose step raised: unless that was a refusal, rows may have been lost with it."""
+        if not isinstance(error, UsageError):
+            self._guarded.__exit__(type(error))
 
     def close(self) -> None:
         """Give the simulators back to the server, still running; or close the server if it is the fleet's own."""

@@ -12,7 +12,7 @@ from bridge.protocol.ledger import AnyRows, Ledger
 from bridge.protocol.parameters import ParameterValue, default_parameters
 from bridge.protocol.rows import AgentRows
 from bridge.protocol.spec import Capability, SimulatorSpec
-from bridge.server.connection import Connection
+from bridge.server.connection import INTERRUPTED, Connection
 from bridge.server.pool import Pool
 from bridge.server.timeouts import Patience
 from bridge.transport.link import LinkClosedError
@@ -70,12 +70,12 @@ class Member:
             self._send_parameters()
 
     def _send_parameters(self) -> None:
-        values, self._unsent = self._unsent, {}
         # A loss shows again with the next command, where it can be mended.
         with contextlib.suppress(LinkClosedError):
             self.connection.drain(self._pool.timeouts.reset)
-            if values:
-                self.connection.call(SetParameters(values), self._pool.timeouts.reset)
+            if self._unsent:
+                self.connection.call(SetParameters(self._unsent), self._pool.timeouts.reset)
+        self._unsent = {}
 
     def render(self, mode: str) -> list[Any]:
         with contextlib.suppress(LinkClosedError):
@@ -154,6 +154,15 @@ class Member:
         if program is not None and self.connection.goodbye is not None:
             program.is_retired = True
             raise SimulatorExitedError(f"{self._last_words}\nIt quit on purpose, so it is not launched again.")
+        if cause != INTERRUPTED:
+            self._count_restart()
+        self.is_lost, self._patience = True, None
+        if program is not None:
+            program.relaunch()
+        return self.ledger.lose()
+
+    def _count_restart(self) -> None:
+        program = self.connection.program
         if self.restarts >= self._pool.max_restarts:
             if program is not None:
                 program.is_retired = True
@@ -161,10 +170,6 @@ class Member:
             raise error(f"{self._last_words}\nIt was restarted {self.restarts} times, which is max_restarts.")
         log.warning("%s\nIts episodes are truncated; waiting for a replacement.", self._last_words)
         self.restarts += 1
-        self.is_lost, self._patience = True, None
-        if program is not None:
-            program.relaunch()
-        return self.ledger.lose()
 
     def _seek_replacement(self, timeout: float) -> None:
         if (connection := self._pool.replacement(self.connection, timeout)) is not None:
@@ -191,6 +196,7 @@ class Member:
         if connection.spec != self.spec:
             connection.close("its spec changed")
             raise SimulatorLostError(f"{self._last_words}\nThe relaunched program declares a different spec.")
+        connection.order_like(self.spec)
         # Whatever the lost command would have reset keeps its seed and options.
         lost = self._command
         if isinstance(lost, Reset):

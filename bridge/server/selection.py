@@ -51,6 +51,8 @@ def count_from(seed: int, count: int) -> list[int]:
 def divide(selection: Selection, members: Sequence[Member]) -> list[Targets]:
     """Each simulator's part, in its own ids."""
     parts, last = [Targets() for _ in members], members[-1]
+    if strays := selection.seeds.keys() - selection.agents.keys():
+        raise UsageError(f"the selection has seeds for {min(strays)!r}, but no ids for it in `agents`")
     for name, ids in selection.agents.items():
         behavior = last.spec.behavior_index(name)
         starts = [member.offsets[behavior] for member in members]

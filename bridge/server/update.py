@@ -8,7 +8,7 @@ import numpy as np
 
 from bridge.protocol.ledger import AnyRows
 from bridge.protocol.rows import AgentRows, ArenaRows
-from bridge.protocol.spec import BehaviorSpec
+from bridge.protocol.spec import BehaviorSpec, SimulatorSpec
 from bridge.protocol.tensors import Array
 
 
@@ -22,9 +22,12 @@ class Update:
     """The simulators that answered, and now wait for a command."""
     restarted: list[int] = field(default_factory=list)
     """Those of them that were lost and replaced, so that all their episodes are new."""
+    spec: SimulatorSpec | None = field(default=None, repr=False)
 
     def agents(self, behavior: str | None = None) -> list[AgentRows]:
         """The blocks of one behavior's rows, or with None, of all."""
+        if behavior is not None and self.spec is not None:
+            self.spec.behavior_index(behavior)
         found = [rows for rows in self.events if isinstance(rows, AgentRows)]
         return [rows for rows in found if behavior in (None, rows.behavior.name)]
 

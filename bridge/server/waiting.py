@@ -16,7 +16,7 @@ class Waiter:
         self._watcher: Watcher | None = None
 
     def wait_for_all(self, members: Sequence[Member]) -> Update:
-        update = Update([], [], [])
+        update = Update([], [], [], members[0].spec if members else None)
         self._timesheet.charge_bridge()
         for member in members:
             while member.is_busy:
@@ -26,7 +26,7 @@ class Waiter:
     def wait_for_some(self, members: Sequence[Member], min_agents: int | None, timeout: float | None) -> Update:
         """Until the simulators that have answered hold `min_agents` slots, or the time is up."""
         self._watcher = self._watcher or Watcher()
-        update = Update([], [], [])
+        update = Update([], [], [], members[0].spec if members else None)
         deadline = math.inf if timeout is None else time.monotonic() + timeout
         busy = [member for member in members if member.is_busy]
 

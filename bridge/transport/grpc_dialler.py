@@ -7,7 +7,7 @@ from typing import Any
 
 from bridge.errors import BridgeError, RefusedError, printable
 from bridge.transport.address import Address
-from bridge.transport.grpc_link import METHOD, SERVICE, QueueLink, grpc, keepalive_options
+from bridge.transport.grpc_link import METHOD, QueueLink, grpc, keepalive_options
 from bridge.transport.link import DialSettings, LinkClosedError
 
 _FLUSH_SECONDS = 0.5
@@ -26,7 +26,7 @@ class GrpcClientLink(QueueLink):
         super().__init__(str(address))
         self._channel = _open_channel(address, settings)
         metadata = (("authorization", f"Bearer {settings.token}"),) if settings.token else ()
-        exchange: Any = self._channel.stream_stream(f"/{SERVICE}/{METHOD}")
+        exchange: Any = self._channel.stream_stream(METHOD, response_deserializer=self.accept)
         replies = exchange(self.outgoing(), metadata=metadata)
         self._reader = threading.Thread(target=self.pump, args=(replies,), name="envbridge-read", daemon=True)
         self._reader.start()

@@ -18,7 +18,7 @@ os.environ.setdefault("GRPC_VERBOSITY", "NONE")
 import grpc as grpc
 
 SERVICE = "envbridge.v1.BridgeService"
-METHOD = "Exchange"
+METHOD = f"/{SERVICE}/Exchange"
 
 _NEVER = 2**31 - 1
 # The protocol never has more than a few frames on their way, so more is a peer that floods.
@@ -53,13 +53,18 @@ class QueueLink(Link):
     def outgoing(self) -> Iterator[bytes]:
         return iter(self._outbox.get, None)
 
-    def pump(self, incoming: Iterator[bytes]) -> None:
+    def accept(self, data: bytes) -> bool:
+        """The call's deserializer, so that a frame goes to the stepping thread with no other thread between."""
+        if self._inbox.qsize() >= _MAX_WAITING_FRAMES:
+            self._end(ProtocolError("frames keep coming that nothing asked for"))
+            return False
+        self._deliver(data)
+        return True
+
+    def pump(self, accepted: Iterator[bool]) -> None:
+        """Keep a read open until the call ends."""
         try:
-            for data in incoming:
-                if self._inbox.qsize() >= _MAX_WAITING_FRAMES:
-                    self._end(ProtocolError("frames keep coming that nothing asked for"))
-                    return
-                self._deliver(data)
+            all(accepted)
         except grpc.RpcError as error:
             self._end(self._explain(error))
         else:

@@ -1,5 +1,6 @@
 """The server's end of the gRPC lane, with the standard health and reflection services."""
 
+import functools
 import threading
 from collections.abc import Callable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
@@ -19,7 +20,7 @@ _FRAME_OVERHEAD = 8
 _STOP_GRACE = 0.2
 
 
-class GrpcListener:
+class GrpcListener(grpc.GenericRpcHandler):
     def __init__(self, address: Address, settings: ListenSettings, greeter: Greeter) -> None:
         self._settings = settings
         self._greeter = greeter
@@ -32,10 +33,9 @@ class GrpcListener:
         ]
         if settings.hello_timeout is not None:
             options.append(("grpc.server_handshake_timeout_ms", int(settings.hello_timeout * 1000)))
-        handler: Any = grpc.stream_stream_rpc_method_handler(self._exchange)
         self._server = grpc.server(
             _DaemonThreads(),
-            [grpc.method_handlers_generic_handler(SERVICE, {METHOD: handler})],
+            [self],
             options=options,
             maximum_concurrent_rpcs=settings.max_connections + MAX_HANDSHAKES,
         )
@@ -63,13 +63,19 @@ class GrpcListener:
         except RuntimeError:
             raise listen_error(address, "gRPC", "the port is taken, or the host is not this machine") from None
 
-    def _exchange(self, requests: Iterator[bytes], context: grpc.ServicerContext) -> Iterator[bytes]:
-        peer = unquote(context.peer()).partition(":")[2]
+    def service(self, handler_call_details: grpc.HandlerCallDetails) -> Any:
+        """A handler of its own for each call, because its deserializer is its link's."""
+        if handler_call_details.method != METHOD:
+            return None
+        link = _ServerLink(self._settings.max_frame_bytes)
+        return grpc.stream_stream_rpc_method_handler(functools.partial(self._exchange, link), link.accept)
+
+    def _exchange(self, link: QueueLink, requests: Iterator[bool], context: grpc.ServicerContext) -> Iterator[bytes]:
+        link.peer = peer = unquote(context.peer()).partition(":")[2]
         authorization = str(dict(context.invocation_metadata()).get("authorization", ""))
         if not token_matches(self._settings.token, authorization.removeprefix("Bearer ").encode()):
             self._greeter.note_refused(peer, WRONG_TOKEN)
             context.abort(grpc.StatusCode.UNAUTHENTICATED, WRONG_TOKEN)
-        link = _ServerLink(peer, self._settings.max_frame_bytes)
         # The pump ends the link when the call ends, which also frees this thread.
         threading.Thread(target=link.pump, args=(requests,), name="envbridge-read", daemon=True).start()
         threading.Thread(target=self._greeter.greet, args=(link,), daemon=True).start()
@@ -80,8 +86,8 @@ class GrpcListener:
 
 
 class _ServerLink(QueueLink):
-    def __init__(self, peer: str, max_frame_bytes: int) -> None:
-        super().__init__(peer)
+    def __init__(self, max_frame_bytes: int) -> None:
+        super().__init__("")
         self._max_frame_bytes = max_frame_bytes
 
     def _explain(self, error: grpc.RpcError) -> BridgeError:

@@ -223,16 +223,16 @@ class ComesAndGoes(Walkers):
     capacity, initial_agents = 4, 0
 
     def reset_world(self, seed, options):
-        self.remove_agents(self.agents)
+        self.remove_agents(self.agent_ids)
         self.generators = [np.random.default_rng([seed or 0, agent]) for agent in range(self.capacity)]
         self.frame = 0
 
     def advance(self):
         super().advance()
         self.frame += 1
-        for agent in self.agents[np.abs(self.places[self.agents]) > 1.5].tolist():
+        for agent in self.agent_ids[np.abs(self.places[self.agent_ids]) > 1.5].tolist():
             self.remove_agent(agent, Completion.TERMINATED, -1)
-        if self.frame % 5 == 0 and len(self.agents) < self.capacity:
+        if self.frame % 5 == 0 and len(self.agent_ids) < self.capacity:
             self.add_agent()
 
 

@@ -30,7 +30,7 @@ class BusyWorld(Simulator):
 
     def advance(self):
         agent, chance = self.random.randrange(self.capacity), self.random.random()
-        if agent not in self.agents:
+        if agent not in self.agent_ids:
             self.add_agent(agent)
         elif chance < 0.15:
             self.remove_agent(agent, self.random.choice(list(Completion)[:3]))

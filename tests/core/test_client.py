@@ -90,7 +90,7 @@ def test_an_agents_history_can_be_asked_for(server, serve):
 
 def test_agents_can_be_added_up_to_the_capacity_and_no_further():
     simulator = Counter(3, initial_agents=1)
-    assert (simulator.add_agent(2), simulator.add_agent(), simulator.agents.tolist()) == (2, 1, [0, 1, 2])
+    assert (simulator.add_agent(2), simulator.add_agent(), simulator.agent_ids.tolist()) == (2, 1, [0, 1, 2])
     with pytest.raises(errors.UsageError, match="0 of its 3 slots are free"):
         simulator.add_agent()
     simulator.remove_agent(1)
@@ -203,3 +203,54 @@ def test_compressed_images_arrive_whole(server, serve):
     envs.reset()
     assert (envs.step(zeros(envs))[0] == [picture, picture + 1]).all()
     assert 0 < sizes[-1] < picture.nbytes / 4
+
+
+def test_callbacks_for_one_agent_may_share_a_buffer(server, serve):
+    buffer, flags, notes = np.zeros(3), [0, 0, 0], {"at": {}}
+
+    def fill(agent):
+        buffer[:], flags[:] = agent, np.arange(3) == agent
+        notes["at"].update(agent=agent, place=buffer)
+
+    callbacks = {"observe": buffer, "mask": flags, "info": notes}
+    serve(Counter(3, **{name: lambda agent, same=same: fill(agent) or same for name, same in callbacks.items()}))
+    observations, info = bridge.VectorEnv(server).reset()
+    assert (
+        observations[:, 0].tolist() == info["at"]["agent"].tolist() == info["at"]["place"][:, 0].tolist() == [0, 1, 2]
+    )
+    assert (info["action_mask"] == np.eye(3)).all()
+
+
+def test_a_reset_of_everything_brings_back_the_first_agents_and_no_others(server, serve):
+    class Mortal(Counter):
+        def advance(self):
+            self.remove_agent(0, Completion.TERMINATED)
+            self.add_agent(1)
+
+    simulator = serve(Mortal(2, initial_agents=1))
+    env = bridge.GymEnv(server, agents=1)
+    for episode in (1, 2):
+        assert (env.reset()[0].tolist(), simulator.agent_ids.tolist()) == ([0, episode, 0], [0])
+        assert env.step(0)[2]
+
+
+def test_an_agent_that_another_behaviors_reset_adds_is_reset_too(server, serve):
+    player, enemy = Counter(), Counter(behavior_name="enemy", initial_agents=0)
+    player.behaviors, player.reset = [player, enemy], lambda *_: enemy.add_agent()
+    serve(player)
+    (rows,) = bridge.Fleet(server).reset(seed=0).agents("enemy")
+    assert (rows.observations.tolist(), enemy.seeds) == ([[0, 1, 0]], [1])
+
+
+def test_no_reward_is_asked_of_an_agent_that_was_just_removed(server, serve):
+    simulator = serve(Counter(2))
+    simulator.reward = lambda agent: simulator.remove_agent(1, Completion.TERMINATED, -1) or 5
+    envs = bridge.VectorEnv(server)
+    envs.reset()
+    assert envs.step(zeros(envs))[1].tolist() == [5, -1]
+
+
+def test_an_info_dict_may_be_empty_for_some_agents(server, serve):
+    serve(Counter(2, info=lambda agent: {"events": {"won": 1} if agent else {}}))
+    info = bridge.VectorEnv(server).reset()[1]
+    assert (info["_events"].tolist(), info["events"]["_won"].tolist()) == ([True, True], [False, True])

@@ -211,3 +211,33 @@ def test_a_registered_id_works_with_make_and_make_vec():
     envs.close()
     assert len(programs) == 2
     wait_until(lambda: all(program.has_exited for program in programs))
+
+
+def test_dict_keys_are_matched_by_name_across_simulators_and_replacements(server, serve):
+    def start(keys):
+        space = spaces.Dict([(key, spaces.Discrete(200)) for key in keys])
+        simulator = Counter(observation_space=space, action_space=space, last={"hp": 100, "x": 1})
+        simulator.act, simulator.observe = lambda _, action: simulator.last.update(action), lambda _: simulator.last
+        return serve(simulator)
+
+    _, second = start(["hp", "x"]), start(["x", "hp"])
+    envs = bridge.VectorEnv(server, 2)
+    assert envs.reset()[0]["hp"].tolist() == [100, 100]
+    assert envs.step({"hp": [6, 7], "x": [0, 2]})[0]["hp"].tolist() == [6, 7]
+    assert second.last == {"hp": 7, "x": 2}
+    envs.fleet.members[0].connection.link.close()
+    start(["x", "hp"])
+    assert envs.reset()[0]["hp"].tolist() == [100, 7]
+
+
+def test_a_time_limit_on_a_simulator_with_no_clock_warns(server, serve):
+    serve(Counter(step_duration=0))
+    env = bridge.GymEnv(server, max_episode_seconds=1)
+    env.reset()
+    with pytest.warns(UserWarning, match="reports no time"):
+        assert not any(env.step(0)[3] for _ in range(25))
+
+
+def test_a_misspelt_argument_is_named():
+    with pytest.raises(errors.UsageError, match="max_episode_step= is not an argument"):
+        bridge.VectorEnv(listen="127.0.0.1:0", max_episode_step=3)

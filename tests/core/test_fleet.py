@@ -76,6 +76,8 @@ def test_a_simulator_can_join_a_running_fleet_and_gets_its_parameters(server, se
         ({}, "asks for an action and has none"),
         ({"actions": {"agent": [0], "ghost": [0]}}, "no behavior 'ghost'"),
         ({"actions": {"agent": [0]}, "reset": Selection({"agent": [4]})}, "with id 4"),
+        ({"actions": [0]}, "must be a dict"),
+        ({"actions": {"agent": [0]}, "reset": Selection(seeds={"agent": [4]})}, "no ids for it"),
         ({"actions": {"agent": [0]}, "simulators": [2]}, "no simulator 2"),
     ],
 )

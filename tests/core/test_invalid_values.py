@@ -90,6 +90,7 @@ def test_on_invalid_truncate_ends_only_that_episode_and_counts_it(server, serve,
         (spaces.Discrete(3), 1, r"has shape \(\)"),
         (spaces.Box(-1, 1, (2,)), [[0, 0]] * 3 + [[0, np.nan]], "agent 1 .* holds NaN"),
         (spaces.Box(-1, 1, (2,)), np.zeros((4, 3)), r"has shape \(4, 3\), not \(agents, 2\)"),
+        (spaces.MultiBinary(1), [[0], [1], [0], [5]], "agent 1 .* holds 5, not 0 or 1"),
         (spaces.Dict(jump=spaces.Discrete(2)), {"duck": [0] * 4}, "dict with the key 'jump'"),
     ],
 )

@@ -36,7 +36,7 @@ class Duel(Counter):
 
     def advance(self):
         super().advance()
-        if 1 in self.agents:
+        if 1 in self.agent_ids:
             self.remove_agent(1, True, 2.0)
         self.restart_agent(4)
 

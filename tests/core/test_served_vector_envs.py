@@ -35,3 +35,17 @@ def test_an_env_that_is_vectorised_by_hand(server, serve):
         compare_runs(bridged, gymnasium.wrappers.vector.TransformReward(make(), lambda rewards: rewards.astype(float)))
     with pytest.raises(bridge.BridgeError, match="needs the capability"):
         bridge.VectorEnv(server, autoreset_mode="same_step")
+
+
+def test_a_nested_info_is_only_in_the_rows_that_have_it(server, serve):
+    serve(gymnasium.wrappers.vector.RecordEpisodeStatistics(gymnasium.make_vec("CartPole-v1", 3, "sync")))
+    envs = bridge.VectorEnv(server)
+    envs.reset(seed=0)
+    while not (step := envs.step([0, 1, 0]))[2].any():
+        assert "episode" not in step[4]
+    assert step[4]["_episode"].tolist() == step[2].tolist() != [True] * 3
+
+
+def test_one_environment_cannot_stand_for_several():
+    with pytest.raises(bridge.BridgeError, match="one environment twice"):
+        bridge.client.run([Camera()] * 2, "127.0.0.1:0")

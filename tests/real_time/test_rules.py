@@ -36,7 +36,7 @@ class Relay(Cart):
         self.frame += 1
         if self.leaves_every and self.frame % self.leaves_every == 0:
             for agent in (1, 4):
-                self.remove_agent(agent, Completion.TERMINATED) if agent in self.agents else self.add_agent(agent)
+                self.remove_agent(agent, Completion.TERMINATED) if agent in self.agent_ids else self.add_agent(agent)
 
     def team_rewards(self, arena):
         self.team_paid += 10

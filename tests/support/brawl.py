@@ -23,7 +23,7 @@ class Fighters(Behavior):
 
     def act(self, agent, action):
         self.states[agent] = mix(self.states[agent], int(action))
-        if self.states[agent] % 31 == 0 and (other := (agent + 1) % self.capacity) in self.agents:
+        if self.states[agent] % 31 == 0 and (other := (agent + 1) % self.capacity) in self.agent_ids:
             self.remove_agent(other, Completion.TERMINATED, -1)
 
     def reward(self, agent):
@@ -52,7 +52,7 @@ class Fighters(Behavior):
     def move(self):
         for agent in range(self.capacity):
             roll = mix(self.world.luck, agent + self.capacity) % 100
-            if agent not in self.agents:
+            if agent not in self.agent_ids:
                 if roll < 30:
                     self.add_agent(agent)
             elif roll < 3:
@@ -80,7 +80,7 @@ class Brawl(Simulator):
     def reset_world(self, seed, options):
         self.luck, self.time = mix(self.luck if seed is None else seed, 1), 0
         for fighters in self.behaviors:
-            fighters.add_agents(fighters.capacity - len(fighters.agents))
+            fighters.add_agents(fighters.capacity - len(fighters.agent_ids))
 
     def reset_arena(self, arena, seed, options):
         self.scores[arena] = mix(self.luck if seed is None else seed, arena)

@@ -101,11 +101,11 @@ class Mortal(Dice):
 
     def reset_world(self, seed, options):
         self.world_seeds.append(seed)
-        self.add_agents([slot for slot in self.slots if slot not in self.agents])
+        self.add_agents([slot for slot in self.slots if slot not in self.agent_ids])
 
     def advance(self):
         super().advance()
-        for agent in self.agents.tolist():
+        for agent in self.agent_ids.tolist():
             if ending := Dice.completion(self, agent):
                 self.remove_agent(agent, ending, self.reward(agent))
 
@@ -118,7 +118,7 @@ class Latecomer(Dice):
 
     def reset_world(self, seed, options):
         self.world_seeds.append(seed)
-        self.remove_agents(self.agents)
+        self.remove_agents(self.agent_ids)
         self.ticks = 0
 
     def reset(self, agent, seed, options):
@@ -184,7 +184,7 @@ class Duel(Simulator):
 
     def advance(self):
         self.step += 1
-        for agent in self.agents.tolist():
+        for agent in self.agent_ids.tolist():
             if agent % 3 == 1 and self.step[agent // 3] == 2:
                 self.remove_agent(agent, Completion.TERMINATED, -100)
 

@@ -84,7 +84,7 @@ class Yard(Simulator):
         self.time += 1
         for arena, time in enumerate(self.time.tolist()):
             for seat in self.deaths.get(time, ()):
-                if 2 * arena + seat in self.soldiers.agents:
+                if 2 * arena + seat in self.soldiers.agent_ids:
                     self.soldiers.remove_agent(2 * arena + seat, Completion.TERMINATED, reward=-7)
             for seat in self.births.get(time, ()):
                 self.soldiers.add_agent(2 * arena + seat)
