@@ -23,6 +23,7 @@ lint: .venv-all/has-all .venv-protoc/has-protoc
 	.venv-all/bin/mypy
 	.venv-all/bin/lint-imports
 	.venv-all/bin/buf lint proto
+	scripts/lint-cpp
 	.venv-protoc/bin/python scripts/generate.py --check
 
 generate: .venv-protoc/has-protoc
