@@ -24,13 +24,14 @@ def command(
     tls_certificate: options.TlsCertificate = None,
     tls_key: options.TlsKey = None,
     insecure: options.Insecure = False,
+    record: options.Record = None,
 ) -> None:
     """Check that a simulator, in any language, keeps the protocol. Exits with 1 if a check fails."""
     from bridge.cli.progress import Meter
     from bridge.conformance import CHECK_NAMES, Status, check
     from bridge.transport.address import DEFAULT_ADDRESS
 
-    settings = options.server_options(tls_certificate, tls_key, insecure, connect_timeout, step_timeout)
+    settings = options.server_options(tls_certificate, tls_key, insecure, connect_timeout, step_timeout, record)
     if launch is None:
         print(f"Waiting for a simulator on {listen or DEFAULT_ADDRESS}, or by tcp on the next port.", file=sys.stderr)
     with Meter("Checking", len(CHECK_NAMES)) as meter:

@@ -69,6 +69,8 @@ def command(
     insecure: options.Insecure = False,
     connect_timeout: options.ConnectTimeout = 60,
     step_timeout: options.StepTimeout = 60,
+    record: options.Record = None,
+    prometheus: options.Prometheus = None,
 ) -> None:
     """Evaluate a policy. Exit 0 for a pass, 1 for a failed gate, 2 for bad usage, 3 for an infrastructure failure."""
     from bridge.evaluation.evaluate import evaluate
@@ -82,7 +84,9 @@ def command(
     gate, outputs = Gate(min_return, min_win_rate, margin, confident), Outputs(json, html, trajectories, video)
     others, labels = options.pairs(side, "--policy"), options.pairs(label, "--label")
     outputs.check([policy, baseline or "", *others.values()])
-    settings = options.server_options(tls_certificate, tls_key, insecure, connect_timeout, step_timeout)
+    settings = options.server_options(
+        tls_certificate, tls_key, insecure, connect_timeout, step_timeout, record, prometheus
+    )
 
     def conclude(evaluation: "Evaluation", error: str | None) -> bool:
         report = make_report(evaluation, gate, policy=policy, baseline=baseline or "", error=error)
@@ -153,6 +157,8 @@ def _source(
         return
     with Server(listen or DEFAULT_ADDRESS, **settings) as server:
         print(f"Listening on {server.address} (gRPC) and {server.tcp_address}", file=sys.stderr, flush=True)
+        if server.prometheus_url is not None:
+            print(f"Statistics are at {server.prometheus_url}", file=sys.stderr, flush=True)
         if launch is not None:
             server.launch(launch, count, labels=labels)
         yield {"server": server}

@@ -64,6 +64,8 @@ class RealTimeWorld(World):
     def expect(self, step: Step) -> None:
         """A step has come, and will be applied at the next tick."""
         self.expire()
+        if self._refusal is None:
+            self._follow_player(step)
         for actions in step.actions if self._refusal is None else ():
             asking = self._crowds[actions.behavior].episodes.asking
             self._logs[actions.behavior].renew(actions, asking, self.metronome.now())

@@ -68,7 +68,10 @@ def _send_from_the_future(probe: Probe, command: Command, timeout: float | None)
     connection.commands += 1
     message, parts, size = CommandEncoder(probe.spec).encode(connection.commands, command)
     _extend(response := pb.ExchangeResponse.FromString(message))
-    connection.link.send(response.SerializeToString(), parts, size, timeout)
+    message = response.SerializeToString()
+    if connection.tap is not None:
+        connection.tap.command(command, message, parts, size)
+    connection.link.send(message, parts, size, timeout)
 
 
 def _extend(message: Message) -> None:

@@ -134,6 +134,8 @@ class RayCrew:
 def _check_options(workers: int | None, fleet_options: Mapping[str, Any]) -> None:
     if fleet_options.get("launch") is None or fleet_options.get("server") or fleet_options.get("listen"):
         raise UsageError("on Ray each worker starts its own simulators: give launch, and no server or listen address")
+    if any(fleet_options.get(name) is not None for name in ("record", "prometheus")):
+        raise UsageError("on Ray each worker has a server of its own, so record and prometheus cannot be used")
     if workers is not None and workers < 1:
         raise UsageError(f"workers must be at least 1, not {workers}")
 

@@ -12,7 +12,6 @@ from pathlib import Path
 
 from google.protobuf.descriptor_pb2 import FileDescriptorSet
 
-import bridge
 from bridge.errors import BridgeError, UsageError
 from bridge.extras import needs_extra
 from bridge.protocol.generated import bridge_pb2 as pb
@@ -43,6 +42,8 @@ class Recorder:
 
     def __init__(self, path: str | os.PathLike[str], limits: Limits, token: str) -> None:
         self.next_number: Callable[[], int] = itertools.count().__next__
+        self.has_begun = False
+        """Whether a reset was sent. A run that failed before one leaves no file in the way of the next try."""
         self._redactor = Redactor(token)
         self._file = _McapFile(Path(path).expanduser().absolute(), limits)
         self._waiting: deque[tuple[int, str, int, bytes]] = deque()
@@ -78,10 +79,12 @@ class Recorder:
             raise _cannot_write(self._file.path, self._failure, " It can be read up to its last whole chunk.")
 
     def close(self) -> None:
-        """Finish the file, or remove it if nothing was recorded."""
+        """Finish the file, or remove it if nothing began."""
         self._is_closing = True
         self._wake.set()
         self._thread.join()
+        if not self.has_begun:
+            self._file.path.unlink(missing_ok=True)
         if not self._has_reported:
             self.check()
 
@@ -125,11 +128,12 @@ class _McapFile:
         except OSError as error:
             with contextlib.suppress(OSError):
                 self.close()
+            path.unlink()
             raise _cannot_write(path, error) from None
 
     def _begin(self, limits: Limits) -> None:
         writer, descriptors = self._writer, FileDescriptorSet()
-        writer.start(library=f"envbridge {bridge.__version__}")
+        writer.start(library="envbridge")
         facts = {"format": FORMAT_VERSION, "max_frame_bytes": limits.max_frame_bytes, "max_agents": limits.max_agents}
         writer.add_metadata(METADATA_NAME, {name: str(value) for name, value in facts.items()})
         pb.DESCRIPTOR.CopyToProto(descriptors.file.add())
@@ -157,11 +161,7 @@ class _McapFile:
         self._writer.finish()  # type: ignore[no-untyped-call]
 
     def close(self) -> None:
-        try:
-            self._stream.close()
-        finally:
-            if not self._channels:
-                self.path.unlink(missing_ok=True)
+        self._stream.close()
 
 
 def _cannot_write(path: Path, cause: Exception, advice: str = "") -> RecordingError:

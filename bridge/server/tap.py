@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
-from bridge.protocol.commands import Command, Quit, Step
+from bridge.protocol.commands import Command, Quit, Reset, Step
 from bridge.protocol.envelopes import ATTACHMENT, varint
 from bridge.protocol.generated import bridge_pb2 as pb
 from bridge.protocol.hello import encode_hello
@@ -26,6 +26,8 @@ class Tap:
         # A failed recording stops steps, and never the release that makes a robot safe.
         if type(command) is Step:
             self._recorder.check()
+        elif type(command) is Reset:
+            self._recorder.has_begun = True
         if self._number is not None or type(command) is not Quit:
             self._recorder.add(self._enter(), COMMANDS, _whole(message, parts, size))
 

@@ -1,7 +1,11 @@
 import re
 import shlex
 
-from bridge.recording import Recording
+import pytest
+
+from bridge.demos.corridor import Corridor
+from bridge.recording import Recording, compare
+from tests.support.recorded import serving
 from tests.support.running import ENVBRIDGE, envbridge, sim
 
 CORRIDOR = shlex.join(sim("demo:corridor", copies=4))
@@ -21,3 +25,15 @@ def test_train_records_shows_its_time_and_repeats_on_a_stand_in(tmp_path):
     assert Recording(tmp_path / "run.mcap").is_complete
     train(shlex.join([*ENVBRIDGE, "replay", "run.mcap", "--serve"]), "again")
     assert (tmp_path / "again/policy.json").read_bytes() == (tmp_path / "live/policy.json").read_bytes()
+
+
+@pytest.mark.parametrize("command", [["eval", "random", "--episodes", 6, "--max-episode-steps", 9], ["check"]])
+def test_eval_and_check_record_what_can_be_replayed(tmp_path, command):
+    options = ["--steps", 50] if command == ["check"] else ["--prometheus", 0]
+    run = envbridge(*command, *options, "--launch", CORRIDOR, "--record", path := tmp_path / "run.mcap")
+    assert run.returncode == 0, run.stdout + run.stderr
+    assert len(list(Recording(path).episodes())) >= 6
+    with serving(Corridor(4)) as server:
+        comparison = compare(path, server)
+    assert comparison.difference is None
+    assert comparison.ticks > 18

@@ -1,3 +1,4 @@
+import time
 from pathlib import Path
 
 import numpy as np
@@ -8,6 +9,7 @@ from bridge.client import Completion
 from bridge.errors import UsageError
 from bridge.recording import Recording, compare, demonstrate, summarize
 from tests.support.counting import Counter
+from tests.support.fake_time import Cart
 from tests.support.recorded import Played, busy_yard, count, play_yard, serving
 from tests.support.running import envbridge, sim
 
@@ -116,6 +118,22 @@ def test_a_demonstration_holds_the_players_actions_and_replays(path):
     with serving(Played(2, length=3)) as server:
         comparison = compare(path, server)
     assert (comparison.difference, comparison.notes) == (None, ())
+
+
+def test_a_robot_can_be_driven_by_its_player_in_real_time(path):
+    class Robot(Cart):
+        clock, step_duration, action_timeout = time, 0.005, 60.0
+
+        def player_action(self, agent):
+            return [(1 + self.episode_steps(agent)) / 8]
+
+    with serving(robot := Robot(), record=path) as server, bridge.Fleet(server, max_episode_steps=4) as fleet:
+        demonstrate(fleet, episodes=1)
+        assert server.stats().agent_steps == len(robot.times("act")) == 4
+    (episode,) = Recording(path).episodes()
+    assert episode.actions.ravel().tolist() == [1 / 8, 2 / 8, 3 / 8, 4 / 8]
+    with pytest.raises(UsageError, match="ran in real time"):
+        compare(path, launch="never started")
 
 
 def test_an_action_that_no_row_reports_is_not_invented(path):

@@ -96,7 +96,7 @@ def test_an_array_that_happens_to_spell_the_token_is_unchanged(path):
 def test_a_file_is_never_replaced_and_an_empty_one_is_not_left(path, server):
     with pytest.raises(ListenError):
         bridge.Server(server.address, tcp_address=server.tcp_address, record=path)
-    with serving(Counter(), record=path):
+    with serving(Counter(), record=path) as recording, bridge.Fleet(recording):
         assert path.exists()
     assert not path.exists()
     path.write_text("precious")
