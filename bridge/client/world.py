@@ -38,6 +38,8 @@ class World:
         self._crowds = [Crowd(behavior, index, spec) for index, behavior in enumerate(behaviors_of(simulator))]
         self._arenas = None if spec.arenas is None else ArenaSet(simulator, spec.arenas, self._crowds)
         self._tick = Tick()
+        # For each behavior, the agents that were live before the settling steps that ran since the last restart.
+        self._were_live: dict[int, Array] = {}
         self._first_occupants = [crowd.population.occupied.copy() for crowd in self._crowds]
         self._is_demonstrating = False
 
@@ -126,6 +128,8 @@ class World:
 
     def _settle(self) -> None:
         for _ in range(self.simulator.settling_steps):
+            for crowd in self._crowds:
+                self._were_live[crowd.index] = crowd.episodes.live | self._were_live.get(crowd.index, False)
             self._report(only_final=True)
             self._advance()
 
@@ -133,6 +137,7 @@ class World:
         # New episodes are not judged in the tick that begins them, so this ends.
         while restart and (ended := self._report_endings()):
             self._settle_after(ended)
+        self._were_live.clear()
         if self._arenas is not None:
             self._arenas.report_first(self._tick.events)
         self._report(only_final=False)
@@ -151,7 +156,7 @@ class World:
         for crowd in self._crowds:
             if crowd.episodes.steady and not any_ending(crowd.population.completions):
                 continue
-            was_live = crowd.episodes.live.copy()
+            was_live = crowd.episodes.live | self._were_live.get(crowd.index, False)
             crowd.report(self._tick.events, only_final=True, copy=True)
             ids = ((was_live & crowd.episodes.present) > crowd.episodes.live).nonzero()[0]
             ended.add_agents(crowd.index, ids[ids >= crowd.seated])
