@@ -74,8 +74,9 @@ class GymEnv(gymnasium.Env[Any, Any]):
         with delivering(self.fleet):
             result = self._slots.step(batch)
             observation, ends = self._slots.behavior.observations.row(result.columns, 0), result.completions
-            flags = (is_terminated(ends).item(), is_truncated(ends).item()) if ends.item() else (False, False)
-            return observation, result.rewards.item(), *flags, self._info(result)
+            has_ended = bool(ends.item())
+            terminated, truncated = has_ended and is_terminated(ends).item(), has_ended and is_truncated(ends).item()
+            return observation, result.rewards.item(), terminated, truncated, self._info(result)
 
     def _as_batch(self, action: Any) -> Any:
         layout, columns = self._slots.behavior.actions, []

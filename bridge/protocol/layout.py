@@ -167,7 +167,7 @@ def convert(array: Array, dtype: Dtype, field: str) -> Array:
 
 
 def _copied(leaf: Any, what: str) -> Any:
-    return as_array(leaf, what).copy() if isinstance(leaf, (np.ndarray, list)) or getattr(leaf, "ndim", 0) else leaf
+    return as_array(leaf, what).copy() if isinstance(leaf, (np.ndarray, list)) or getattr(leaf, "ndim", 0) > 0 else leaf
 
 
 def _cell(leaf: Leaf, column: Array, index: int) -> Any:

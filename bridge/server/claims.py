@@ -5,18 +5,20 @@ import inspect
 import os
 import uuid
 import weakref
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
 from bridge.errors import UsageError
 from bridge.protocol.book import Rules
+from bridge.protocol.commands import Targets
 from bridge.protocol.parameters import check_parameters
 from bridge.protocol.spec import SimulatorSpec
 from bridge.server.connection import Connection
 from bridge.server.launcher import CommandLine
 from bridge.server.member import Member
 from bridge.server.owned import open_server
+from bridge.server.selection import Selection, divide
 from bridge.server.server import Server
 
 
@@ -91,6 +93,32 @@ class Claims:
         member = Member(self.server.pool, connection, rules, len(self.members), offsets, self.arena_count())
         self.members.append(member)
         return member
+
+    def member(self, index: int) -> Member:
+        if not 0 <= index < len(self.members):
+            raise UsageError(f"there is no simulator {index}; the fleet has {len(self.members)}")
+        return self.members[index]
+
+    def idle(self, simulators: Iterable[int] | None) -> list[Member]:
+        """These simulators, which must be waiting for a command; or with None, all that are."""
+        if simulators is None:
+            return [member for member in self.members if not member.is_busy]
+        members = [self.member(index) for index in sorted(set(simulators))]
+        for member in members:
+            if member.is_busy:
+                raise UsageError(f"{member.name} is still working on a step; call recv() first")
+        return members
+
+    def divide_idle(self, selection: Selection | None, among: Sequence[Member] | None = None) -> dict[Member, Targets]:
+        """Each simulator's part of a selection, which must reach only idle ones."""
+        if selection is None:
+            return {}
+        parts = {m: part for m, part in zip(self.members, divide(selection, self.members), strict=True) if part}
+        self.idle(member.index for member in parts)
+        for member in parts:
+            if among is not None and member not in among:
+                raise UsageError(f"the selection reaches into {member.name}, which is not being stepped")
+        return parts
 
     def capacity(self, behavior: int) -> int:
         if not self.members:

@@ -9,7 +9,6 @@ from gymnasium.vector import AutoresetMode
 
 from bridge.errors import UsageError
 from bridge.protocol.actions import OnMasked
-from bridge.protocol.book import Rules
 from bridge.protocol.commands import Reset, Step, Targets
 from bridge.protocol.parameters import check_parameters
 from bridge.protocol.spec import Capability, SimulatorSpec
@@ -18,10 +17,12 @@ from bridge.protocol.values import encode_named
 from bridge.server import views
 from bridge.server.claims import Claims
 from bridge.server.dispatch import dispatch, dispatch_dense
+from bridge.server.fleet_options import checked_autoreset_mode, checked_rules, require_choice
 from bridge.server.launcher import CommandLine
 from bridge.server.member import Member
 from bridge.server.selection import Selection, check_resettable, count_from, divide, seed_everything
 from bridge.server.server import Server
+from bridge.server.soundness import Soundness
 from bridge.server.stats import Stats
 from bridge.server.update import Snapshot, Update
 from bridge.server.waiting import Waiter
@@ -65,23 +66,16 @@ class Fleet:
         on_masked: OnMasked = "error",
         **server_options: Any,
     ) -> None:
-        self.autoreset_mode = _autoreset_mode(autoreset_mode)
-        _require_choice("on_invalid", on_invalid, ("error", "truncate"))
-        _require_choice("on_masked", on_masked, get_args(OnMasked))
-        for name, limit in (
-            ("max_episode_steps", max_episode_steps),
-            ("max_episode_seconds", max_episode_seconds),
-        ):
-            if limit is not None and not limit > 0:
-                raise UsageError(f"{name} must be above 0, or None, not {limit}")
+        self.autoreset_mode = checked_autoreset_mode(autoreset_mode)
+        require_choice("on_masked", on_masked, get_args(OnMasked))
+        rules = checked_rules(max_episode_steps, max_episode_seconds, on_invalid)
         self.masked_actions = 0
         """How many masked actions were passed on or replaced."""
         self._on_masked = on_masked
         self._autoresets = self.autoreset_mode is not AutoresetMode.DISABLED
         self._restarts = self.autoreset_mode is AutoresetMode.SAME_STEP
-        self._guarded = _Soundness()
+        self._guarded = Soundness()
         self._is_closed = False
-        rules = Rules(max_episode_steps, max_episode_seconds, on_invalid)
         self._claims = Claims(server, launch, listen, server_options, labels or {}, rules)
         self.server = self._claims.server
         self.members = self._claims.members
@@ -149,8 +143,8 @@ class Fleet:
     def send_reset(self, simulator: int, seed: Selection) -> None:
         """Reset everything in one simulator and return at once. A later `recv` has its first rows."""
         self._check_ready()
-        (member,) = self._idle([simulator])
-        seeds = self._divide(seed, [member]).get(member, Targets())
+        (member,) = self._claims.idle([simulator])
+        seeds = self._claims.divide_idle(seed, [member]).get(member, Targets())
         with self._guarded:
             member.reset(Reset(True, *seed_everything(seeds, member)))
 
@@ -169,7 +163,7 @@ class Fleet:
         self._check_ready()
         self._timesheet.charge_learner()
         encode_named(options := options or {})
-        parts = self._divide(selection)
+        parts = self._claims.divide_idle(selection)
         for member, targets in parts.items():
             self.require(Capability.PARTIAL_RESET, "resetting only some agents", [member])
             check_resettable(targets, member)
@@ -197,9 +191,9 @@ class Fleet:
         """
         self._check_ready()
         self._timesheet.charge_learner()
-        if not (members := self._idle(simulators)):
+        if not (members := self._claims.idle(simulators)):
             raise UsageError("every simulator is still working on a step; call recv() first")
-        resets, cuts = self._divide(reset, members), self._divide(truncate, members)
+        resets, cuts = self._claims.divide_idle(reset, members), self._claims.divide_idle(truncate, members)
         steps = [(member, self._plan(member, resets.get(member), cuts.get(member))) for member in members]
         if not isinstance(actions := {} if actions is None else actions, Mapping):
             raise UsageError(f"actions must be a dict with a batch for each behavior's name, not {actions!r:.200}")
@@ -221,7 +215,7 @@ class Fleet:
         self._timesheet.charge_learner()
         self.require(Capability.DEMONSTRATION, "a demonstration")
         with self._guarded:
-            for member in self._idle(None):
+            for member in self._claims.idle(None):
                 step = self._plan(member, None, None)
                 step.demonstration = True
                 for behavior in range(len(self.spec.behaviors)):
@@ -277,13 +271,13 @@ class Fleet:
     def park(self, selection: Selection) -> None:
         """Drop these episodes with no ending. They ask for nothing, and autoreset skips them, until reset."""
         self._check_ready()
-        for member, targets in self._divide(selection).items():
+        for member, targets in self._claims.divide_idle(selection).items():
             member.ledger.park(targets)
 
     def requests(self, behavior: str | None = None, simulators: Iterable[int] | None = None) -> Snapshot:
         """The agents that the next `send` must answer, and what they see."""
         index = self.spec.behavior_index(behavior)
-        asking = [(member, member.ledger.answerable(index, None)) for member in self._idle(simulators)]
+        asking = [(member, member.ledger.answerable(index, None)) for member in self._claims.idle(simulators)]
         return views.snapshot(index, asking or [(self.members[0], np.zeros(0, np.intp))])
 
     def snapshot(self, behavior: str | None = None) -> Snapshot:
@@ -293,7 +287,7 @@ class Fleet:
 
     def ended(self, simulators: Iterable[int] | None = None) -> Selection:
         """The arenas and lone agents that wait for a reset, in simulators that wait for a command."""
-        return views.ended(self.spec, self._idle(simulators))
+        return views.ended(self.spec, self._claims.idle(simulators))
 
     def arena_of(self, behavior: str | None = None) -> Array:
         """For each of a behavior's slots, the id of its arena, or -1 if it is on its own."""
@@ -302,7 +296,7 @@ class Fleet:
     def set_parameters(self, values: Mapping[str, Any], simulator: int | None = None) -> None:
         """Change parameters in every simulator, or in one. They apply by the next episode at the latest."""
         self._check_open()
-        members = self.members if simulator is None else [self._member(simulator)]
+        members = self.members if simulator is None else [self._claims.member(simulator)]
         checked = [check_parameters(member.spec.parameters, values) for member in members]
         if simulator is None:
             self._claims.parameters.update(values)
@@ -313,7 +307,7 @@ class Fleet:
     def render(self, mode: str = "rgb_array", simulator: int = 0) -> list[Any]:
         """A simulator's pictures: one of its world, or one for each arena or agent. Empty if it was lost."""
         self._check_open()
-        (member,) = self._idle([simulator])
+        (member,) = self._claims.idle([simulator])
         if mode not in member.spec.render_modes:
             raise UsageError(f"{member.name} cannot render {mode!r}; it offers {list(member.spec.render_modes)}")
         with self._guarded:
@@ -332,7 +326,7 @@ class Fleet:
     def note_failure(self, error: BaseException) -> None:
         """For an adapter whose step raised: unless that was a refusal, rows may have been lost with it."""
         if not isinstance(error, UsageError):
-            self._guarded.__exit__(type(error))
+            self._guarded.note_stop(type(error))
 
     def close(self) -> None:
         """Give the simulators back to the server, still running; or close the server if it is the fleet's own."""
@@ -347,30 +341,6 @@ class Fleet:
     def __exit__(self, *exception: object) -> None:
         self.close()
 
-    def _member(self, index: int) -> Member:
-        if not 0 <= index < len(self.members):
-            raise UsageError(f"there is no simulator {index}; the fleet has {len(self.members)}")
-        return self.members[index]
-
-    def _idle(self, simulators: Iterable[int] | None) -> list[Member]:
-        if simulators is None:
-            return [member for member in self.members if not member.is_busy]
-        members = [self._member(index) for index in sorted(set(simulators))]
-        for member in members:
-            if member.is_busy:
-                raise UsageError(f"{member.name} is still working on a step; call recv() first")
-        return members
-
-    def _divide(self, selection: Selection | None, among: Sequence[Member] | None = None) -> dict[Member, Targets]:
-        if selection is None:
-            return {}
-        parts = {m: part for m, part in zip(self.members, divide(selection, self.members), strict=True) if part}
-        self._idle(member.index for member in parts)
-        for member in parts:
-            if among is not None and member not in among:
-                raise UsageError(f"the selection reaches into {member.name}, which is not being stepped")
-        return parts
-
     def _check_open(self) -> None:
         if self._is_closed:
             raise UsageError("the environment is closed")
@@ -380,29 +350,3 @@ class Fleet:
         self._check_open()
         if self._guarded.problem is not None:
             raise UsageError(self._guarded.problem)
-
-
-class _Soundness:
-    """Wraps work that must not stop halfway. If it does, rows may be missing, so only a reset can follow."""
-
-    def __init__(self) -> None:
-        self.problem: str | None = "call reset() before the first step"
-
-    def __enter__(self) -> None:
-        pass
-
-    def __exit__(self, kind: type[BaseException] | None, *details: object) -> None:
-        if kind is not None:
-            self.problem = f"an earlier call stopped with {kind.__name__}; call reset() to go on"
-
-
-def _autoreset_mode(mode: AutoresetMode | str) -> AutoresetMode:
-    for known in AutoresetMode:
-        if mode in (known, known.value, known.name, known.name.lower()):
-            return known
-    raise UsageError(f'autoreset_mode must be "next_step", "same_step" or "disabled", not {mode!r}')
-
-
-def _require_choice(name: str, value: str, choices: Sequence[str]) -> None:
-    if value not in choices:
-        raise UsageError(f"{name} must be one of {list(choices)}, not {value!r}")

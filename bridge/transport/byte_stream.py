@@ -28,7 +28,10 @@ class ByteStream:
         self._is_tls = isinstance(sock, ssl.SSLSocket)
         self.can_gather = hasattr(sock, "sendmsg") and not self._is_tls
         self._keepalive = keepalive
-        self._outbox, self._inbox = mailboxes if mailboxes and not self._is_tls else (None, None)
+        self._outbox: Mailbox | None = None
+        self._inbox: Mailbox | None = None
+        if mailboxes is not None and not self._is_tls:
+            self._outbox, self._inbox = mailboxes
         self._sent = self._received = 0
         # Taken from the mailbox, and still to come on the socket.
         self._repeated = 0
