@@ -15,12 +15,10 @@ from bridge.transport.address import Address
 from tests.support.running import sim, wait_until
 
 TRAINER = """
-import os, signal, sys, time
+import sys
 import bridge
-from tests.support.counting import zeros
 from tests.support.running import sim
 
-signal.signal(signal.SIGINT, signal.default_int_handler)
 server = bridge.Server("127.0.0.1:0")
 for lane in ("grpc", "shm"):
     # Behind a wrapper script, and deaf to its connection once it hangs.
