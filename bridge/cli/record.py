@@ -65,7 +65,7 @@ def command(
             pace=pace or None,
             on_step=lambda played: meter.show(played.episodes if episodes else played.steps, _progress(played)),
         )
-    print(summarize(path) if path.exists() else "Nothing was recorded.")
+    print(summarize(path) if path.expanduser().exists() else "Nothing was recorded.")
 
 
 def _progress(played: "Played") -> str:

@@ -44,7 +44,9 @@ def command(
     """Summarise a recording, compare it with a live simulator (exit 1 if they differ), serve it, or export it."""
     from bridge.recording import Recording, export_minari, stand_in, summarize
 
-    modes = {"--launch": bool(launch or listen), "--serve": serve or bool(connect), "--minari": minari is not None}
+    # An empty command, as from an unset variable, must not pass for a replay that found no difference.
+    compares = launch is not None or listen is not None
+    modes = {"--launch": compares, "--serve": serve or connect is not None, "--minari": minari is not None}
     if sum(modes.values()) > 1:
         raise UsageError("choose one of --launch or --listen, --serve or --connect, and --minari")
     _require(modes, "--launch", tolerance=tolerance, ignore=ignore, allow_hardware=allow_hardware)

@@ -2,14 +2,16 @@
 
 import contextlib
 import signal
-import sys
 import threading
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 
 from bridge.client.courier import Courier, Letter
 from bridge.client.dialling import Dialler
 from bridge.client.real_time_world import RealTimeWorld
 from bridge.protocol.commands import Quit, Release, Step
+
+# SIGHUP is a terminal or an SSH session that closed, and SIGBREAK is Ctrl-Break on Windows.
+_ENDING_SIGNALS = [one for one in signal.Signals if one.name in ("SIGINT", "SIGTERM", "SIGHUP", "SIGBREAK")]
 
 
 class Loop:
@@ -51,28 +53,30 @@ class Loop:
 
 
 def serve_in_real_time(world: RealTimeWorld, dialler: Dialler) -> None:
-    with _exiting_on_sigterm(), contextlib.ExitStack() as ending:
+    with contextlib.ExitStack() as ending:
+        signals = _Signals(ending)
         courier = Courier(dialler)
         ending.push(lambda kind, cause, traceback: courier.close(cause))
         ending.callback(world.apply, Release())
         loop = Loop(world, courier.take)
-        while loop.turn():
-            pass
+        try:
+            while loop.turn():
+                # A callback may have caught Ctrl-C, and the next one must still work.
+                signals.is_ending = False
+        finally:
+            signals.is_ending = True
 
 
-@contextlib.contextmanager
-def _exiting_on_sigterm() -> Iterator[None]:
-    """By default SIGTERM ends Python with no clean-up, which would leave the motors running."""
-    if threading.current_thread() is not threading.main_thread() or signal.getsignal(signal.SIGTERM) != signal.SIG_DFL:
-        yield
-        return
+class _Signals:
+    """Left alone, most would end Python with the motors running, and a second Ctrl-C would cut `safe_stop` short."""
 
-    def exit_once(number: int, frame: object) -> None:
-        signal.signal(number, signal.SIG_IGN)
-        sys.exit(128 + number)
+    def __init__(self, ending: contextlib.ExitStack) -> None:
+        self.is_ending = False
+        for number in _ENDING_SIGNALS if threading.current_thread() is threading.main_thread() else ():
+            if signal.getsignal(number) in (signal.SIG_DFL, signal.default_int_handler):
+                ending.callback(signal.signal, number, signal.signal(number, self._end_once))
 
-    signal.signal(signal.SIGTERM, exit_once)
-    try:
-        yield
-    finally:
-        signal.signal(signal.SIGTERM, signal.SIG_DFL)
+    def _end_once(self, number: int, frame: object) -> None:
+        if not self.is_ending:
+            self.is_ending = True
+            raise KeyboardInterrupt if number == signal.SIGINT else SystemExit(128 + number)

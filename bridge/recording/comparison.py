@@ -6,11 +6,11 @@ from collections.abc import Callable, Collection, Iterator
 from dataclasses import dataclass
 from typing import Any
 
-from bridge.errors import ProtocolError, SimulatorError, UsageError
+from bridge.errors import ProtocolError, SimulatorError, UsageError, printable
 from bridge.protocol.commands import Command, Render, Step
 from bridge.protocol.events import Tick
 from bridge.protocol.spec import Capability, SimulatorSpec
-from bridge.recording.differences import Difference, TickComparer
+from bridge.recording.differences import Difference, TickComparer, last_line
 from bridge.recording.exchanges import Exchange, RecordedSimulator
 from bridge.recording.player_actions import UnreportedActionError, with_player_actions
 from bridge.recording.recording import Source, opened
@@ -81,7 +81,7 @@ def compare(
             is_ever_seeded = any(has_seed(exchange.command) for exchange in recording.exchanges(recorded.number))
             comparer = TickComparer(recorded, Seeding(recorded.spec, is_ever_seeded=is_ever_seeded), tolerance, ignore)
             replay = _Replay(recorded, connection, host, result, on_tick)
-            replay.run(recording.exchanges(recorded.number), comparer)
+            replay.run(recording.transcript().through_a_crash(recorded.number), comparer)
         if result.difference is not None:
             return result
     if not result.ticks:
@@ -122,9 +122,12 @@ class _Replay:
         try:
             for exchange in with_player_actions(exchanges) if result.difference is None else ():
                 comparer.seeding.follow(exchange.command)
-                result.difference = comparer.first_difference(exchange.tick, self._ask(exchange.command))
+                result.difference = comparer.first_difference(exchange.tick, live := self._ask(exchange.command))
                 if result.difference is not None:
                     break
+                if live.error is not None:
+                    why = printable(last_line(live.error))
+                    result.notes += (f"Simulator {number} failed in tick {exchange.tick.number} of both runs: {why}",)
                 result.ticks += 1
                 self.on_tick(result.ticks)
         except UnreportedActionError as error:
@@ -146,8 +149,8 @@ class _Replay:
 
 
 def _spec_differences(recorded: RecordedSimulator, live: SimulatorSpec) -> Iterator[Difference]:
-    """Only what the commands depend on. Anything else that matters shows in a tick."""
-    for name in ("behaviors", "arenas"):
+    """What the commands depend on, as truncations do on the limits. Anything else that matters shows in a tick."""
+    for name in ("behaviors", "arenas", "max_episode_steps", "max_episode_seconds"):
         if getattr(recorded.spec, name) != getattr(live, name):
             yield Difference(recorded.number, 0, name, getattr(recorded.spec, name), getattr(live, name))
     if not recorded.spec.parameters.keys() <= live.parameters.keys():

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from bridge.errors import ProtocolError
 from bridge.protocol.command_codec import CommandDecoder
-from bridge.protocol.commands import Command
+from bridge.protocol.commands import Command, Quit, Release
 from bridge.protocol.events import Tick
 from bridge.protocol.frames import parse
 from bridge.protocol.generated import bridge_pb2 as pb
@@ -15,7 +15,10 @@ from bridge.protocol.limits import Limits
 from bridge.protocol.spec import SimulatorSpec
 from bridge.protocol.tick_decoder import TickDecoder
 from bridge.recording.mcap_file import Entry, McapFile
+from bridge.server.connection import INTERRUPTED
 from bridge.server.recorder import COMMANDS, NOTES, TICKS
+
+_NOT_THE_SIMULATORS_DOING = (None, INTERRUPTED, "the server is closed")
 
 
 @dataclass
@@ -72,6 +75,12 @@ class Transcript:
             if exchange is not None:
                 yield exchange
 
+    def through_a_crash(self, number: int) -> Iterator[Exchange]:
+        """One simulator's exchanges and then, as a failure, any command that it crashed or hung on."""
+        yield from self.exchanges(number)
+        if number in self._streams:
+            yield from self._streams[number].fatal_exchange()
+
     def _frames(self) -> Iterator[Entry]:
         for entry in self._file.entries():
             try:
@@ -106,8 +115,11 @@ class _Stream:
         self._ticks = TickDecoder(simulator.spec, limits)
         self._asked: dict[int, Command] = {}
         self._answered = 0
+        self._has_quit = False
+        self._time = 0.0
 
     def take(self, entry: Entry) -> Exchange | None:
+        self._time = entry.time
         if entry.kind == COMMANDS:
             response, attachment = parse(pb.ExchangeResponse, entry.data, b"")
             size = len(entry.data) - len(attachment)
@@ -120,12 +132,19 @@ class _Stream:
         self._answered += 1
         return Exchange(self._simulator, self._asked.pop(tick.number), tick, entry.time)
 
+    def fatal_exchange(self) -> Iterator[Exchange]:
+        number, reason = self._answered + 1, self._simulator.ended_because
+        command = self._asked.get(number)
+        if not (isinstance(command, Release | Quit | None) or self._has_quit or reason in _NOT_THE_SIMULATORS_DOING):
+            yield Exchange(self._simulator, command, Tick(number=number, command=number, error=reason), self._time)
+
     def _read_tick(self, data: bytes) -> Tick | None:
         """None for a goodbye, or for a frame that the server refused. A note says which."""
         try:
             request, attachment = parse(pb.ExchangeRequest, data, b"")
             tick = request.tick
-            if tick.HasField("goodbye") or tick.number != tick.command or tick.number not in self._asked:
+            self._has_quit |= tick.HasField("goodbye")
+            if self._has_quit or tick.number != tick.command or tick.number not in self._asked:
                 return None
             if tick.HasField("error"):
                 return Tick(number=tick.number, command=tick.command, error=tick.error.message)

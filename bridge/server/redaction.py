@@ -1,5 +1,7 @@
 """Keeps the server's token out of a recording, even when a simulator repeats it in a traceback or in its info."""
 
+import json
+
 from google.protobuf.message import DecodeError, Message
 
 from bridge.errors import UsageError
@@ -19,13 +21,14 @@ class Redactor:
 
     def clean(self, data: bytes, envelope: type[Message] | None) -> bytes:
         """Only texts change, since an array can hold the same bytes by chance."""
-        if not self._encoded or self._encoded not in data:
+        if self._encoded and envelope is None:
+            # A note is JSON, which spells quotes and backslashes in its own way.
+            return data.replace(json.dumps(self._token)[1:-1].encode(), _BLANK.encode())
+        if envelope is None or not self._encoded or self._encoded not in data:
             return data
         try:
-            message = None if envelope is None else envelope.FromString(data)
+            message = envelope.FromString(data)
         except (DecodeError, UnicodeDecodeError):
-            message = None
-        if message is None:
             return data.replace(self._encoded, _BLANK.encode())
         message.DiscardUnknownFields()
         self._blank_texts(message)

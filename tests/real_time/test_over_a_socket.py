@@ -30,7 +30,16 @@ class RealCart(Cart):
 
 class Announcer(RealCart):
     def safe_stop(self):
+        # An impatient person presses Ctrl-C while it brakes.
+        signal.raise_signal(signal.SIGINT)
         print("stopped", flush=True)
+
+
+def announcer():
+    """With the handlers that a terminal gives, even if the tests run under nohup or in the background."""
+    signal.signal(signal.SIGINT, signal.default_int_handler)
+    signal.signal(signal.SIGHUP, signal.SIG_DFL)
+    return Announcer()
 
 
 def wait_for_ticks(robot, count=5):
@@ -123,16 +132,17 @@ def test_a_resetting_step_has_the_long_deadline():
 
 
 @pytest.mark.skipif(sys.platform == "win32", reason="Windows has no SIGTERM to catch")
-def test_sigterm_stops_it_safely(server):
-    command = sim(f"{__name__}:Announcer", "--connect", server.tcp_address)
+@pytest.mark.parametrize("name", ["SIGTERM", "SIGHUP", "SIGINT"])
+def test_a_signal_stops_it_safely_and_a_second_does_not_cut_that_short(server, name):
+    command = sim(f"{__name__}:announcer", "--connect", server.tcp_address)
     with contextlib.ExitStack() as cleanup:
         process = cleanup.enter_context(subprocess.Popen(command, stdout=subprocess.PIPE, text=True))
         cleanup.callback(process.kill)
         env = cleanup.enter_context(bridge.GymEnv(server))
         env.reset()
         env.step(FORWARD)
-        process.terminate()
-        assert (process.stdout.read(), process.wait()) == ("stopped\n", 128 + signal.SIGTERM)
+        process.send_signal(signal.Signals[name])
+        assert (process.stdout.read(), process.wait()) == ("stopped\n", 128 + signal.Signals[name])
 
 
 class RealTeams(Teams):

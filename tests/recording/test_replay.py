@@ -1,11 +1,12 @@
 import shlex
+import threading
 
 import gymnasium
 import numpy as np
 import pytest
 
 import bridge
-from bridge.errors import SimulatorError, UsageError
+from bridge.errors import BridgeError, SimulatorError, UsageError
 from bridge.recording import Difference, Recording, compare, stand_in
 from tests.support.counting import Counter
 from tests.support.recorded import busy_yard, cheetahs, count, play_yard, serving, standing_in
@@ -148,6 +149,50 @@ def test_another_spec_is_a_difference_and_hardware_is_not_moved(unchanged):
     assert not robot.episode.any()
 
 
+def test_another_episode_limit_is_a_difference(unchanged):
+    (shorter := Changed()).max_episode_steps = 2
+    assert difference(unchanged, shorter) == Difference(0, 0, "max_episode_steps", None, 2)
+
+
+class Mortal(Counter):
+    exit_code = 1
+
+    def advance(self):
+        super().advance()
+        if self.advances == 3:
+            raise SystemExit(self.exit_code)
+
+
+def test_the_command_that_crashed_the_simulator_is_replayed(path):
+    with serving(Mortal(), record=path, max_restarts=0) as server, pytest.raises(BridgeError, match="was lost"):
+        count(server)
+    with serving(Mortal()) as server:
+        comparison = compare(path, server)
+    assert comparison.difference is None
+    assert "failed in tick 5 of both runs" in str(comparison)
+    mended = difference(path, Counter())
+    assert (mended.tick, mended.field, mended.live) == (5, "failure", None)
+
+
+def test_a_goodbye_is_no_crash(path):
+    with (
+        serving(Mortal(exit_code=0), record=path, max_restarts=0) as server,
+        pytest.raises(BridgeError, match="goodbye"),
+    ):
+        count(server)
+    assert difference(path, Counter()) is None
+
+
+def test_a_step_that_the_trainer_did_not_wait_for_is_no_crash(path):
+    closed = threading.Event()
+    with serving(Counter(advance=lambda: closed.wait(60) and None), record=path) as server:
+        (fleet := bridge.Fleet(server)).reset(seed=0)
+        fleet.send({"agent": [0]})
+        server.close()
+        closed.set()
+    assert difference(path, Counter()) is None
+
+
 def test_arenas_repeat_and_a_changed_state_names_its_arena(path):
     with serving(busy_yard(), record=path) as server:
         totals = play_yard(server)
@@ -200,3 +245,5 @@ def test_the_command_summarises_and_refuses_mixed_modes(unchanged):
     assert "2 episodes, mean return 71.50, mean length 6.5; 2 unfinished" in envbridge("replay", unchanged).stdout
     mixed = envbridge("replay", unchanged, "--any-actions")
     assert (mixed.returncode, mixed.stderr) == (2, "error: --any-actions goes with --serve\n")
+    empty = envbridge("replay", unchanged, "--launch", "")
+    assert (empty.returncode, empty.stderr) == (2, "error: the command to launch is empty\n")

@@ -84,6 +84,14 @@ def test_it_holds_no_token_label_or_launch_command(path):
     assert episode.infos == [{"said": "it is [token]"}] * 2
 
 
+def test_a_token_that_json_escapes_is_blanked_in_a_note(path):
+    token = 'sword"fish-0123456789'
+    with serving(Counter(), record=path, token=token) as server, bridge.Fleet(server) as fleet:
+        fleet.reset()
+        fleet.members[0].connection.close(f"it said {token}")
+    assert Recording(path).simulators[0].ended_because == "it said [token]"
+
+
 def test_an_array_that_happens_to_spell_the_token_is_unchanged(path):
     with serving(Wide(16), record=path, token="a" * 8) as server, bridge.VectorEnv(server) as envs:
         envs.reset()
