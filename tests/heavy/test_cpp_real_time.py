@@ -9,6 +9,7 @@ import pytest
 import bridge
 from bridge import errors
 from bridge.conformance import check
+from bridge.server.selection import Selection
 from tests.support import cpp
 from tests.support.running import wait_until
 
@@ -29,8 +30,12 @@ class Rig:
         print(line, file=self.process.stdin, flush=True)
         return State(*map(float, self.process.stdout.readline().split()))
 
-    def step(self, speed=0.5):
-        self.fleet.send({"agent": [[speed]] * self.fleet.capacity()})
+    def replace_last_agent(self):
+        for line in ("churn", 1, "churn"):
+            self.tell(line)
+
+    def step(self, speed=0.5, **arguments):
+        self.fleet.send({"agent": [[speed]] * self.fleet.capacity()}, **arguments)
         self.tell(1)
         return self.fleet.recv()
 
@@ -126,6 +131,26 @@ def test_a_long_pause_with_deaths_and_team_rewards_fits_a_small_frame():
         assert (rows.first.tolist(), rows.team_rewards[0]) == ([False, True], 6001)
         assert rows.rewards.tolist() == [robot.tell(0).earned, 0]
         assert sum(one.team_rewards.item() for one in update.arenas()) == 6001
+
+
+def test_a_truncation_spares_the_next_life_in_the_slot(server):
+    with rig(server) as robot:
+        robot.step()
+        robot.replace_last_agent()
+        death, successor = robot.step(truncate=Selection({"agent": [0]})).agents()
+        assert death.terminated.all()
+        assert (successor.first[0], successor.ended[0]) == (True, False)
+
+
+@pytest.mark.parametrize(("event", "cycles"), [(0, 5), ("win", 2)])
+def test_an_arena_that_is_truncated_after_a_death_loses_no_team_reward(server, event, cycles):
+    with rig(server, arena=1) as robot:
+        robot.step()
+        robot.replace_last_agent()
+        robot.tell(event)
+        robot.tell(3)
+        (final,) = robot.step(truncate=Selection({}, [0])).arenas()
+        assert (final.team_rewards.item(), final.ended[0], final.terminated[0]) == (cycles, True, event == "win")
 
 
 def test_an_expired_action_truncates_the_arena(server):

@@ -13,25 +13,36 @@ def mix(first, second):
 class Fighters(Behavior):
     observation_space = spaces.Box(0, 65536, (3,), np.float64)
     action_space = spaces.Discrete(3)
+    escort = None
 
     def __init__(self, kind, capacity, seated, world):
         self.behavior_name, self.capacity, self.seated, self.world = kind, capacity, seated, world
-        self.states = [0] * capacity
+        self.initial_agents, self.states = capacity - 1, [0] * capacity
 
     def reset(self, agent, seed, options):
         self.states[agent] = mix(self.world.luck if seed is None else seed, agent)
+        if agent == 0 and self.escort and 2 not in self.escort.agent_ids:
+            self.escort.add_agent(2)
 
     def act(self, agent, action):
         self.states[agent] = mix(self.states[agent], int(action))
-        if self.states[agent] % 31 == 0 and (other := (agent + 1) % self.capacity) in self.agent_ids:
+        if self.states[agent] % 31 == 0:
+            self.strike(agent)
+
+    def strike(self, agent):
+        if (other := (agent + 1) % self.capacity) in self.agent_ids:
             self.remove_agent(other, Completion.TERMINATED, -1)
 
     def reward(self, agent):
         if self.states[agent] % 41 == 0:
             self.remove_agent(agent)
+        if self.states[agent] % 37 == 0:
+            self.strike(agent)
         return self.states[agent] % 7 * 0.25
 
     def completion(self, agent):
+        if self.states[agent] % 43 == 0:
+            self.strike(agent)
         if (state := self.states[agent]) % 13 == 0:
             return Completion.TERMINATED_AT_LIMIT if state % 2 else Completion.TERMINATED
         return Completion.RUNNING if state % 29 else Completion.TRUNCATED
@@ -73,14 +84,13 @@ class Brawl(Simulator):
 
     def __init__(self, settling=0):
         self.behaviors = [Fighters("knight", 9, 4, self), Fighters("archer", 3, 2, self)]
+        self.behaviors[0].escort = self.behaviors[1]
         self.parameters = {"prize": Parameter(1, 0, 10)}
         self.settling_steps = settling
         self.luck, self.time, self.scores = 0, 0, [0, 0]
 
     def reset_world(self, seed, options):
         self.luck, self.time = mix(self.luck if seed is None else seed, 1), 0
-        for fighters in self.behaviors:
-            fighters.add_agents(fighters.capacity - len(fighters.agent_ids))
 
     def reset_arena(self, arena, seed, options):
         self.scores[arena] = mix(self.luck if seed is None else seed, arena)

@@ -1,6 +1,7 @@
 #include "arena_set.h"
 
 #include <algorithm>
+#include <cstring>
 #include <utility>
 
 #include "schema.h"
@@ -35,7 +36,29 @@ void ArenaSet::abandon(int id) {
   }
 }
 
-void ArenaSet::truncate(int id) { arena(id).truncated = true; }
+void ArenaSet::truncate(Ids ids) {
+  for (const int id : ids) arena(id).truncated = true;
+  // The server takes an arena's next row for its last once it has asked to truncate it, so send it no other.
+  Tick& tick = context_.tick;
+  const auto is_chosen = [ids](int id) { return std::find(ids.begin(), ids.end(), id) != ids.end(); };
+  for (auto row = tick.held_rows.rbegin(); row != tick.held_rows.rend(); ++row) {
+    if (!is_chosen(row->arena)) continue;
+    pay_back(*row);
+    if (!row->is_final) tick.events.data.erase(row->event.offset, row->event.size);
+  }
+  for (const Tick::HeldRow& row : std::exchange(tick.held_rows, {})) {
+    if (row.is_final && is_chosen(row.arena))
+      std::memcpy(tick.attachment.at(row.rewards.offset), owed(row.arena), row.rewards.size);
+  }
+}
+
+void ArenaSet::pay_back(const Tick::HeldRow& row) {
+  for (std::size_t team = 0; team < teams_; ++team) {
+    double reward = 0;
+    std::memcpy(&reward, context_.tick.attachment.at(row.rewards.offset + team * sizeof reward), sizeof reward);
+    owed(row.arena)[team] += reward;
+  }
+}
 
 void ArenaSet::expire() {
   for (Arena& one : arenas_) one.truncated = one.expired = true;
@@ -99,7 +122,11 @@ void ArenaSet::judge() {
     if (completion > Completion::kBoth) blame(fault_, {"the completion of arena ", ids_[row], " is not a Completion"});
     if (arena(ids_[row]).truncated) completion = combine(completion, Completion::kTruncated);
   }
-  write_batch();
+  if (context_.is_holding) {
+    hold_rows();
+  } else {
+    write_batch(0, ids_.size());
+  }
   for (std::size_t row = 0; row < ids_.size(); ++row) {
     if (completions_[row] != Completion::kRunning) end(ids_[row], completions_[row]);
   }
@@ -116,13 +143,27 @@ void ArenaSet::end(int id, Completion completion) {
   }
 }
 
+/// Each has an event of its own, so that `truncate` can take it out.
+void ArenaSet::hold_rows() {
+  Tick& tick = context_.tick;
+  for (std::size_t row = 0; row < ids_.size(); ++row) {
+    const std::size_t start = tick.events.data.size();
+    const Extent rewards = write_batch(row, 1), event{start, tick.events.data.size() - start};
+    tick.held_rows.push_back({ids_[row], completions_[row] != Completion::kRunning, event, rewards});
+  }
+}
+
 void ArenaSet::take_back_rows() {
-  for (std::size_t row = 0; row < ids_.size(); ++row) std::copy_n(&rewards_[row * teams_], teams_, owed(ids_[row]));
+  std::vector<Tick::HeldRow>& held = context_.tick.held_rows;
+  for (std::size_t left = ids_.size(); left > 0; --left) {
+    pay_back(held.back());
+    held.pop_back();
+  }
 }
 
 void ArenaSet::report_first() {
   select(/*unseen=*/true);
-  if (!ids_.empty()) write_batch();
+  if (!ids_.empty()) write_batch(0, ids_.size());
   for (const int id : ids_) arena(id).unseen = false;
 }
 
@@ -134,28 +175,30 @@ Chosen ArenaSet::take_ended() {
   return ended;
 }
 
-void ArenaSet::write_batch() {
+Extent ArenaSet::write_batch(std::size_t first, std::size_t count) {
   namespace field = schema::arena_batch;
   Tick& tick = context_.tick;
+  const Ids ids(&ids_[first], count);
   const Tick::Event event(tick, schema::event::kArenaBatch);
-  tick.events.varint(field::kCount, ids_.size());
-  tick.write_column(field::kIds, Dtype::kUint32, ids_);
-  const Shape teams{static_cast<std::uint32_t>(teams_)};
-  tick.write_column(field::kTeamRewards, Dtype::kFloat64, ids_.size(), teams, tick.attach(as_bytes(rewards_)));
-  tick.write_column(field::kCompletions, Dtype::kUint8, completions_);
+  tick.events.varint(field::kCount, count);
+  tick.write_column(field::kIds, Dtype::kUint32, count, {}, tick.attach(as_bytes(ids.data(), count * sizeof(int))));
+  const Extent rewards = tick.attach(as_bytes(&rewards_[first * teams_], count * teams_ * sizeof(double)));
+  tick.write_column(field::kTeamRewards, Dtype::kFloat64, count, {static_cast<std::uint32_t>(teams_)}, rewards);
+  tick.write_column(field::kCompletions, Dtype::kUint8, count, {}, tick.attach(as_bytes(&completions_[first], count)));
   if (states_) {
-    ColumnFiller filler(*states_, ids_.size(), tick, fault_);
+    ColumnFiller filler(*states_, count, tick, fault_);
     Writer writer(filler);
-    simulator_.arena_state_batch(ids_, writer);
+    simulator_.arena_state_batch(ids, writer);
     filler.finish(field::kStates);
   }
-  InfoTable info(ids_.size(), fault_);
-  simulator_.arena_info_batch(ids_, info.all());
-  for (std::size_t row = 0; row < ids_.size(); ++row) {
-    if (arena(ids_[row]).expired && completions_[row] == Completion::kTruncated)
+  InfoTable info(count, fault_);
+  simulator_.arena_info_batch(ids, info.all());
+  for (std::size_t row = 0; row < count; ++row) {
+    if (arena(ids[row]).expired && completions_[first + row] == Completion::kTruncated)
       info.all()[row].set(kEndReason, kActionExpired);
   }
   info.finish(tick, field::kInfo);
+  return rewards;
 }
 
 }  // namespace envbridge::detail

@@ -18,7 +18,7 @@ class ArenaSet {
 
   int count() const { return static_cast<int>(arenas_.size()); }
   void abandon(int id);
-  void truncate(int id);
+  void truncate(Ids ids);
   /// An action has expired, which truncates every arena.
   void expire();
   /// Fills every seat, and lets the user set the arenas up.
@@ -26,7 +26,7 @@ class ArenaSet {
   void reset(const Chosen& chosen, const Value& options);
   /// Adds the rows of the arenas that a step has moved. They go before their members' events.
   void judge();
-  /// For rows that `judge` wrote and that were then taken out of the tick: their rewards are still owed.
+  /// For rows that `judge` wrote and that are being taken out of the tick: their rewards are still owed.
   void take_back_rows();
   bool has_new_endings() const { return has_new_endings_; }
   void report_first();
@@ -39,7 +39,10 @@ class ArenaSet {
   void select(bool unseen);
   void collect_rewards();
   void end(int id, Completion completion);
-  void write_batch();
+  void pay_back(const Tick::HeldRow& row);
+  void hold_rows();
+  /// Writes these of the rows in hand, and returns the place of their rewards.
+  Extent write_batch(std::size_t first, std::size_t count);
 
   Simulator& simulator_;
   const Crowds& crowds_;

@@ -55,11 +55,15 @@ void Behavior::act_batch(Ids agents, const Actions& actions) {
 }
 
 void Behavior::reward_batch(Ids agents, Span<double> rewards) {
-  for (std::size_t row = 0; row < agents.size(); ++row) rewards[row] = reward(agents[row]);
+  for (std::size_t row = 0; row < agents.size(); ++row) {
+    rewards[row] = population().occupancy(agents[row]).changed ? 0 : reward(agents[row]);
+  }
 }
 
 void Behavior::completion_batch(Ids agents, Span<Completion> completions) {
-  for (std::size_t row = 0; row < agents.size(); ++row) completions[row] = completion(agents[row]);
+  for (std::size_t row = 0; row < agents.size(); ++row) {
+    if (!population().occupancy(agents[row]).changed) completions[row] = completion(agents[row]);
+  }
 }
 
 void Behavior::reset_batch(Ids agents, Span<const Seed> seeds, const Value& options) {
@@ -81,7 +85,7 @@ void Behavior::deciding_batch(Ids agents, Span<bool> flags) {
   for (std::size_t row = 0; row < agents.size(); ++row) flags[row] = deciding(agents[row]);
 }
 
-std::vector<int> Behavior::present_agents() const {
+std::vector<int> Behavior::agent_ids() const {
   std::vector<int> agents;
   for (int agent = 0; agent < population().capacity(); ++agent) {
     if (has_agent(agent)) agents.push_back(agent);

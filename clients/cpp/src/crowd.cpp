@@ -37,6 +37,7 @@ Crowd::Crowd(Behavior& behavior, std::size_t index, const SimulatorSpec& spec, C
   } else {
     behavior.seated_ = seats_ * spec.arena_count;
   }
+  population_.remember_first();
   if (spec.action_timeout) log_.emplace(behavior, population_, actions_, behavior.fault_);
 }
 
@@ -82,6 +83,8 @@ void Crowd::reset(const Chosen& chosen, const Value& options) {
 }
 
 void Crowd::begin(const Chosen& chosen, const Value& options) {
+  // Another behavior's reset may have added some.
+  flush();
   Chosen present;
   for (std::size_t row = 0; row < chosen.ids.size(); ++row) {
     const int agent = chosen.ids[row];

@@ -34,6 +34,17 @@ Population::Population(const BehaviorSpec& spec)
   }
 }
 
+void Population::remember_first() {
+  for (Occupancy& one : occupancy_) one.at_first = one.occupied;
+}
+
+void Population::expect_resets(bool restores) {
+  for (Occupancy& one : occupancy_) {
+    one.reset_is_coming = true;
+    if (restores) one.occupied = one.at_first;
+  }
+}
+
 void Population::change(const Change& change) {
   occupancy(change.agent).occupied = change.kind != Kind::kRemoved;
   occupancy(change.agent).changed = true;

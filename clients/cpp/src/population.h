@@ -63,6 +63,8 @@ class Population {
   };
   struct Occupancy {
     bool occupied = false;
+    /// It was occupied when the Client was made.
+    bool at_first = false;
     /// The SDK is about to call reset for it, so adding it need not.
     bool reset_is_coming = true;
     /// `slots` still describes an earlier agent.
@@ -77,6 +79,9 @@ class Population {
   Occupancy& occupancy(int agent) { return occupancy_[static_cast<std::size_t>(agent)]; }
   bool has_changes() const { return !changes_.empty(); }
 
+  void remember_first();
+  /// The SDK is about to reset every agent: those that are there, or with `restores` those that were at first.
+  void expect_resets(bool restores);
   void change(const Change& change);
   void drop_changes();
   /// Applies the changes, and adds them to the tick with any reward that would otherwise be lost.

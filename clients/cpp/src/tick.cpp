@@ -34,6 +34,7 @@ Tick::Event::Event(Tick& tick, int kind) : event_(tick.events, schema::tick::kEv
 void Tick::clear(Span<char> lent) {
   events.data.clear();
   attachment.clear(lent);
+  held_rows.clear();
   elapsed = 0;
 }
 

@@ -44,6 +44,14 @@ class Tick {
     WireWriter::Nested event_, kind_;
   };
 
+  /// In real time: an event with one arena's row, written before the command that the tick will answer.
+  struct HeldRow {
+    int arena;
+    bool is_final;
+    /// Its place in `events`, and that of its team rewards in `attachment`.
+    Extent event, rewards;
+  };
+
   void clear(Span<char> lent = {});
   Extent attach(std::string_view bytes);
   /// Compressed instead, if that is smaller.
@@ -59,6 +67,7 @@ class Tick {
   /// The Tick message's `events` fields.
   WireWriter events;
   Attachment attachment;
+  std::vector<HeldRow> held_rows;
   double elapsed = 0;
   bool compresses = false;
 };

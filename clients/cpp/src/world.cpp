@@ -76,10 +76,8 @@ void World::reset_everything(const Response& command) {
   is_driven_ = true;
   context_.is_holding = false;
   to_reset_ = Targets();
-  for (const auto& crowd : crowds_) {
-    Population& population = crowd->population();
-    for (int agent = 0; agent < population.capacity(); ++agent) population.occupancy(agent).reset_is_coming = true;
-  }
+  // Who is in a world that runs on its own clock is not for a reset to say.
+  for (const auto& crowd : crowds_) crowd->population().expect_resets(/*restores=*/!simulator_.action_timeout);
   simulator_.reset_world(command.seed, options);
   Chosen arenas = unseeded(arenas_.count());
   copy_seeds(command.reset.arenas, arenas);
@@ -123,11 +121,13 @@ void World::truncate(const Targets& targets) {
   for (const Chosen& chosen : targets.agents) {
     for (const int agent : chosen.ids) {
       Slot& slot = crowds_[chosen.behavior]->population()[agent];
+      // The episode that the server meant is gone, and it has not heard of this one.
+      if (slot.fresh) continue;
       slot.impose(Completion::kTruncated);
       slot.cut_short = slot.asking || slot.expired;
     }
   }
-  for (const int arena : targets.arenas.ids) arenas_.truncate(arena);
+  arenas_.truncate(targets.arenas.ids);
 }
 
 void World::advanced(std::optional<double> seconds) {

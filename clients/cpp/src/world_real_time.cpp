@@ -60,9 +60,9 @@ void World::judge_and_hold() {
   report(Crowd::Rows::kFinal);
   // The arenas' rows are needed only ahead of an ending, whose agent is owed its team's rewards until then.
   if (arenas_.has_new_endings() || tick.events.data.size() > with_arenas) return;
+  arenas_.take_back_rows();
   tick.events.data.resize(events);
   tick.attachment.cut_to(attached);
-  arenas_.take_back_rows();
 }
 
 }  // namespace envbridge::detail

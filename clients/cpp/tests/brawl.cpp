@@ -17,6 +17,7 @@ class Fighters final : public envbridge::Behavior {
   Fighters(const char* kind, int slots, int seated, const std::uint32_t& luck) : seated_slots_(seated), luck_(luck) {
     behavior_name = kind;
     capacity = slots;
+    initial_agents = slots - 1;
     observation_space = envbridge::Space::box(0, 65536, {3}, envbridge::Dtype::kFloat64);
     action_space = envbridge::Space::discrete(3);
     has_masks = true;
@@ -24,17 +25,19 @@ class Fighters final : public envbridge::Behavior {
 
   void reset(int agent, envbridge::Seed seed, const envbridge::Value& /*options*/) override {
     state(agent) = mix(seed.value_or(luck_), static_cast<unsigned>(agent));
+    if (agent == 0 && escort != nullptr && !escort->has_agent(2)) escort->add_agent(2);
   }
   void act(int agent, const envbridge::Actions& action) override {
     state(agent) = mix(state(agent), static_cast<std::uint64_t>(action.choice()));
-    const int next = (agent + 1) % capacity;
-    if (state(agent) % 31 == 0 && has_agent(next)) remove_agent(next, Completion::kTerminated, -1);
+    if (state(agent) % 31 == 0) strike(agent);
   }
   double reward(int agent) override {
     if (state(agent) % 41 == 0) remove_agent(agent);
+    if (state(agent) % 37 == 0) strike(agent);
     return state(agent) % 7 * 0.25;
   }
   Completion completion(int agent) override {
+    if (state(agent) % 43 == 0) strike(agent);
     if (state(agent) % 13 == 0) return state(agent) % 2 == 0 ? Completion::kTerminated : Completion::kBoth;
     return state(agent) % 29 == 0 ? Completion::kTruncated : Completion::kRunning;
   }
@@ -48,12 +51,6 @@ class Fighters final : public envbridge::Behavior {
   bool deciding(int agent) override { return state(agent) % 4 != 0; }
   void info(int agent, const envbridge::Info& row) override {
     if (state(agent) % 5 == 0) row.set("fifth", state(agent) / 5);
-  }
-
-  void fill() {
-    for (int agent = 0; agent < capacity; ++agent) {
-      if (!has_agent(agent)) add_agent(agent);
-    }
   }
 
   void move() {
@@ -71,7 +68,12 @@ class Fighters final : public envbridge::Behavior {
     }
   }
 
+  Fighters* escort = nullptr;
+
  private:
+  void strike(int agent) {
+    if (const int next = (agent + 1) % capacity; has_agent(next)) remove_agent(next, Completion::kTerminated, -1);
+  }
   std::uint32_t& state(int agent) { return states_.at(static_cast<std::size_t>(agent)); }
 
   std::array<std::uint32_t, 9> states_{};
@@ -84,6 +86,7 @@ class Brawl final : public envbridge::Simulator {
   explicit Brawl(int settling) {
     name = "brawl";
     behaviors = {&knights_, &archers_};
+    knights_.escort = &archers_;
     arena_count = 2;
     roster = {{"left", "knight", "red"}, {"right", "knight", "blue"}, {"tower", "archer", "red"}};
     state_space = envbridge::Space::box(0, 65536, {1}, envbridge::Dtype::kInt32);
@@ -96,8 +99,6 @@ class Brawl final : public envbridge::Simulator {
   void reset_world(envbridge::Seed seed, const envbridge::Value& /*options*/) override {
     luck_ = mix(seed.value_or(luck_), 1);
     time_ = 0;
-    knights_.fill();
-    archers_.fill();
   }
   void reset_arena(int arena, envbridge::Seed seed, const envbridge::Value& /*options*/) override {
     score(arena) = mix(seed.value_or(luck_), static_cast<unsigned>(arena));

@@ -1,6 +1,6 @@
 // A real-time simulator on a fake clock, which moves only when a line on stdin says so.
 //
-// A line is a number of cycles, or an event: "fall", "stuck", "free", "churn" or "nan". Each is answered with
+// A line is a number of cycles, or an event: "fall", "win", "stuck", "free", "churn" or "nan". Each is answered with
 // "SPEED STOPS EARNED CONNECTED". With arena=1 the robot has a partner, and they share an arena.
 #include <poll.h>
 
@@ -48,19 +48,22 @@ class Robot final : public envbridge::Simulator {
   }
   bool is_ready() override { return !is_stuck_; }
   void reset_arena(int /*arena*/, envbridge::Seed /*seed*/, const envbridge::Value& /*options*/) override {}
-  envbridge::Completion arena_completion(int /*arena*/) override { return envbridge::Completion::kRunning; }
+  envbridge::Completion arena_completion(int /*arena*/) override {
+    return has_won_ ? envbridge::Completion::kTerminated : envbridge::Completion::kRunning;
+  }
   void team_rewards(int /*arena*/, envbridge::Span<double> rewards) override { rewards[0] = 1; }
 
   void obey(const std::string& line, envbridge::Client& client) {
     has_fallen_ |= line == "fall\n";
+    has_won_ |= line == "win\n";
     is_broken_ |= line == "nan\n";
     churns_ ^= line == "churn\n";
     is_stuck_ = line == "stuck\n" || (is_stuck_ && line != "free\n");
     for (auto left = std::strtol(line.c_str(), nullptr, 10); client.poll() != envbridge::Next::kStop && left > 0;
          --left) {
       ++cycles;
-      if (churns_) remove_agent(1, envbridge::Completion::kTerminated);
-      if (churns_) add_agent(1);
+      if (churns_) remove_agent(capacity - 1, envbridge::Completion::kTerminated);
+      if (churns_) add_agent(capacity - 1);
       client.advanced();
     }
     print(std::to_string(speed_) + " " + std::to_string(stops_) + " " + std::to_string(earned_) +
@@ -72,7 +75,7 @@ class Robot final : public envbridge::Simulator {
  private:
   float speed_ = 0;
   int stops_ = 0, earned_ = 0;
-  bool has_fallen_ = false, is_stuck_ = false, churns_ = false, is_broken_ = false;
+  bool has_fallen_ = false, has_won_ = false, is_stuck_ = false, churns_ = false, is_broken_ = false;
 };
 
 }  // namespace

@@ -40,7 +40,7 @@ struct BehaviorSpec {
   Space action_space;
   /// The most agents at once.
   int capacity = 1;
-  /// How many slots, from 0, are filled at first. The default is all.
+  /// How many slots, from 0, are filled at first, and again whenever everything is reset. The default is all.
   std::optional<int> initial_agents;
   /// Whether `mask` is called.
   bool has_masks = false;
@@ -95,8 +95,8 @@ class Behavior : public BehaviorSpec {
 
   // What a simulator can do at any time, in a callback or outside one.
 
-  /// The agents that are there.
-  std::vector<int> present_agents() const;
+  /// The ids of the agents that are there.
+  std::vector<int> agent_ids() const;
   bool has_agent(int agent) const;
   /// Adds an agent in this slot, or in the lowest free one, and returns its id. `reset` is called for it.
   /// If that slot is not free, or none is, it fails and returns -1.

@@ -71,7 +71,8 @@ struct SimulatorSpec {
 /// `reward` and `completion` for every running agent, and `observe` for those that report.
 class Simulator : public Behavior, public SimulatorSpec {
  public:
-  /// Runs first when everything is reset, before each arena's and each agent's reset.
+  /// Runs first when everything is reset, before each arena's and each agent's reset. Except in real time, the
+  /// agents that were there when the Client was made are there again, and no others.
   virtual void reset_world(Seed seed, const Value& options);
   /// The trainer has set the parameters in this map.
   virtual void on_parameters(const Value& changed);
