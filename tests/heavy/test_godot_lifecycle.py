@@ -100,7 +100,25 @@ def test_an_agent_freed_in_mid_frame_keeps_its_last_reward_and_completion():
     with bridge.Fleet(launch=stage(counter(flaw="dies"), counter())) as fleet:
         fleet.reset()
         steps = [rows_of(step(fleet)) for _ in range(3)]
+        assert list(rows_of(fleet.reset())) == [1]
     assert [rows[0][1:] if 0 in rows else None for rows in steps] == [[4, 0], [3, 1], None]
+
+
+def test_agents_that_are_spawned_on_resetting_get_their_slots_and_seeds():
+    with bridge.Fleet(launch=stage({"script": "respawner"})) as fleet:
+        (first,) = fleet.reset(seed=0).agents()
+        assert [list(rows_of(step(fleet))) for _ in range(3)][-1] == [1]
+        (again,) = fleet.reset(seed=0).agents()
+    assert again.ids.tolist() == [0, 1]
+    assert again.observations.tolist() == first.observations.tolist()
+
+
+def test_callbacks_may_share_a_buffer_and_change_their_action():
+    with bridge.Fleet(launch=stage(*[{"script": "thrifty"}] * 3)) as fleet:
+        fleet.reset()
+        (rows,) = fleet.demonstrate().agents()
+    found = rows.observations, rows.info["at"]["slot"], rows.action_columns[0]
+    assert [column.ravel().tolist() for column in found] == [[0, 1, 2], [0, 1, 2], [0.5] * 3]
 
 
 def test_a_successor_takes_the_slot_and_settles_before_its_first_row():

@@ -1,6 +1,7 @@
 """What the add-on reads, sends and senses."""
 
 import json
+import struct
 
 import numpy as np
 import pytest
@@ -9,6 +10,7 @@ from gymnasium.utils.env_checker import data_equivalence
 
 import bridge
 from bridge.errors import InvalidValueError, SimulatorError, SimulatorExitedError
+from bridge.protocol.generated import bridge_pb2 as pb
 from tests.support.godot import ROOT, counter, godot, json_lines, stage
 from tests.support.running import require_program
 
@@ -50,6 +52,12 @@ def test_a_frame_cut_short_is_a_fault_and_no_crash(tmp_path):
     inline, attached = decode([tmp_path / "step-inline", tmp_path / "step-attachment"])
     assert "not protobuf" in inline["fault"]
     assert "do not agree" in attached["fault"]
+
+
+def test_a_count_of_actions_that_are_not_there_is_a_fault(tmp_path):
+    message = pb.ExchangeResponse(command={"step": {"actions": [{"count": 2**31}]}}).SerializeToString()
+    (tmp_path / "step").write_bytes(struct.pack("<II", len(message), 0) + message)
+    assert "are not 2147483648 rows" in decode([tmp_path / "step"])[0]["fault"]
 
 
 def test_every_kind_of_space_makes_the_round_trip():

@@ -81,7 +81,7 @@ func _controls() -> Variant:
 
 
 func _info() -> Dictionary:
-	var stage := get_parent()
+	var stage := get_tree().current_scene
 	return {
 		"options": reset_options,
 		"stage": {"lives": stage.lives, "map": stage.map},

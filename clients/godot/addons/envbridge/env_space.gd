@@ -139,11 +139,12 @@ func _bound(bound: Variant) -> Writer:
 
 
 func _split_leaf(value: Variant, into: Array) -> String:
-	var flat: Variant = value
-	if typeof(value) < TYPE_PACKED_BYTE_ARRAY or typeof(value) > TYPE_PACKED_FLOAT64_ARRAY:
-		flat = []
-		if not _flatten([value], flat):
-			return "must hold only numbers, bools, vectors and arrays of them, but is " + str(value).left(200)
+	var flat: Variant = []
+	if typeof(value) >= TYPE_PACKED_BYTE_ARRAY and typeof(value) <= TYPE_PACKED_FLOAT64_ARRAY:
+		# The game may fill the same array again for the next row.
+		flat = value.duplicate()
+	elif not _flatten([value], flat):
+		return "must hold only numbers, bools, vectors and arrays of them, but is " + str(value).left(200)
 	if flat.size() != size:
 		return "has %d numbers, but its space has %d" % [flat.size(), size]
 	into.append(flat)

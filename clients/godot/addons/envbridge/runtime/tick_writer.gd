@@ -141,7 +141,7 @@ func _add_masks(batch: Writer, crowd: Crowd, agents: Array[Agent]) -> void:
 func _add_info(batch: Writer, field: int, nodes: Array) -> void:
 	var rows: Array[Dictionary] = []
 	for node: Episodic in nodes:
-		rows.append(node._info())
+		rows.append(node._info().duplicate(true))
 	for column in InfoColumns.encode(rows):
 		batch.message(field, column)
 

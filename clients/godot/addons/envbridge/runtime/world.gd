@@ -140,7 +140,8 @@ func _act(choose: Callable) -> void:
 		census.arenas[id].episode.steps += 1
 	for agent: Variant in acting:
 		if is_instance_valid(agent) and agent.episode.is_judged() and agent.episode.action != null:
-			agent._act(agent.episode.action)
+			# A copy, since a demonstration reports the action and the game may scale its own in place.
+			agent._act([agent.episode.action].duplicate(true)[0])
 
 
 func _judge() -> void:

@@ -3,6 +3,7 @@ extends RefCounted
 
 enum Kind { UNKNOWN, WELCOME, REFUSAL, RESET, STEP, SET_PARAMETERS, RENDER, RELEASE, QUIT }
 
+const Faults := preload("faults.gd")
 const Reader := preload("proto_reader.gd")
 const Response := preload("response.gd")
 const Tensor := preload("tensor.gd")
@@ -112,7 +113,13 @@ class Actions:
 		behavior = message.integer(1)
 		for column in message.messages(4):
 			columns[column.text(1)] = Tensor.read(column.message(2), attachment)
-		if message.has(3):
+		var count := message.integer(2)
+		if columns.is_empty() or not columns.values().all(_has_rows.bind(count)):
+			Faults.report("the trainer sent actions that are not %d rows" % count)
+		elif message.has(3):
 			ids = Tensor.read(message.message(3), attachment).numbers()
 		else:
-			ids = PackedInt64Array(range(message.integer(2)))
+			ids = PackedInt64Array(range(count))
+
+	func _has_rows(column: Tensor, count: int) -> bool:
+		return column.shape.size() > 0 and column.shape[0] == count and column.data.size() >= count
