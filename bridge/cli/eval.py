@@ -11,13 +11,14 @@ from typing import TYPE_CHECKING, Annotated, Any
 from typer import Argument, Exit, Option
 
 from bridge.cli import options
+from bridge.cli.stopping import EXIT_INTERRUPTED, interruptible
 from bridge.errors import BridgeError, UsageError
 
 if TYPE_CHECKING:
     from bridge.evaluation.evaluator import Progress
     from bridge.evaluation.results import Evaluation
 
-_EXIT_FAILED_GATE, _EXIT_INTERRUPTED = 1, 130
+_EXIT_FAILED_GATE = 1
 _POLICY = "A .npz, .onnx, .zip or .json file, MODULE:NAME, or random. A .zip and MODULE:NAME run code."
 
 
@@ -81,9 +82,13 @@ def command(
 
     if min_win_rate is not None and win_key is None and win_return is None:
         raise UsageError("--min-win-rate needs --win-key or --win-return, to say what a win is")
+    if margin and baseline is None:
+        raise UsageError("--margin needs --baseline")
+    if confident and min_return is None and min_win_rate is None and baseline is None:
+        raise UsageError("--confident needs a gate: --min-return, --min-win-rate or --baseline")
     gate, outputs = Gate(min_return, min_win_rate, margin, confident), Outputs(json, html, trajectories, video)
     others, labels = options.pairs(side, "--policy"), options.pairs(label, "--label")
-    outputs.check([policy, baseline or "", *others.values()])
+    outputs.check([policy, baseline, *others.values(), vec_normalize, tls_certificate, tls_key, record])
     settings = options.server_options(
         tls_certificate, tls_key, insecure, connect_timeout, step_timeout, record, prometheus
     )
@@ -93,7 +98,7 @@ def command(
         outputs.write(report, evaluation)
         return report["passed"] is not False
 
-    with _exit_codes(conclude):
+    with interruptible(), _exit_codes(conclude):
         loaded = load_policy(policy, vec_normalize=vec_normalize)
         with _source(launch, listen, simulators, labels, settings, ray) as source, _progress() as on_progress:
             evaluation = evaluate(
@@ -191,7 +196,7 @@ def _exit_codes(conclude: Callable[["Evaluation", str], bool]) -> Iterator[None]
         if isinstance(error, PolicyError):
             traceback.print_exception(error.__cause__)
         if isinstance(error, KeyboardInterrupt):
-            raise Exit(_EXIT_INTERRUPTED) from None
+            raise Exit(EXIT_INTERRUPTED) from None
         raise
     except (Exception, SystemExit):
         traceback.print_exc()

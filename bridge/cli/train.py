@@ -1,6 +1,5 @@
 """`envbridge train`."""
 
-import signal
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -8,13 +7,12 @@ from typer import Exit, Option
 
 from bridge.cli import options as shared
 from bridge.cli.options import pairs, plain_value, server_options
+from bridge.cli.stopping import EXIT_INTERRUPTED, interruptible
 from bridge.errors import UsageError
 
 if TYPE_CHECKING:
     from bridge.training.plan import Plan
     from bridge.training.run import Status
-
-EXIT_INTERRUPTED = 130
 
 _TASK, _EVALUATION, _ARS, _PPO = "The task", "Evaluation while training", "ARS", "PPO"
 
@@ -113,7 +111,8 @@ def command(
         resume=resume,
     )
     settings = server_options(tls_certificate, tls_key, insecure, connect_timeout, step_timeout, record, prometheus)
-    _train(plan, listen, settings)
+    with interruptible():
+        _train(plan, listen, settings)
 
 
 def _given(**values: Any) -> dict[str, Any]:
@@ -138,8 +137,6 @@ def _train(plan: "Plan", listen: str | None, settings: dict[str, Any]) -> None:
     from bridge.server.owned import open_server
     from bridge.training.run import Run
 
-    # Schedulers and container runtimes stop a job with SIGTERM.
-    signal.signal(signal.SIGTERM, signal.default_int_handler)
     meter = Meter("Training", plan.steps)
     run = Run(plan, lambda status: meter.show(status.steps, _progress(status)))
     server, close_server = open_server(listen, settings, launches=plan.simulators.launch is not None)

@@ -52,6 +52,8 @@ class Gate:
         if not evaluation.is_complete or evaluation.is_partial:
             why = "The result is partial" if evaluation.is_complete else "The run stopped early"
             return [Check("complete", False, f"{why}, so it cannot pass.")]
+        if evaluation.baseline is not None and evaluation.baseline.is_partial:
+            return [Check("complete", False, "The baseline's result is partial, so the policy cannot pass.")]
         checks = []
         if self.min_return is not None:
             checks.append(self._at_least("min_return", "mean return", evaluation.returns, self.min_return))

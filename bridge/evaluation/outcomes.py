@@ -1,5 +1,6 @@
 """Decides which episodes are wins."""
 
+import contextlib
 import logging
 from collections.abc import Mapping, Sequence
 from typing import Any
@@ -36,12 +37,20 @@ def _says_win(info: Mapping[str, Any], win_key: str) -> bool:
         return False
     value = value.item() if isinstance(value, np.ndarray) and value.size == 1 else value
     if equals and isinstance(value, str | int | float):
-        return wanted.lower() in (str(value).lower(), *(() if isinstance(value, str) else (f"{value:g}",)))
+        return _equals(value, wanted)
     if isinstance(value, int | float) and value in (0, 1):
         return bool(value)
     raise UsageError(
         f"the info {key!r} is {value!r:.100}, which is neither true nor false; say which value wins, as {key}=VALUE"
     )
+
+
+def _equals(value: str | float, wanted: str) -> bool:
+    if not isinstance(value, str):
+        with contextlib.suppress(ValueError), np.errstate(over="ignore"):
+            # An engine's 0.1 is often a float32.
+            return value == float(wanted) or (isinstance(value, float) and value == float(np.float32(wanted)))
+    return str(value).lower() == wanted.lower()
 
 
 def _look_up(info: Mapping[str, Any], key: str) -> Any:

@@ -23,13 +23,15 @@ class Outputs:
     trajectories: Path | None
     video: Path | None
 
-    def check(self, inputs: Sequence[str]) -> None:
-        """Refuse before the run what could not be written after it, or would overwrite a policy."""
-        taken = {Path(name).resolve() for name in inputs}
+    def check(self, inputs: Sequence[str | Path | None]) -> None:
+        """Refuse before the run what could not be written after it, or would overwrite an input."""
+        if STANDARD_OUTPUT in (self.html, self.trajectories, self.video):
+            raise UsageError("only --json can go to standard output")
+        taken = {Path(name).resolve() for name in inputs if name is not None}
         for path in astuple(self):
             if path is not None and path != STANDARD_OUTPUT:
                 if path.resolve() in taken:
-                    raise UsageError(f"cannot write {path}: it is also a policy or another output")
+                    raise UsageError(f"cannot write {path}: it is also a policy or another of this command's files")
                 taken.add(path.resolve())
                 check_writable(path)
 

@@ -88,6 +88,10 @@ def test_a_partial_result_is_marked(run):
         (["random", "--episodes", 1, "--json", Path(__file__, "out.json")], "is not a folder"),
         (["policy.npz", "--episodes", 1, "--trajectories", "./policy.npz"], "also a policy"),
         (["random", "--episodes", 1, "--vec-normalize", "stats.pkl"], "is not one"),
+        (["a.zip", "--episodes", 1, "--vec-normalize", "a.pkl", "--json", "a.pkl"], "this command's files"),
+        (["random", "--episodes", 1, "--html", "-"], "only --json"),
+        (["random", "--episodes", 1, "--min-return", 0, "--margin", 1], "needs --baseline"),
+        (["random", "--episodes", 1, "--confident"], "needs a gate"),
         ([f"{WORLDS}:broken", "--episodes", 1], "in broken"),
     ],
 )

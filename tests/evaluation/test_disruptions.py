@@ -86,7 +86,8 @@ def test_an_interrupt_carries_what_finished(server, serve):
 
 
 @pytest.mark.skipif(sys.platform == "win32", reason="sends SIGINT")
-def test_ctrl_c_writes_what_finished_and_passes_no_gate(tmp_path):
+@pytest.mark.parametrize("how", [signal.SIGINT, signal.SIGTERM])
+def test_ctrl_c_writes_what_finished_and_passes_no_gate(tmp_path, how):
     arguments = ["eval", "tests.support.seeded_worlds:ones", "--episodes", "10000000", "--min-return", "0"]
     arguments += [
         "--launch",
@@ -96,7 +97,7 @@ def test_ctrl_c_writes_what_finished_and_passes_no_gate(tmp_path):
     ]
     with subprocess.Popen([*ENVBRIDGE, *arguments], stderr=subprocess.PIPE, stdout=subprocess.PIPE, text=True) as run:
         next(line for line in run.stderr if "mean return" in line)
-        run.send_signal(signal.SIGINT)
+        run.send_signal(how)
         assert "The run stopped early" in run.communicate()[0]
     report = json.loads((tmp_path / "out.json").read_text())
     assert (run.returncode, report["complete"], report["passed"]) == (130, False, False)

@@ -7,6 +7,7 @@ from scipy import stats
 import bridge
 from bridge import errors
 from bridge.evaluation import Episode, Evaluation, Gate
+from bridge.evaluation.outcomes import judge
 from bridge.evaluation.plan import Plan
 from bridge.evaluation.statistics import estimate_mean, estimate_rate, t_quantile
 from tests.support.seeded_worlds import Dice, length_of, ones, rewards_of, zeros
@@ -117,3 +118,30 @@ def test_what_is_partial_or_stopped_early_passes_no_gate():
 def test_a_gate_that_makes_no_sense_is_refused(arguments):
     with pytest.raises(errors.UsageError):
         Gate(**arguments)
+
+
+def test_a_scenario_that_the_baseline_never_finished_fails_the_gate():
+    own, other = made_of([5, -100]).episodes, made_of([1, 50]).episodes
+    own[1].scenario = other[1].scenario = 1
+    other[1].ending = "partial"
+    plan = Plan(steps=9, scenarios=({}, {}))
+    assert not Gate().passes(Evaluation(own, plan, baseline=Evaluation(other, plan)))
+
+
+@pytest.mark.parametrize(
+    ("value", "wanted", "outcome"),
+    [
+        (0.9999999, "1", "loss"),
+        (1000001, "1e+06", "loss"),
+        (2.0, "2.00", "win"),
+        (float(np.float32(0.1)), "0.1", "win"),
+        (True, "true", "win"),
+        (True, "1", "win"),
+        (1, "us", "loss"),
+    ],
+)
+def test_a_winning_number_is_compared_unrounded(value, wanted, outcome):
+    (episode,) = made_of([0]).episodes
+    episode.info = {"goal": value}
+    judge(episode, Plan(episodes=1, win_key=f"goal={wanted}"))
+    assert episode.outcome == outcome

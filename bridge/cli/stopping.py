@@ -1,0 +1,37 @@
+"""Lets a command that is told to stop save its work."""
+
+import atexit
+import contextlib
+import gc
+import math
+import signal
+import time
+from collections.abc import Iterator
+
+EXIT_INTERRUPTED = 130
+
+_SAVING_SECONDS = 2.0
+
+
+@contextlib.contextmanager
+def interruptible() -> Iterator[None]:
+    """Ctrl-C and SIGTERM, with which schedulers stop a job, both raise KeyboardInterrupt.
+
+    A quick second signal is dropped: `timeout` and other wrappers pass on one that the process also got itself.
+    """
+    # Collecting torch's objects would add over a second to the exit.
+    atexit.register(gc.freeze)
+    latest = -math.inf
+
+    def interrupt(*details: object) -> None:
+        nonlocal latest
+        if time.monotonic() - latest >= _SAVING_SECONDS:
+            latest = time.monotonic()
+            raise KeyboardInterrupt
+
+    with contextlib.ExitStack() as restore:
+        for number in (signal.SIGINT, signal.SIGTERM):
+            if (before := signal.getsignal(number)) not in (signal.SIG_IGN, None):
+                restore.callback(signal.signal, number, before)
+                signal.signal(number, interrupt)
+        yield
