@@ -11,6 +11,7 @@ from gymnasium.utils.env_checker import data_equivalence
 from bridge.envs.vector_env import VectorEnv
 from bridge.errors import UsageError
 from bridge.extras import needs_extra
+from bridge.protocol.rows import EndReason
 from bridge.protocol.spec import BehaviorSpec
 from bridge.protocol.tensors import Array
 from bridge.server.server import Server
@@ -89,6 +90,9 @@ class VecEnv(vec_env.VecEnv):
                 infos[slot].pop("end_reason", None)
                 self.reset_infos[slot] = infos[slot]
                 infos[slot] = {**final_infos[slot], "terminal_observation": finals[slot], "episode": self._end(slot)}
+                if infos[slot].get("end_reason") == EndReason.SIMULATOR_LOST.value:
+                    # Without the key, the library's logs and evaluations leave the episode out.
+                    del infos[slot]["episode"]
         for row, is_cut in zip(infos, (truncated > terminated).tolist(), strict=True):
             row["TimeLimit.truncated"] = is_cut
         return observations, rewards.astype(np.float32), dones, infos

@@ -8,6 +8,7 @@ import subprocess
 import sys
 import threading
 import zipfile
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -18,9 +19,11 @@ from typer.testing import CliRunner
 
 import bridge
 from bridge.cli.main import app
+from bridge.cli.stopping import interruptible
 from bridge.client import Simulator
 from bridge.demos.corridor import Corridor
 from bridge.errors import UsageError
+from bridge.policies.exporting.export import export
 from bridge.training import episode_limit
 from bridge.training.ars import Moments
 from bridge.training.plan import EvaluationPlan, Plan, Simulators
@@ -285,3 +288,60 @@ def test_a_missing_extra_gives_the_install_line(tmp_path, module, arguments, ext
     result = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True)
     assert result.returncode == 2
     assert f'pip install "envbridge[{extra}]"' in result.stderr
+
+
+def test_training_does_not_take_the_evaluations_simulator(server, serve, tmp_path):
+    scorer, trainee = serve(Homing(4), labels={"job": "scoring"}), serve(Homing(16))
+    train(server, tmp_path, 2 * ITERATION, evaluation=EvaluationPlan(10**6, 4, Simulators(labels={"job": "scoring"})))
+    assert (trainee.advances, scorer.advances) == (20, 10)
+
+
+def test_a_best_score_is_a_bar_only_for_the_same_evaluation(server, serve, tmp_path):
+    serve(Homing(16))
+    serve(Homing(4), labels={"job": "scoring"})
+    easy = EvaluationPlan(10**6, 4, Simulators(labels={"job": "scoring"}), {"pay": 100.0})
+    best = train(server, tmp_path, ITERATION, evaluation=easy).best_return
+    for evaluation in (easy, None):
+        assert Run(Plan("ars", tmp_path, 1, evaluation=evaluation, resume=True)).status.best_return == best > 900
+    hard = replace(easy, parameters={})
+    assert train(server, tmp_path, 2 * ITERATION, evaluation=hard, resume=True).best_return < 0
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="folders are not locked there")
+def test_two_runs_cannot_share_a_folder(server, serve, tmp_path):
+    def start_another(status):
+        with pytest.raises(UsageError, match="another run is training"):
+            train(server, tmp_path, 1)
+        refusals.append(status.steps)
+
+    refusals = []
+    serve(Homing(16))
+    Run(Plan("ars", tmp_path, 1, tensorboard=False), start_another).train(server)
+    assert refusals
+
+
+def test_a_signal_that_comes_twice_does_not_stop_the_saving():
+    saved, before = [], signal.getsignal(signal.SIGTERM)
+    with interruptible():
+        try:
+            signal.raise_signal(signal.SIGTERM)
+        except KeyboardInterrupt:
+            signal.raise_signal(signal.SIGTERM)
+            saved.append(True)
+    assert saved
+    assert signal.getsignal(signal.SIGTERM) == before
+
+
+class Grid(Homing):
+    observation_space = spaces.Box(-np.inf, np.inf, (1, 1), np.float64)
+
+    def observe_batch(self, agents):
+        return self.places[agents, None, None]
+
+
+def test_the_export_of_a_policy_for_a_grid_fits_its_simulator(server, serve, tmp_path):
+    serve(Grid(16))
+    policy = train(server, tmp_path, ITERATION).policy
+    export(policy, model := tmp_path / "model.onnx")
+    original, exported = (bridge.evaluate(one, server, episodes=2).mean_return for one in (policy, model))
+    assert exported == pytest.approx(original)

@@ -27,6 +27,9 @@ with needs_extra("sb3", "A Stable-Baselines3 policy"):
 
 log = logging.getLogger("bridge")
 
+NEEDS_STATISTICS = "envbridge_needs_statistics"
+"""An attribute that `envbridge train` saves in a model: whether its observations were normalised."""
+
 _ANY_STATISTICS = "*vec*normalize*.pkl"
 
 
@@ -38,7 +41,15 @@ class Sb3Policy:
 
     def __init__(self, archive: bytes, statistics: bytes | None = None) -> None:
         self._files = archive, statistics
-        self.network = _build_network(archive)
+        self.network, saved = _build_network(archive)
+        if statistics is None and saved.get(NEEDS_STATISTICS):
+            raise UsageError(
+                "it was trained on normalised observations, and its statistics are missing. "
+                "Keep NAME.vecnormalize.pkl beside NAME.zip"
+            )
+        # An on-policy algorithm keeps the raw observation only under VecNormalize, which may have scaled only rewards.
+        had_normalizer = "gae_lambda" in saved and saved.get("_last_original_obs") is not None
+        self._may_need_statistics = saved.get(NEEDS_STATISTICS, had_normalizer)
         self.normalizer = None if statistics is None else pickle.loads(statistics)
         if not isinstance(self.normalizer, VecNormalize | None):
             raise UsageError(f"its statistics are a {type(self.normalizer).__name__}, not a VecNormalize")
@@ -55,9 +66,12 @@ class Sb3Policy:
             for folder in ("", f"{glob.escape(path.stem)}/")
             for found in path.parent.glob(folder + _ANY_STATISTICS)
         )
+        policy = cls(path.read_bytes(), None if statistics is None else Path(statistics).read_bytes())
         if statistics is None and (other := next(nearby, None)):
             log.warning("%s is loaded with no VecNormalize statistics. If %s is its own, name that file.", path, other)
-        return cls(path.read_bytes(), None if statistics is None else Path(statistics).read_bytes())
+        elif statistics is None and policy._may_need_statistics:
+            log.warning("%s was trained under VecNormalize, but is loaded with no statistics.", path)
+        return policy
 
     def __reduce__(self) -> tuple[Any, ...]:
         return type(self), self._files
@@ -90,7 +104,8 @@ def _swap(state: tuple[Array, ...] | None) -> tuple[Array, ...] | None:
     return state and tuple(np.ascontiguousarray(part.swapaxes(0, 1)) for part in state)
 
 
-def _build_network(archive: bytes) -> Any:
+def _build_network(archive: bytes) -> tuple[Any, dict[str, Any]]:
+    """The policy object, and the attributes of the model that it was saved with."""
     # Building a network draws random weights, which must not disturb a training run in this process.
     with torch.random.fork_rng(devices=[]):
         # Schedules are often lambdas, which another version of Python cannot unpickle, and acting needs none.
@@ -104,7 +119,7 @@ def _build_network(archive: bytes) -> Any:
         arguments = {name: value for name, value in offered.items() if name in wanted or (takes_any and value)}
         network = kind(data["observation_space"], data["action_space"], **{**arguments, **data["policy_kwargs"]})
     network.load_state_dict(parameters["policy"])
-    return network
+    return network, data
 
 
 def _outline(space: spaces.Space[Any], *, transposed: bool = False) -> dict[str, Any]:

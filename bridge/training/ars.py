@@ -118,11 +118,12 @@ class Ars:
 
     @property
     def policy(self) -> LinearPolicy | Network:
-        """A LinearPolicy from one Box to an unclipped flat Box, and otherwise a network of one layer."""
+        """A LinearPolicy from a flat Box to an unclipped flat Box, and otherwise a network of one layer."""
         linear, biases = self._split(self.weights)
         action = self._blank.action
         is_flat = isinstance(action, NumbersAction) and len(action.shape) == 1 and action.bounds is None
-        if is_flat and isinstance(self._envs.single_observation_space, spaces.Box):
+        seen = self._envs.single_observation_space
+        if is_flat and isinstance(seen, spaces.Box) and len(seen.shape) == 1:
             return linear
         scaled = linear.weights / linear.std
         return replace(self._blank, layers=[Layer(scaled, biases - scaled @ linear.mean)])

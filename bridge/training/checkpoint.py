@@ -29,6 +29,8 @@ class RunState:
     """The environment's options that were given, such as `parameters`."""
     steps: int = 0
     best_return: float | None = None
+    evaluation: dict[str, Any] | None = None
+    """The episodes and parameters of the latest evaluations, on which `best_return` was earned."""
 
 
 def files_in(folder: Path) -> dict[str, bytes]:
@@ -68,4 +70,5 @@ def _state(document: dict[str, Any]) -> RunState:
         raise ValueError("it is not a checkpoint of envbridge train")
     if (version := document["version"]) > VERSION:
         raise ValueError(f"it has version {version}, and this envbridge reads up to {VERSION}. Upgrade envbridge")
+    document.setdefault("evaluation", None)
     return RunState(**{one.name: document[one.name] for one in dataclasses.fields(RunState)})

@@ -37,6 +37,10 @@ class EvaluationPlan:
     parameters: Mapping[str, Any] = field(default_factory=dict)
     """On top of the training's."""
 
+    def outline(self) -> dict[str, Any]:
+        """What two evaluations must share for their scores to compare."""
+        return {"episodes": self.episodes, "parameters": dict(self.parameters)}
+
 
 @dataclass(frozen=True)
 class Plan:
@@ -71,23 +75,26 @@ class Plan:
 
     def first_state(self, unpack_into: Path) -> RunState:
         """A new run's state, or the checkpoint's with whatever this plan changes."""
+        scoring = self.evaluation.outline() if self.evaluation else None
         if not self.resume:
             if (self.folder / CHECKPOINT_FILE).exists():
                 raise UsageError(f"{self.folder} already holds a run. Go on with --resume, or choose another --out")
             if found := [*self.folder.glob("policy.*"), *self.folder.glob("best.*")]:
                 raise UsageError(f"training could overwrite {found[0]}; choose another --out")
-            return RunState(self.algo, self.seed or 0, dict(self.settings), dict(self.task))
+            return RunState(self.algo, self.seed or 0, dict(self.settings), dict(self.task), evaluation=scoring)
         state = read_checkpoint(self.folder, unpack_into)
         self._check_same_run(state)
         parameters = {**state.task.get("parameters", {}), **self.task.get("parameters", {})}
         task = {**state.task, **self.task, "parameters": parameters}
+        is_alike = task == {"parameters": {}, **state.task} and scoring in (None, state.evaluation)
         return dataclasses.replace(
             state,
             seed=state.seed if self.seed is None else self.seed,
             settings={**state.settings, **self.settings},
             task=task,
             # A score on another task is no bar for this one.
-            best_return=state.best_return if task == {"parameters": {}, **state.task} else None,
+            best_return=state.best_return if is_alike else None,
+            evaluation=scoring or state.evaluation,
         )
 
     def _check_same_run(self, state: RunState) -> None:

@@ -23,6 +23,7 @@ with needs_extra("sb3", "--algo ppo"):
     from stable_baselines3.common.preprocessing import is_image_space
     from stable_baselines3.common.vec_env import VecNormalize
 
+    from bridge.policies.sb3_policy import NEEDS_STATISTICS
     from bridge.sb3 import VecEnv
 
 _POLICY_FILE, _STATISTICS_FILE = "policy.zip", "policy.vecnormalize.pkl"
@@ -51,6 +52,10 @@ class PpoLearner:
             on_failure.pop_all()
         # Or whoever loads the policy would have their own random numbers seeded by it.
         self._model.seed = None
+        # A resumed run's task may differ, so earlier episodes must not count towards its target.
+        self._model.ep_info_buffer = None
+        normalizer = self._model.get_vec_normalize_env()
+        setattr(self._model, NEEDS_STATISTICS, normalizer is not None and normalizer.norm_obs)
         self._model.set_logger(Logger(None, []))
         self.recent_return: float | None = None
 

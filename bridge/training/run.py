@@ -10,9 +10,11 @@ from pathlib import Path
 from typing import Any
 
 from bridge.errors import BridgeError, UsageError
+from bridge.server.fleet import Fleet
 from bridge.server.server import Server
 from bridge.training.board import Board
 from bridge.training.checkpoint import files_in, publish_policy, write_checkpoint
+from bridge.training.folder import occupying
 from bridge.training.learner import Learner, Start
 from bridge.training.plan import Plan, Simulators
 from bridge.training.side_evaluation import Score, SideEvaluator
@@ -53,14 +55,15 @@ class Run:
 
     def train(self, server: Server) -> Status:
         """Train until the plan's steps or its target. Ctrl-C, or a failed simulator, leaves a checkpoint."""
+        with occupying(self._plan.folder):
+            self._train(server)
+        return self.status
+
+    def _train(self, server: Server) -> None:
         plan, state = self._plan, self._state
-        try:
-            plan.folder.mkdir(parents=True, exist_ok=True)
-        except OSError as error:
-            raise UsageError(f"cannot make the folder {plan.folder}: {error.strerror}") from None
         options = self._launch(server, plan.simulators, "training")
-        scorers = plan.evaluation and self._launch(server, plan.evaluation.simulators, "evaluation")
-        with self._unpacked as unpacked:
+        scorers = self._launch(server, plan.evaluation.simulators, "evaluation") if plan.evaluation else None
+        with self._unpacked as unpacked, _reserving(server, scorers, options):
             saved = Path(unpacked) if plan.resume else None
             self._learner = self._make_learner(Start(server, options, state.settings, state.seed, state.steps, saved))
         with contextlib.closing(self._learner), contextlib.closing(self._board):
@@ -69,7 +72,6 @@ class Run:
             self._advance_and_save()
             if self._evaluator is not None:
                 self._evaluate_last(self._evaluator)
-        return self.status
 
     def wait_for_threads(self, seconds: float) -> None:
         """Closing the server stops an evaluation. Python may abort if it exits while one is still inside torch."""
@@ -167,6 +169,15 @@ class Run:
             publish_policy(self._plan.folder, "best", score.files)
             self._state.best_return = self.status.best_return = found
             self._save()
+
+
+def _reserving(
+    server: Server, scorers: dict[str, Any] | None, trainees: dict[str, Any]
+) -> contextlib.AbstractContextManager[object]:
+    """Hold the evaluation's simulators if the training, which asks for fewer labels, could claim them."""
+    if scorers and trainees["labels"].items() < scorers["labels"].items():
+        return Fleet(server, scorers["simulators"], labels=scorers["labels"])
+    return contextlib.nullcontext()
 
 
 def _learner_class(algo: str) -> Callable[[Start], Learner]:

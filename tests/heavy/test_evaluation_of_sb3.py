@@ -65,7 +65,10 @@ def test_statistics_beside_the_model_or_named(server, serve, tmp_path, caplog):
     assert "no VecNormalize statistics" in caplog.text
     assert raw != named == model.predict(envs.normalize_obs(seen), deterministic=True)[0]
     assert torch.equal(before, torch.get_rng_state())
-    elsewhere.rename(tmp_path / "run.1.vecnormalize.pkl")
+    hidden = elsewhere.rename(tmp_path / "hidden")
+    bridge.load_policy(path)
+    assert "was trained under VecNormalize" in caplog.text
+    hidden.rename(tmp_path / "run.1.vecnormalize.pkl")
     policy = pickle.loads(pickle.dumps(bridge.load_policy(path)))
     assert_acts_alike(server, serve, model, policy, lambda: gymnasium.make("Pendulum-v1"), envs.normalize_obs)
 

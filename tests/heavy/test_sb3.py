@@ -120,6 +120,7 @@ def test_a_killed_simulator_truncates_only_its_own_episodes(server, serve, tmp_p
     for slot in steps[3][2].nonzero()[0]:
         info = steps[3][3][slot]
         assert (info["end_reason"], info["TimeLimit.truncated"]) == ("simulator_lost", True)
+        assert "episode" not in info
         assert_same(info["terminal_observation"], steps[2][0][slot])
 
 

@@ -83,6 +83,21 @@ def test_an_interrupted_run_resumes_with_its_weights_optimiser_and_statistics(se
     assert pickle.loads((tmp_path / "policy.vecnormalize.pkl").read_bytes()).obs_rms.count > status.steps
 
 
+def test_a_resumed_run_does_not_reach_its_target_on_the_last_tasks_episodes(server, serve, tmp_path):
+    serve(Homing(4))
+    train(server, tmp_path, 256, task={"parameters": {"pay": 100.0}})
+    status = train(server, tmp_path, 384, task={"parameters": {"pay": 0.0}}, target_return=0, resume=True)
+    assert status.recent_return < 0
+    assert not status.has_reached_target
+
+
+def test_a_policy_that_has_lost_its_statistics_is_refused(server, serve, tmp_path):
+    serve(Homing(4))
+    train(server, tmp_path, 1)
+    with pytest.raises(UsageError, match="statistics are missing"):
+        bridge.load_policy((tmp_path / "policy.zip").rename(tmp_path / "release.zip"))
+
+
 def test_a_run_that_diverges_says_so_and_keeps_its_checkpoint(server, serve, tmp_path):
     serve(Homing(4))
     train(server, tmp_path, 128)
