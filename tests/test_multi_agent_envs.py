@@ -201,6 +201,12 @@ def test_a_bad_action_names_the_agent_and_the_env_stays_usable(server, serve, ac
         assert env.step(GOOD)[0]["red_1"].tolist() == [2, 1, 1]
 
 
+def test_last_needs_an_episode(server, serve):
+    serve(Yard())
+    with bridge.AECEnv(server) as env, pytest.raises(UsageError, match="call reset"):
+        env.last()
+
+
 def test_a_bad_action_is_refused_in_its_own_turn(server, serve):
     serve(Yard())
     with bridge.AECEnv(server) as env:

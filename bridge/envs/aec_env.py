@@ -36,9 +36,13 @@ class AECEnv(ZooBase, pettingzoo.AECEnv):  # type: ignore[misc]
         """What the agent saw at its latest turn, or zeros before its first."""
         return self._latest(agent).observation
 
+    def last(self, observe: bool = True) -> Any:
+        """The selected agent's observation, its reward since its last turn, its two flags and its info."""
+        self._require_an_episode()
+        return super().last(observe)
+
     def step(self, action: Any) -> None:
-        if not self.agents:
-            raise UsageError("no episode is under way; call reset() first")
+        self._require_an_episode()
         agent = self.agent_selection
         if self._reports[agent].ended:
             self._retire(agent, action)
@@ -54,6 +58,10 @@ class AECEnv(ZooBase, pettingzoo.AECEnv):  # type: ignore[misc]
         self.rewards = dict.fromkeys(self.agents, 0.0)
         del self._turns[0]
         self.agent_selection = self._turns[0] if self._turns else agent
+
+    def _require_an_episode(self) -> None:
+        if not self.agents:
+            raise UsageError("no episode is under way; call reset() first")
 
     def _retire(self, agent: str, action: Any) -> None:
         if action is not None:

@@ -161,9 +161,10 @@ def test_a_demonstration_needs_a_player(serve, server):
         serve(yard)
 
 
-def test_the_record_command_ends_when_the_player_quits(path):
+def test_the_record_command_ends_when_the_player_quits(path, monkeypatch):
+    monkeypatch.setenv("HOME", str(path.parent))
     launch = " ".join(sim("tests.support.recorded:Quitter"))
-    run = envbridge("record", path, "--launch", launch, "--param", "length=3", "--pace", 0)
+    run = envbridge("record", f"~/{path.name}", "--launch", launch, "--param", "length=3", "--pace", 0)
     assert run.returncode == 0, run.stderr
     assert "8 steps by a player" in run.stdout
     assert "2 episodes, mean return 33.00" in run.stdout
