@@ -103,7 +103,9 @@ class World:
 
     def _truncate(self, targets: Targets) -> None:
         for index, chosen in targets.agents.items():
-            self._crowds[index].truncate(chosen.ids)
+            # One that took the slot since the last tick is not the one that the server means.
+            crowd = self._crowds[index]
+            crowd.truncate(chosen.ids[~crowd.population.fresh[chosen.ids]])
         if targets.arenas is not None and self._arenas is not None:
             self._arenas.episodes.impose(targets.arenas.ids)
 

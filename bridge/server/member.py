@@ -19,6 +19,8 @@ from bridge.transport.link import LinkClosedError
 
 log = logging.getLogger("bridge")
 
+_BRAKING_SECONDS = 5.0
+
 
 class Member:
     """Drives one simulator. It is busy from a command until the tick, or until a replacement's first tick."""
@@ -149,7 +151,8 @@ class Member:
         program = self.connection.program
         self._last_words = f"{self.name} was lost: {cause}."
         if program is not None:
-            program.wait(0.25)
+            # A robot is braking now, and must not be killed before it has.
+            program.wait(_BRAKING_SECONDS if self.spec.hardware or self.spec.action_timeout else 0.25)
             self._last_words += f" {program.report()}"
         if program is not None and self.connection.goodbye is not None:
             program.is_retired = True

@@ -254,3 +254,14 @@ def test_an_info_dict_may_be_empty_for_some_agents(server, serve):
     serve(Counter(2, info=lambda agent: {"events": {"won": 1} if agent else {}}))
     info = bridge.VectorEnv(server).reset()[1]
     assert (info["_events"].tolist(), info["events"]["_won"].tolist()) == ([True, True], [False, True])
+
+
+def test_a_limit_does_not_cut_the_agent_that_took_the_slot_between_two_steps(server, serve):
+    simulator = serve(Counter())
+    envs = bridge.VectorEnv(server, max_episode_steps=2, autoreset_mode="same_step")
+    envs.reset()
+    envs.step([0])
+    simulator.on_parameters = lambda changed: simulator.restart_agent(0)
+    envs.set_parameters({"weather": "wet"})
+    observations, _, _, truncated, info = envs.step([0])
+    assert (truncated[0], info["final_obs"][0][1], observations[0, 1]) == (True, 1, 2)

@@ -51,7 +51,11 @@ class Motor final : public envbridge::Simulator {
 }  // namespace
 
 int main() {
-  for (const int number : {SIGINT, SIGTERM}) static_cast<void>(std::signal(number, [](int) { is_interrupted = 1; }));
+  const auto interrupt = [](int) { is_interrupted = 1; };
+  for (const int number : {SIGINT, SIGTERM}) static_cast<void>(std::signal(number, interrupt));
+#ifdef SIGHUP
+  static_cast<void>(std::signal(SIGHUP, interrupt));
+#endif
   Motor motor;
   envbridge::Client client(motor);
   auto due = std::chrono::steady_clock::now();
