@@ -21,7 +21,7 @@ lint: .venv-all/has-all .venv-protoc/has-protoc
 	.venv-all/bin/ruff check .
 	.venv-all/bin/ruff format --check .
 	.venv-all/bin/mypy
-	.venv-all/bin/lint-imports
+	.venv-all/bin/lint-imports --no-logo
 	.venv-all/bin/buf lint proto
 	scripts/lint-cpp
 	.venv-protoc/bin/python scripts/generate.py --check
@@ -38,11 +38,11 @@ generate: .venv-protoc/has-protoc
 	touch $@
 
 .venv/has-test: pyproject.toml | .venv/bin/pip
-	.venv/bin/pip install --quiet --editable '.[test]'
+	.venv/bin/pip install --quiet --no-compile --editable '.[test]'
 	touch $@
 
-.venv-all/has-all: pyproject.toml | .venv-all/bin/pip
-	.venv-all/bin/pip install --quiet --editable '.[test,all,lint]'
+.venv-all/has-all: pyproject.toml .venv/has-test | .venv-all/bin/pip
+	.venv/bin/uv pip install --quiet --python .venv-all --editable '.[test,all,lint]'
 	touch $@
 
 # The lowest version of each dependency that pyproject.toml allows, on the oldest Python.

@@ -1,12 +1,14 @@
 """A bridged PettingZoo environment is the local one, and passes PettingZoo's own tests."""
 
+import importlib
 import itertools
+import sys
 from collections import Counter
 
 import numpy as np
 import pytest
 from gymnasium import spaces
-from mpe2 import simple_spread_v4, simple_world_comm_v3
+from mpe2 import simple_world_comm_v3
 from pettingzoo import test as zoo_test
 from pettingzoo.classic.tictactoe import tictactoe
 from pettingzoo.utils import parallel_to_aec
@@ -23,15 +25,19 @@ from tests.support.zoo_envs import Knockout, Pond
 # PettingZoo's tests give advice as warnings.
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning", "ignore::DeprecationWarning")
 
+# The mpe2 that has v4 needs Python 3.11.
+SPREAD = "v4" if sys.version_info >= (3, 11) else "v3"
+simple_spread = importlib.import_module(f"mpe2.simple_spread_{SPREAD}")
+
 PARALLEL = {
-    "simple_spread": lambda: simple_spread_v4.parallel_env(max_cycles=6),
-    "continuous": lambda: simple_spread_v4.parallel_env(max_cycles=6, continuous_actions=True),
+    "simple_spread": lambda: simple_spread.parallel_env(max_cycles=6),
+    "continuous": lambda: simple_spread.parallel_env(max_cycles=6, continuous_actions=True),
     "many_spaces": lambda: simple_world_comm_v3.parallel_env(max_cycles=3),
     "pond": Pond,
 }
 TURN_BASED = {
     "tictactoe": tictactoe.env,
-    "simple_spread_in_turns": lambda: simple_spread_v4.env(max_cycles=4),
+    "simple_spread_in_turns": lambda: simple_spread.env(max_cycles=4),
     "knockout": Knockout,
 }
 EVERY = {
@@ -119,7 +125,7 @@ def test_a_parallel_env_is_played_in_turns_as_pettingzoo_would_convert_it(server
 
 
 def test_second_processes_serve_a_module_and_a_registered_id():
-    spread = sim("pettingzoo:mpe2.simple_spread_v4", "--arg", "max_cycles=6", transport="grpc")
+    spread = sim(f"pettingzoo:mpe2.simple_spread_{SPREAD}", "--arg", "max_cycles=6", transport="grpc")
     with bridge.ParallelEnv(launch=spread) as env:
         compare_parallel(env, PARALLEL["simple_spread"](), episodes=2)
     with bridge.AECEnv(launch=sim("pettingzoo:classic/tictactoe-v3")) as env:
@@ -243,7 +249,7 @@ def test_copies_are_arenas_with_the_totals_of_local_envs(server, serve, mode):
 
 
 def test_a_served_env_plays_on_when_the_trainer_cuts_one_agent_short(server, serve):
-    serve(simple_spread_v4.parallel_env(max_cycles=3))
+    serve(simple_spread.parallel_env(max_cycles=3))
     with bridge.Fleet(server) as fleet:
         fleet.reset(seed=0)
         fleet.step({"agent": [1, 1, 1]}, truncate=bridge.Selection({"agent": [1]}))
@@ -313,7 +319,7 @@ def test_targets_that_cannot_be_served_say_why():
 
     for target, problem in [
         (generated_agents_parallel_v0.parallel_env(), "no possible_agents"),
-        ([Pond(), simple_spread_v4.parallel_env()], "different agents or spaces"),
+        ([Pond(), simple_spread.parallel_env()], "different agents or spaces"),
         ([Pond(), Knockout()], "envs of one kind"),
         ([Pond()] * 2, "one environment twice"),
         (Pond, "the class Pond itself"),
@@ -325,9 +331,9 @@ def test_targets_that_cannot_be_served_say_why():
 @pytest.mark.parametrize(
     ("target", "arguments", "kind"),
     [
-        ("pettingzoo:mpe2.simple_spread_v4", {}, "ParallelGame"),
-        ("pettingzoo:mpe2.simple_spread_v4", {"env_type": "aec"}, "AECGame"),
-        ("pettingzoo:mpe2:mpe/simple_spread-v4", {"max_cycles": 3}, "ParallelGame"),
+        (f"pettingzoo:mpe2.simple_spread_{SPREAD}", {}, "ParallelGame"),
+        (f"pettingzoo:mpe2.simple_spread_{SPREAD}", {"env_type": "aec"}, "AECGame"),
+        (f"pettingzoo:mpe2:mpe/simple_spread-{SPREAD}", {"max_cycles": 3}, "ParallelGame"),
         ("pettingzoo:mpe2:mpe/simple_spread", {"env_type": "aec"}, "AECGame"),
         ("pettingzoo:pettingzoo.classic.tictactoe_v3", {}, "AECGame"),
         ("pettingzoo:classic/tictactoe_v3", {}, "AECGame"),
