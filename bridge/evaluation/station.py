@@ -26,6 +26,8 @@ from bridge.server.update import Update
 log = logging.getLogger("bridge")
 
 _ASSUMED_STEP_SECONDS = 1 / 30
+# Each hang costs a whole deadline, so hangs get fewer retries than crashes.
+_RETRIES_AFTER_HANGS = 2
 
 
 class Station:
@@ -47,6 +49,7 @@ class Station:
         self._scenario = 0
         self._restarts = member.restarts
         self._starting: list[int] = []
+        self._last_tries: set[int] = set()
         self._was_reset = False
         self._unplaced: Job | None = None
         self._quiet: QuietTicks | None = None
@@ -94,6 +97,8 @@ class Station:
         self._starting, seeds = list(free[: len(jobs)]), [job.seed for job in jobs]
         for lane, job in zip(self._starting, jobs, strict=True):
             self._board.begin(lane, job)
+        self._last_tries |= {job.seed for job in jobs if job.retries >= _RETRIES_AFTER_HANGS}
+        self.member.may_hang = not self._last_tries
         taken = set(seeds)
         self._queue[:] = [job for job in self._queue if job.seed not in taken]
         return list(self._starting), seeds
@@ -115,7 +120,7 @@ class Station:
         """If the simulator was lost, put its jobs back in the queue. Returns how many."""
         if self._restarts == self.member.restarts:
             return 0
-        self._restarts = self.member.restarts
+        self._restarts, self._last_tries, self.member.may_hang = self.member.restarts, set(), False
         lanes = np.flatnonzero(self._board.running[self.span]) + self.first
         jobs = [self._board.vacate(lane) for lane in lanes.tolist()] + ([self._unplaced] if self._unplaced else [])
         self._starting, self._unplaced, self._was_reset, self._quiet = [], None, False, None
@@ -154,6 +159,8 @@ class Station:
 
     def close(self, lane: int) -> Episode:
         episode = self._board.close(lane, self._episodes.seconds[lane - self.first])
+        self._last_tries.discard(episode.seed)
+        self.member.may_hang = not self._last_tries
         episode.parameters, episode.simulator = dict(self.member.parameters), self.member.connection.name
         episode.labels = {name: value for name, value in self.member.connection.labels.items() if name != "fleet"}
         return episode

@@ -5,7 +5,13 @@ import logging
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from bridge.errors import InvalidValueError, ProtocolError, SimulatorExitedError, SimulatorLostError
+from bridge.errors import (
+    InvalidValueError,
+    ProtocolError,
+    SimulatorExitedError,
+    SimulatorLostError,
+    SimulatorTimeoutError,
+)
 from bridge.protocol.book import Rules
 from bridge.protocol.commands import Render, Reset, SetParameters, Step, Targets
 from bridge.protocol.ledger import AnyRows, Ledger
@@ -49,6 +55,8 @@ class Member:
         self.is_lost = False
         self.is_needed = True
         """If not, the fleet goes on without it for as long as it is lost."""
+        self.may_hang = False
+        """If so, one that misses the deadline of a step or a reset counts as lost, and raises no error."""
         self.was_replaced = False
         self.slots = sum(behavior.capacity for behavior in self.spec.behaviors)
         self.takes_any_float = Capability.FLOAT64_ACTIONS in self.spec.capabilities
@@ -126,7 +134,7 @@ class Member:
             return self._number(self._lose(str(error)))
         if tick is None:
             if self._has_waited(self._timeout):
-                self.connection.give_up(self._command, self._timeout)
+                return self._give_up()
             return []
         self.is_busy = False
         try:
@@ -135,6 +143,14 @@ class Member:
             self.refused_values += isinstance(error, InvalidValueError)
             raise self.connection.blame(error, tick.number) from None
         return self._number(rows) if self.index else rows
+
+    def _give_up(self) -> list[AnyRows]:
+        try:
+            self.connection.give_up(self._command, self._timeout)
+        except SimulatorTimeoutError:
+            if not self.may_hang:
+                raise
+        return self._number(self._lose(f"it stopped answering for {self._timeout:g} s"))
 
     def _has_waited(self, limit: float | None) -> bool:
         self._patience = self._patience or Patience(limit)

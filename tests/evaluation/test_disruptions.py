@@ -5,6 +5,7 @@ import shlex
 import signal
 import subprocess
 import sys
+import threading
 from dataclasses import replace
 
 import pytest
@@ -47,6 +48,33 @@ def test_the_others_go_on_without_a_simulator_that_never_comes_back(server, serv
     evaluation = bridge.evaluate(ones, server, episodes=8, seed=1, simulators=2)
     assert_as_worked_out(evaluation, range(1, 9))
     assert evaluation.retries == 1
+
+
+class Sleeper(Dice):
+    def __init__(self, alarm):
+        super().__init__(crash_seed=1, crash=lambda: alarm.wait(60))
+
+
+@pytest.fixture
+def alarm(server, serve):
+    server.pool.timeouts = replace(server.pool.timeouts, step=1)
+    yield (alarm := threading.Event())
+    alarm.set()
+
+
+def test_the_episodes_of_a_simulator_that_hangs_are_run_again(server, serve, alarm):
+    serve(Sleeper(alarm))
+    serve(Dice())
+    evaluation = bridge.evaluate(ones, server, episodes=4, seed=1, simulators=2)
+    assert_as_worked_out(evaluation, range(1, 5))
+    assert evaluation.retries == evaluation.episodes[0].retries == 1
+
+
+def test_an_episode_that_always_hangs_ends_the_run_at_the_third_try(server, serve, alarm):
+    sleepers = [serve(Sleeper(alarm)) for _ in range(4)]
+    with pytest.raises(errors.SimulatorTimeoutError, match="stopped answering"):
+        bridge.evaluate(ones, server, episodes=1, seed=1, simulators=4)
+    assert [one.played for one in sleepers] == [[1], [1], [1], []]
 
 
 def test_losing_the_last_simulator_is_an_error(server, serve):
