@@ -25,8 +25,9 @@ from tests.support.zoo_envs import Knockout, Pond
 # PettingZoo's tests give advice as warnings.
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning", "ignore::DeprecationWarning")
 
-# The mpe2 that has v4 needs Python 3.11.
-SPREAD = "v4" if sys.version_info >= (3, 11) else "v3"
+# Python 3.10 gets an mpe2 with no v4 and no registry ids, and a parallel_api_test that ignores the masks in info.
+IS_RECENT = sys.version_info >= (3, 11)
+SPREAD = "v4" if IS_RECENT else "v3"
 simple_spread = importlib.import_module(f"mpe2.simple_spread_{SPREAD}")
 
 PARALLEL = {
@@ -137,7 +138,7 @@ def test_second_processes_serve_a_module_and_a_registered_id():
 def test_pettingzoos_own_tests_pass(server, serve, name, deaths):
     serve(EVERY[name]())
     serve(EVERY[name]())
-    with bridge.ParallelEnv(server, deaths=deaths) as env:
+    with bridge.ParallelEnv(server, deaths=deaths, on_masked="error" if IS_RECENT else "replace") as env:
         zoo_test.parallel_api_test(env, 50)
     with bridge.AECEnv(server, deaths=deaths) as env:
         zoo_test.api_test(env, 50)
@@ -333,8 +334,11 @@ def test_targets_that_cannot_be_served_say_why():
     [
         (f"pettingzoo:mpe2.simple_spread_{SPREAD}", {}, "ParallelGame"),
         (f"pettingzoo:mpe2.simple_spread_{SPREAD}", {"env_type": "aec"}, "AECGame"),
-        (f"pettingzoo:mpe2:mpe/simple_spread-{SPREAD}", {"max_cycles": 3}, "ParallelGame"),
-        ("pettingzoo:mpe2:mpe/simple_spread", {"env_type": "aec"}, "AECGame"),
+        *[
+            ("pettingzoo:mpe2:mpe/simple_spread-v4", {"max_cycles": 3}, "ParallelGame"),
+            ("pettingzoo:mpe2:mpe/simple_spread", {"env_type": "aec"}, "AECGame"),
+        ]
+        * IS_RECENT,
         ("pettingzoo:pettingzoo.classic.tictactoe_v3", {}, "AECGame"),
         ("pettingzoo:classic/tictactoe_v3", {}, "AECGame"),
         ("tests.support.zoo_envs:Pond", {}, "ParallelGame"),
