@@ -9,7 +9,6 @@ import os
 import re
 import subprocess
 import sys
-import sysconfig
 from pathlib import Path
 
 from tests.support.namespaces import offline
@@ -43,8 +42,7 @@ def run_page(page, folder):
     for name in ("examples", "clients"):
         (folder / name).symlink_to(ROOT / name)
     command = [sys.executable, "page_examples.py"]
-    path = os.pathsep.join([sysconfig.get_path("scripts"), os.environ["PATH"]])
-    environment = {**os.environ, "PATH": path, "RAY_USAGE_STATS_ENABLED": "0", "RAY_worker_niceness": "0"}
+    environment = {**os.environ, "RAY_USAGE_STATS_ENABLED": "0", "RAY_worker_niceness": "0"}
     result = subprocess.run(
         offline(command) if is_heavy(page) else command, cwd=folder, env=environment, capture_output=True, text=True
     )
