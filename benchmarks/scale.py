@@ -53,22 +53,28 @@ def simulators() -> None:
 
 
 def straggler() -> None:
-    def steps_a_second(delays: Sequence[float], min_agents: int | None) -> int:
-        with bridge.Server("127.0.0.1:0") as server:
-            for delay in delays:
-                server.launch(python_simulator("squad", "shm", delay=delay), cwd=ROOT)
-            fleet, steps = bridge.Fleet(server), 0
-            fleet.reset()
-            actions, started = np.zeros((fleet.capacity(), 8), np.float32), time.perf_counter()
-            while (elapsed := time.perf_counter() - started) < 4:
-                fleet.send({"agent": actions[: len(fleet.requests())]})
-                steps += sum(map(len, fleet.recv(min_agents).agents()))
-            return round(steps / elapsed)
+    def steps_a_second(fleet: bridge.Fleet, min_agents: int | None) -> float:
+        actions, steps, started = np.zeros((fleet.capacity(), 8), np.float32), 0, time.perf_counter()
+        while (elapsed := time.perf_counter() - started) < 0.5:
+            fleet.send({"agent": actions[: len(fleet.requests())]})
+            steps += sum(map(len, fleet.recv(min_agents).agents()))
+        return steps / elapsed
 
-    fast, mixed = [0.001] * 7, [0.001] * 7 + [0.01]
-    alone = max(steps_a_second(fast, None), steps_a_second(fast, 64))
-    first_ready, lockstep = steps_a_second(mixed, 64), steps_a_second(mixed, None)
-    report(benchmark="agent steps a second, one of eight slow", alone=alone, first_ready=first_ready, lockstep=lockstep)
+    with bridge.Server("127.0.0.1:0") as server:
+        server.launch(python_simulator("squad", "shm", delay=0.001), 14, cwd=ROOT)
+        server.launch(python_simulator("squad", "shm", delay=0.01), cwd=ROOT)
+        fast, mixed, half = bridge.Fleet(server, 7), bridge.Fleet(server, 8), 4 * 64
+        fast.reset()
+        mixed.reset()
+        ways = {
+            "seven in lockstep": (fast, None),
+            "seven, first ready": (fast, half),
+            "eight in lockstep": (mixed, None),
+            "eight, first ready": (mixed, half),
+        }
+        rounds = [[steps_a_second(*way) for way in ways.values()] for _ in range(ROUNDS)]
+    medians = map(round, np.median(rounds, axis=0))
+    report(benchmark="agent steps a second, the eighth simulator slow", **dict(zip(ways, medians, strict=True)))
 
 
 def spinning() -> None:

@@ -14,6 +14,7 @@ class Waiter:
     def __init__(self, timesheet: Timesheet) -> None:
         self._timesheet = timesheet
         self._watcher: Watcher | None = None
+        self._next_round = 0.0
 
     def wait_for_all(self, members: Sequence[Member]) -> Update:
         update = Update([], [], [], members[0].spec if members else None)
@@ -29,18 +30,24 @@ class Waiter:
         update = Update([], [], [], members[0].spec if members else None)
         deadline = math.inf if timeout is None else time.monotonic() + timeout
         busy = [member for member in members if member.is_busy]
-
-        def look() -> bool:
-            for member in busy:
+        slots = 0
+        while busy:
+            for member in self._due(self._watcher, busy, deadline):
                 self._poll(member, 0, update)
-            busy[:] = [member for member in busy if member.is_busy]
-            slots = sum(members[index].slots for index in update.simulators)
-            return not busy or (min_agents is not None and bool(update.simulators) and slots >= min_agents)
-
-        while not look() and (left := deadline - time.monotonic()) > 0:
-            links = [member.connection.link for member in busy if not member.is_lost]
-            self._watcher.wait(links, min(left, WAIT_SLICE))
+                if not member.is_busy:
+                    busy.remove(member)
+                    slots += member.slots
+            if (min_agents is not None and update.simulators and slots >= min_agents) or time.monotonic() >= deadline:
+                break
         return update
+
+    def _due(self, watcher: Watcher, busy: Sequence[Member], deadline: float) -> list[Member]:
+        """Those that something came from; and now and then all, for their deadlines and replacements."""
+        if (now := time.monotonic()) >= self._next_round:
+            self._next_round = now + WAIT_SLICE
+            return list(busy)
+        watched = {member.connection.link: member for member in busy if not member.is_lost}
+        return [watched[link] for link in watcher.wait(list(watched), max(min(deadline, self._next_round) - now, 0))]
 
     def close(self) -> None:
         if self._watcher is not None:

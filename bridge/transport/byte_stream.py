@@ -13,7 +13,7 @@ from bridge.transport.link import WAIT_SLICE, LinkClosedError
 from bridge.transport.mailbox import MAILBOX_BYTES, Mailbox
 
 # Waking from sleep costs tens of microseconds, which only matters next to a wait this short.
-SPIN_SECONDS = 300e-6
+SPIN_SECONDS = 1e-3
 
 _WOULD_BLOCK = (BlockingIOError, ssl.SSLWantReadError, ssl.SSLWantWriteError)
 _HAS_POLL = hasattr(select, "poll") and hasattr(os, "sched_yield")

@@ -14,6 +14,8 @@ from bridge.transport.security import Tls, Trust
 WAIT_SLICE = 0.1
 """No wait blocks for longer, so that Ctrl-C works on every platform and deadlines are looked at."""
 
+_Selector = getattr(selectors, "PollSelector", selectors.SelectSelector)
+
 
 class LinkClosedError(BridgeError):
     """The link has ended, or could not be made."""
@@ -72,15 +74,22 @@ class Watcher:
     def __init__(self) -> None:
         self._doorbell = Doorbell()
 
-    def wait(self, links: Sequence[Link], timeout: float) -> None:
-        """Wait until a frame may have come on one of them. Each must have just been looked at."""
+    def wait(self, links: Sequence[Link], timeout: float) -> list[Link]:
+        """Wait until something may have come on some of them, and return those."""
         try:
-            with getattr(selectors, "PollSelector", selectors.SelectSelector)() as selector:
-                for sock in (self._doorbell.reader, *[link.watch(self._doorbell) for link in links]):
-                    if sock is not None and sock.fileno() >= 0:
-                        selector.register(sock, selectors.EVENT_READ)
-                if any(key.fileobj is self._doorbell.reader for key, _ in selector.select(timeout)):
-                    self._doorbell.reader.recv(4096)
+            with _Selector() as selector:
+                selector.register(self._doorbell.reader, selectors.EVENT_READ)
+                ringing = []
+                for link in links:
+                    if (sock := link.watch(self._doorbell)) is None:
+                        ringing.append(link)
+                    elif (descriptor := sock.fileno()) >= 0:
+                        selector.register(descriptor, selectors.EVENT_READ, link)
+                ready = [key.data for key, _ in selector.select(timeout)]
+            if None not in ready:
+                return ready
+            self._doorbell.reader.recv(4096)
+            return [*filter(None, ready), *ringing]
         finally:
             for link in links:
                 link.watch(None)
