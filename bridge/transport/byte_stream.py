@@ -14,6 +14,8 @@ from bridge.transport.mailbox import MAILBOX_BYTES, Mailbox
 
 # Waking from sleep costs tens of microseconds, which only matters next to a wait this short.
 SPIN_SECONDS = 1e-3
+# A yield that takes this long gave the core to a process that has work for it.
+_DISPLACED_SECONDS = 50e-6
 
 _WOULD_BLOCK = (BlockingIOError, ssl.SSLWantReadError, ssl.SSLWantWriteError)
 _HAS_POLL = hasattr(select, "poll") and hasattr(os, "sched_yield")
@@ -84,13 +86,15 @@ class ByteStream:
         inbox = self._inbox if len(into) >= MAILBOX_BYTES else None
         if self._repeated:
             self._drop_repeats(into)
-        while time.perf_counter() < end:
+        while (now := time.perf_counter()) < end:
             if inbox is not None and (count := inbox.take(self._received, into)):
                 self._repeated += count
                 return count
             if self._poller.poll(0) and (count := self._read_now(into)):
                 return count
             os.sched_yield()
+            if time.perf_counter() - now > _DISPLACED_SECONDS:
+                break
         return 0
 
     def _sleep(self, into: memoryview, timeout: float) -> int:
