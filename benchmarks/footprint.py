@@ -24,7 +24,8 @@ def memory() -> None:
         for steps in (WARM_UP, STEPS):
             for _ in range(steps):
                 fleet.step(actions)
-            sizes.append([process.memory_info().rss for process in processes])
+            # Without the libraries' pages, which the system may drop and so hide a leak.
+            sizes.append([(info := process.memory_info()).rss - info.shared for process in processes])
         for name, before, after in zip(("server", "simulator"), *sizes, strict=True):
             report(benchmark=f"memory of the {name}", before=before, after=after, growth=f"{after / before - 1:.2%}")
 
