@@ -35,6 +35,10 @@ class AgentBook(Book):
         """The slots of these arenas, arena by arena."""
         return np.asarray(arenas[:, None] * self.seats + np.arange(self.seats)).ravel()
 
+    def any_in_each_arena(self, flags: Array) -> Array:
+        """For each arena, whether the flag of any of its slots is set."""
+        return np.asarray(flags[: self.seated].reshape(-1, self.seats).any(axis=1))
+
     def begin(self, ids: Array) -> None:
         super().begin(ids)
         if self._team_rewards is not None:

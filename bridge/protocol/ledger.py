@@ -139,9 +139,12 @@ class Ledger:
                 book.abandon(book.members(targets.arenas.ids))
 
     def _count_arena_steps(self, arenas: ArenaBook) -> None:
-        """An arena takes a step when a member does, so ticks in which nobody decides don't count."""
+        """An arena takes a step when a member does. With no live member every tick is one, or no limit would come."""
+        is_deserted = arenas.episodes.live.copy()
         for book in self._seated:
-            arenas.episodes.asking |= book.episodes.asking[: book.seated].reshape(-1, book.seats).any(axis=1)
+            arenas.episodes.asking |= book.any_in_each_arena(book.episodes.asking)
+            is_deserted &= ~book.any_in_each_arena(book.episodes.live)
+        arenas.episodes.asking |= is_deserted
         arenas.episodes.answer()
 
     def _warn_if_timeless(self, steps: int) -> None:

@@ -204,7 +204,8 @@ class LedgerMachine(RuleBasedStateMachine):
         assert (targets.arenas.ids.tolist() if targets.arenas else []) == over
         self.ledger.step(Step(reset=targets))
         for arena, episode in enumerate(self.arenas):
-            episode.asking = any(self.agents[slot].asking for slot in self.members(arena))
+            living = [self.agents[slot] for slot in self.members(arena) if self.agents[slot].live]
+            episode.asking = any(member.asking for member in living) or not living
         for episode in (*self.agents.values(), *self.arenas):
             episode.steps, episode.asking = episode.steps + episode.asking, False
             episode.seconds += elapsed

@@ -6,9 +6,10 @@ import numpy as np
 import pytest
 
 import bridge
+from bridge.client import Completion
 from bridge.conformance import check
 from bridge.server.selection import Selection
-from tests.support.godot import counter, stage
+from tests.support.godot import counter, json_lines, stage
 
 FRAMES, JUDGED, ACTION, DRAW, SECONDS = range(5)
 LENGTHS = [5, 8, 11, 14, 23]
@@ -159,6 +160,11 @@ def test_no_reward_or_ending_is_lost_while_agents_come_and_go(mode, settling, tm
     assert Counter({ending: count for ending, count in delivered.items() if ending[1]}) == happened
     assert sum(kind == "arena" for kind, _, _ in happened) > 50
     assert len(happened) > 400
+
+
+def test_with_no_trainer_an_arena_whose_members_have_ended_reaches_its_limit():
+    command = stage({"script": "deserted"}, flags=("--fixed-fps", "60", "--quit-after", "500"), max_episode_steps=5)
+    assert json_lines(command) == [{"steps": 5, "completion": Completion.TRUNCATED}] * 2
 
 
 def test_without_settling_frames_it_passes_the_check_of_partial_resets():

@@ -49,6 +49,17 @@ func arena_of(agent: Agent) -> int:
 	return -1 if ancestor == null else _arena_by_parent[ancestor].slot
 
 
+## An arena takes a step when a member does. With no live member every tick is one, or no limit would come.
+func takes_step(arena: Arena) -> bool:
+	var is_deserted := arena.episode.is_live
+	for crowd in crowds:
+		for agent in crowd.members(arena.slot):
+			if agent.episode.is_asking:
+				return true
+			is_deserted = is_deserted and not agent.episode.is_live
+	return is_deserted
+
+
 func _find(root: Node, type: Script) -> Array:
 	var nodes := [root] + root.find_children("*", "", true, false)
 	return nodes.filter(func(node: Node) -> bool: return is_instance_of(node, type))

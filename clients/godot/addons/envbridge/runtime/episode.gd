@@ -1,7 +1,7 @@
 extends RefCounted
 ## The current episode of one agent or arena.
 
-## How many actions it has been given.
+## How many actions an agent has been given, or how many steps an arena has taken.
 var steps := 0
 ## All that an agent has earned itself.
 var total_reward := 0.0

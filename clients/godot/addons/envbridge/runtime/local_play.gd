@@ -46,7 +46,7 @@ func _next_step() -> Response:
 	if _max_episode_steps == 0:
 		return command
 	for arena in _world.census.arenas:
-		if arena.episode.steps + 1 >= _max_episode_steps:
+		if arena.episode.steps + int(_world.census.takes_step(arena)) >= _max_episode_steps:
 			command.truncate.arenas[arena.slot] = Response.NO_SEED
 	for crowd in _world.census.crowds:
 		for agent in crowd.present():

@@ -125,8 +125,9 @@ func _abandon(targets: Response.Selection) -> void:
 
 ## Every action is chosen before any is taken, since taking one may change what the others see.
 func _act(choose: Callable) -> void:
+	for arena in census.arenas:
+		arena.episode.steps += int(census.takes_step(arena))
 	var acting := []
-	var stepping_arenas := {}
 	for crowd in census.crowds:
 		for agent in crowd.present():
 			if agent.episode.is_asking:
@@ -134,10 +135,6 @@ func _act(choose: Callable) -> void:
 				agent.episode.steps += 1
 				agent.episode.is_asking = agent.episode.action == null
 				acting.append(agent)
-				if agent.slot < crowd.seated:
-					stepping_arenas[census.arena_of(agent)] = true
-	for id: int in stepping_arenas:
-		census.arenas[id].episode.steps += 1
 	for agent: Variant in acting:
 		if is_instance_valid(agent) and agent.episode.is_judged() and agent.episode.action != null:
 			# A copy, since a demonstration reports the action and the game may scale its own in place.
