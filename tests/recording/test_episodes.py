@@ -1,3 +1,4 @@
+import collections
 import time
 from pathlib import Path
 
@@ -8,6 +9,7 @@ import bridge
 from bridge.client import Completion
 from bridge.errors import UsageError
 from bridge.recording import Recording, compare, demonstrate, summarize
+from tests.support.brawl import Brawl
 from tests.support.counting import Counter
 from tests.support.fake_time import Cart
 from tests.support.recorded import Played, busy_yard, count, play_yard, serving
@@ -91,6 +93,21 @@ def test_arenas_with_deaths_births_and_rates_add_up_as_the_server_counted(path):
         Recording(path).episodes("ghost")
     with pytest.raises(UsageError, match=r"no simulator 4; it has \[0\]"):
         Recording(path).episodes(simulator=4)
+
+
+def test_a_dataset_has_every_life_of_a_parallel_env_that_made_a_decision(path):
+    lives = []
+    with serving(Brawl(settling=1), record=path) as server, bridge.ParallelEnv(server, arenas=1) as env:
+        for seed in range(60):
+            env.reset(seed=seed)
+            decisions, returns = collections.Counter(), collections.Counter()
+            while env.agents:
+                decisions.update(env.deciding)
+                returns.update(env.step(dict.fromkeys(env.deciding, 0))[1])
+            lives += [(env.seat(name).name, decisions[name], returns[name]) for name in returns]
+    found = [(one.seat.name, len(one), one.return_) for one in Recording(path).episodes() if one.arena == 0]
+    assert sorted(found) == sorted(life for life in lives if life[1])
+    assert 100 < len(found) < len(lives)
 
 
 def test_the_frozen_sample_of_format_1_opens():
