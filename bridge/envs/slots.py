@@ -103,6 +103,7 @@ class Slots:
     def _for_every_slot(self, actions: Any) -> Any:
         layout = self.behavior.actions
         columns = action_columns(layout, actions)
+        # The fleet would take a shorter batch as a row for each request, and give actions to the wrong slots.
         if len(columns[0]) != self.count:
             raise InvalidActionError(f"there are {len(columns[0])} actions for {self.count} environments")
         rows = np.maximum(self._mine.cumsum() - 1, 0) if self._has_surplus else slice(None)

@@ -105,6 +105,7 @@ class VectorEnv(gymnasium.vector.VectorEnv[Any, Any, Any]):
         return mask
 
     def step(self, actions: Any) -> tuple[Any, Array, Array, Array, dict[str, Any]]:
+        # This is `delivering`, without the generator that it would make in every step.
         try:
             result = self._slots.step(actions)
             observations, ends = self._slots.behavior.observations.nest(result.columns), result.completions

@@ -105,8 +105,7 @@ class Claims:
             return [member for member in self.members if not member.is_busy]
         members = [self.member(index) for index in sorted(set(simulators))]
         for member in members:
-            if member.is_busy:
-                raise UsageError(f"{member.name} is still working on a step; call recv() first")
+            member.require_idle()
         return members
 
     def divide_idle(self, selection: Selection | None, among: Sequence[Member] | None = None) -> dict[Member, Targets]:

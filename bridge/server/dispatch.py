@@ -40,12 +40,13 @@ def dispatch(
     return masked
 
 
-def dispatch_dense(behavior: int, actions: Any, steps: Sequence[tuple[Member, Step]], on_masked: OnMasked) -> int:
+def dispatch_dense(
+    behavior: int, actions: Any, capacity: int, steps: Sequence[tuple[Member, Step]], on_masked: OnMasked
+) -> int:
     """The same, where `steps` is for the whole fleet and `actions` must have a row for every slot."""
-    last = steps[-1][0]
-    spec = last.spec.behaviors[behavior]
+    spec = steps[0][0].spec.behaviors[behavior]
     columns = action_columns(spec.actions, actions)
-    if len(columns[0]) != (capacity := last.offsets[behavior] + spec.capacity):
+    if len(columns[0]) != capacity:
         raise _miscounted(spec, columns, str(capacity))
     return _divide_dense(behavior, columns, steps, on_masked)
 

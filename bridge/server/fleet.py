@@ -229,12 +229,11 @@ class Fleet:
         self._timesheet.charge_learner()
         steps = []
         for member in self.members:
-            if member.is_busy:
-                raise UsageError(f"{member.name} is still working on a step; call recv() first")
+            member.require_idle()
             steps.append((member, self._plan(member, None, None)))
         if len(self.spec.behaviors) > 1:
             raise UsageError("the simulators have several behaviors, so use step()")
-        self.masked_actions += dispatch_dense(0, actions, steps, self._on_masked)
+        self.masked_actions += dispatch_dense(0, actions, self._claims.capacity(0), steps, self._on_masked)
         with self._guarded:
             for member, step in steps:
                 member.step(step)

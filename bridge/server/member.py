@@ -11,6 +11,7 @@ from bridge.errors import (
     SimulatorExitedError,
     SimulatorLostError,
     SimulatorTimeoutError,
+    UsageError,
 )
 from bridge.protocol.book import Rules
 from bridge.protocol.commands import Render, Reset, SetParameters, Step, Targets
@@ -71,6 +72,10 @@ class Member:
     @property
     def name(self) -> str:
         return f"simulator {self.index} ({self.connection.name})"
+
+    def require_idle(self) -> None:
+        if self.is_busy:
+            raise UsageError(f"{self.name} is still working on a step; call recv() first")
 
     def set_parameters(self, values: Mapping[str, ParameterValue]) -> None:
         """Send them now, or if a tick is on its way, before the next command."""

@@ -17,7 +17,7 @@ class Waiter:
         self._next_round = 0.0
 
     def wait_for_all(self, members: Sequence[Member]) -> Update:
-        update = Update([], [], [], members[0].spec if members else None)
+        update = _empty_update(members)
         self._timesheet.charge_bridge()
         for member in members:
             while member.is_busy:
@@ -27,7 +27,7 @@ class Waiter:
     def wait_for_some(self, members: Sequence[Member], min_agents: int | None, timeout: float | None) -> Update:
         """Until the simulators that have answered hold `min_agents` slots, or the time is up."""
         self._watcher = self._watcher or Watcher()
-        update = Update([], [], [], members[0].spec if members else None)
+        update = _empty_update(members)
         deadline = math.inf if timeout is None else time.monotonic() + timeout
         busy = [member for member in members if member.is_busy]
         slots = 0
@@ -61,3 +61,7 @@ class Waiter:
             if member.was_replaced:
                 member.was_replaced = False
                 update.restarted.append(member.index)
+
+
+def _empty_update(members: Sequence[Member]) -> Update:
+    return Update([], [], [], members[0].spec if members else None)
