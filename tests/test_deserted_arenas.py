@@ -77,6 +77,22 @@ def test_ticks_between_decisions_count_only_while_it_is_empty(server, serve):
         assert arena_endings(fleet, 20) == [(13, 0, LIMIT), (16, 1, LIMIT)]
 
 
+class Lobby(Ghosts):
+    """Starts empty. Nobody dies."""
+
+    def reset_arena(self, arena, seed, options):
+        super().reset_arena(arena, seed, options)
+        self.remove_agents([0, 1])
+
+
+@pytest.mark.parametrize("wait", [3, 2 * LIMIT])
+def test_the_wait_for_a_first_member_takes_none_of_the_limit(server, serve, wait):
+    serve(Lobby(ending=None, return_time=wait))
+    with bridge.Fleet(server, autoreset_mode="same_step") as fleet:
+        ticks = wait + LIMIT
+        assert arena_endings(fleet, 2 * ticks) == [(ticks, 0, LIMIT), (2 * ticks, 0, LIMIT)]
+
+
 @pytest.mark.parametrize(("deaths", "last_reward", "ending"), [("remove", 1, 2), ("keep", 5, 3)])
 def test_parallel_env_finishes_the_episode(server, serve, deaths, last_reward, ending):
     ghosts = serve(Ghosts())

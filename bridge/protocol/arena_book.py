@@ -20,10 +20,12 @@ class ArenaBook(Book):
         self.spec = spec
         # A member sent an invalid value, so the next step is the arena's last.
         self.spoiled = np.zeros(spec.count, np.bool_)
+        # A step of this episode began with a live member.
+        self.had_member = np.zeros(spec.count, np.bool_)
 
     def begin(self, ids: Array) -> None:
         super().begin(ids)
-        self.spoiled[ids] = False
+        self.spoiled[ids] = self.had_member[ids] = False
 
     def record(self, batch: ArenaBatch) -> tuple[ArenaRows, Array]:
         """Apply a batch. Returns its rows, and which of them an invalid value ended."""

@@ -139,12 +139,13 @@ class Ledger:
                 book.abandon(book.members(targets.arenas.ids))
 
     def _count_arena_steps(self, arenas: ArenaBook) -> None:
-        """An arena takes a step when a member does. With no live member every tick is one, or no limit would come."""
-        is_deserted = arenas.episodes.live.copy()
+        """An arena takes a step when a member does. Once all have gone, every tick is one, or no limit would come."""
+        has_member = np.zeros_like(arenas.had_member)
         for book in self._seated:
             arenas.episodes.asking |= book.any_in_each_arena(book.episodes.asking)
-            is_deserted &= ~book.any_in_each_arena(book.episodes.live)
-        arenas.episodes.asking |= is_deserted
+            has_member |= book.any_in_each_arena(book.episodes.live)
+        arenas.episodes.asking |= (arenas.had_member & arenas.episodes.live) > has_member
+        arenas.had_member |= has_member
         arenas.episodes.answer()
 
     def _warn_if_timeless(self, steps: int) -> None:

@@ -38,6 +38,7 @@ class Episode:
     live: bool = True
     seen: bool = False
     asking: bool = False
+    had_member: bool = False
     imposed: int = RUNNING
     observation: int = 0
     steps: int = 0
@@ -205,7 +206,8 @@ class LedgerMachine(RuleBasedStateMachine):
         self.ledger.step(Step(reset=targets))
         for arena, episode in enumerate(self.arenas):
             living = [self.agents[slot] for slot in self.members(arena) if self.agents[slot].live]
-            episode.asking = any(member.asking for member in living) or not living
+            episode.asking = any(member.asking for member in living) or (episode.had_member and not living)
+            episode.had_member |= bool(living)
         for episode in (*self.agents.values(), *self.arenas):
             episode.steps, episode.asking = episode.steps + episode.asking, False
             episode.seconds += elapsed

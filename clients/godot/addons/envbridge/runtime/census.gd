@@ -49,15 +49,19 @@ func arena_of(agent: Agent) -> int:
 	return -1 if ancestor == null else _arena_by_parent[ancestor].slot
 
 
-## An arena takes a step when a member does. With no live member every tick is one, or no limit would come.
-func takes_step(arena: Arena) -> bool:
-	var is_deserted := arena.episode.is_live
+func live_members(arena: Arena) -> Array[Agent]:
+	var members: Array[Agent] = []
 	for crowd in crowds:
-		for agent in crowd.members(arena.slot):
-			if agent.episode.is_asking:
-				return true
-			is_deserted = is_deserted and not agent.episode.is_live
-	return is_deserted
+		members.append_array(crowd.members(arena.slot))
+	return members.filter(func(agent: Agent) -> bool: return agent.episode.is_live)
+
+
+## An arena takes a step when a member does. Once all have gone, every tick is one, or no limit would come.
+func takes_step(arena: Arena) -> bool:
+	var members := live_members(arena)
+	if members.is_empty():
+		return arena.episode.is_live and arena.episode.had_member
+	return members.any(func(agent: Agent) -> bool: return agent.episode.is_asking)
 
 
 func _find(root: Node, type: Script) -> Array:

@@ -20,6 +20,8 @@ var ending := 0
 var is_ending_late := false
 ## The trainer made this step its last.
 var is_truncating := false
+## For an arena: a step began with a live member.
+var had_member := false
 ## The action in force, or null.
 var action: Variant = null
 

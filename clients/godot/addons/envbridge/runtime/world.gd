@@ -127,6 +127,7 @@ func _abandon(targets: Response.Selection) -> void:
 func _act(choose: Callable) -> void:
 	for arena in census.arenas:
 		arena.episode.steps += int(census.takes_step(arena))
+		arena.episode.had_member = arena.episode.had_member or not census.live_members(arena).is_empty()
 	var acting := []
 	for crowd in census.crowds:
 		for agent in crowd.present():
