@@ -155,6 +155,9 @@ class Station:
             self._unplaced = None
         if self._was_reset and (spare := np.flatnonzero(self._episodes.live > self._board.running[self.span])).size:
             self._fleet.park(self._lanes.select((spare + self.first).tolist()))
+        if self._lanes.behavior is not None:
+            book = self.member.ledger.agents[self.member.spec.behavior_index(self._lanes.behavior)]
+            book.owes_ending |= self._board.running[self.span]
         self._starting, self._was_reset = [], False
 
     def close(self, lane: int) -> Episode:

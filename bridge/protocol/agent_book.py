@@ -28,6 +28,8 @@ class AgentBook(Book):
         """Slots below this are in arenas; the others are on their own."""
         self._teams = [] if arenas is None else [arenas.teams.index(seat.team) for seat in seats]
         self._team_rewards = np.zeros(capacity) if seats else None
+        self.owes_ending = np.zeros(capacity, np.bool_)
+        """Somebody waits for this episode's final row, even if it has had no other."""
         self._none = constant(np.zeros(capacity, np.bool_))
         self._all = constant(np.ones(capacity, np.bool_))
 
@@ -41,6 +43,7 @@ class AgentBook(Book):
 
     def begin(self, ids: Array) -> None:
         super().begin(ids)
+        self.owes_ending[ids] = False
         if self._team_rewards is not None:
             self._team_rewards[ids] = 0
 
@@ -139,7 +142,7 @@ class AgentBook(Book):
         rewards = np.zeros(len(ids)) if rewards is None else rewards
         own = np.zeros(len(ids), np.uint8) if completions is None else completions
         # An episode that nobody saw, and in which nothing happened, has no ending to deliver.
-        happened = ~episodes.unseen[ids] | (rewards != 0) | (own != 0)
+        happened = ~episodes.unseen[ids] | (rewards != 0) | (own != 0) | self.owes_ending[ids]
         if self._team_rewards is not None:
             happened |= self._team_rewards[ids] != 0
         kept = live & happened

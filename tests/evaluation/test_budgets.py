@@ -14,6 +14,7 @@ from bridge import errors
 from bridge.evaluation import Episode, read_trajectories, write_trajectories
 from bridge.evaluation.plan import Plan
 from bridge.evaluation.schedule import Report, Schedule
+from tests.support.counting import Counter
 from tests.support.seeded_worlds import Bird, Dice, Latecomer, Mortal, length_of, ones, rewards_of, zeros
 
 
@@ -151,6 +152,28 @@ def test_agents_that_are_removed_or_missing(server, serve, slots):
 
     serve(SeededByWorld(4, slots=slots))
     assert_as_worked_out(bridge.evaluate(ones, server, episodes=9), range(9))
+
+
+@pytest.mark.parametrize(
+    ("how", "reason"), [("gone", "removed"), ("replaced", "removed"), ("restarted", "reset_by_simulator")]
+)
+def test_an_episode_that_is_dropped_before_its_first_decision_has_no_steps(server, serve, how, reason):
+    class Fickle(Counter):
+        def deciding(self, agent):
+            return self.step[agent] >= 2
+
+        def advance(self):
+            super().advance()
+            if self.seeds[0] == 1 and self.step[0] == 1:
+                (self.restart_agent if how == "restarted" else self.remove_agent)(0)
+                if how == "replaced":
+                    self.add_agent(0)
+
+    serve(Fickle(length=5))
+    episodes = bridge.evaluate(ones, server, episodes=3, trajectories=True).episodes
+    found = [(one.length, one.return_, one.ending, one.end_reason) for one in episodes]
+    assert found[:2] == [(3, 53, "terminated", None), (0, 0, "truncated", reason)]
+    assert found[2] == found[0]
 
 
 def test_an_agent_that_appears_later(server, serve):
