@@ -39,7 +39,7 @@ class Crowd:
         self._has_deciding = supplies(behavior, "deciding")
         self._has_reward = supplies(behavior, "reward")
         self._has_completion = supplies(behavior, "completion")
-        # Its final row cannot wait for its next decision: its arena ended, or its request got no action.
+        # Its final row cannot wait for its next decision: its arena ended, or it was truncated with no action.
         self._cut_short = np.zeros(self.spec.capacity, np.bool_)
         self.played: list[Array] | None = None
         """During a demonstration, each slot's latest action, which its rows report."""
@@ -52,9 +52,9 @@ class Crowd:
             self.population.flush(self.index, events)
 
     def truncate(self, ids: Array) -> None:
-        """Make the next row of each its last."""
+        """End each in this tick, or at its next decision if it now gets an action."""
         self.episodes.impose(ids)
-        self._cut_short[ids] = self.episodes.asking[ids]
+        self._cut_short[ids] = True
 
     def end_with_arenas(self, arenas: Array, completions: Array) -> None:
         members = self.members(arenas)

@@ -127,9 +127,13 @@ def _truncate(probe: Probe, turn: int) -> Array:
     probe.reset(turn)
     probe.play(0)
     targets, acts = probe.some_episodes(turn), not turn % 2
-    found = probe.step(Step(truncate=targets), acts=acts)
+    for index, book in enumerate(probe.ledger.agents):
+        waiting = (book.episodes.live > book.episodes.asking).nonzero()[0]
+        targets.add_agents(index, waiting[waiting >= book.seated])
+    # The ledger adds what reaches a limit to the step's own selection.
+    found = probe.step(Step(truncate=Targets(dict(targets.agents), targets.arenas)), acts=acts)
     for _ in range(probe.patience):
-        if (name := _still_imposed(probe)) is None:
+        if (name := _still_imposed(probe, targets)) is None:
             probe.play(1)
             return np.concatenate([np.zeros(0, np.bool_), *(rows.truncated[rows.ended] for rows in found)])
         if not acts:
@@ -137,10 +141,12 @@ def _truncate(probe: Probe, turn: int) -> Array:
         found += probe.step()
     raise FlawError(
         f"{name} was in Step.truncate, and has no final row by tick {probe.tick.number}",
-        "Make its next row final. If it asked and got no action, send that row in the same tick.",
+        "Make its next row final. If the step has no action for it, send that row in the same tick.",
     )
 
 
-def _still_imposed(probe: Probe) -> str | None:
-    waiting = (book for book in probe.ledger.agents if book.episodes.imposed[book.seated :].any())
-    return next((book.name(book.seated + int(book.episodes.imposed[book.seated :].argmax())) for book in waiting), None)
+def _still_imposed(probe: Probe, targets: Targets) -> str | None:
+    for book, ids in _books_of(probe, targets):
+        if len(waiting := ids[book.episodes.imposed[ids] != 0]):
+            return book.name(int(waiting[0]))
+    return None

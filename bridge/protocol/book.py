@@ -76,15 +76,20 @@ class Book:
         return (self.overdue > self._reset_owed).nonzero()[0]
 
     def at_limit(self, step_seconds: float) -> Array | None:
-        """The live ids whose step under way is their last, or None if there are none."""
-        episodes, rules = self.episodes, self._rules
-        reached = None if rules.max_steps is None else episodes.steps >= rules.max_steps
+        """The live ids whose step under way is their last, or None if there are none.
+
+        The last action under a step limit runs until the next decision. Time that is up is named in every step,
+        which cuts that short.
+        """
+        episodes, rules, reached = self.episodes, self._rules, None
+        if rules.max_steps is not None and any_true(spent := episodes.steps >= rules.max_steps):
+            reached = spent > episodes.imposed
         if rules.max_seconds is not None:
             late = episodes.seconds >= rules.max_seconds * _TIME_TOLERANCE - step_seconds
             reached = late if reached is None else reached | late
         if reached is None or not any_true(reached):
             return None
-        return ((reached & episodes.live) > episodes.imposed).nonzero()[0]
+        return (reached & episodes.live).nonzero()[0]
 
     def totals(self, index: Index) -> Totals:
         episodes = self.episodes

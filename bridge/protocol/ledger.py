@@ -46,6 +46,7 @@ class Ledger:
         self._has_limit = rules.max_steps is not None or rules.max_seconds is not None
         self._tolerates_invalid = rules.on_invalid == "truncate"
         self._step_seconds = spec.step_duration
+        self._guesses_step_seconds = rules.max_seconds is not None and not spec.step_duration
         self._expects_resets = False
         self._is_stepping = False
         self._timeless_steps = None if rules.max_seconds is None else 0
@@ -185,8 +186,8 @@ class Ledger:
         if tick.elapsed:
             for book in self._books:
                 book.episodes.pass_time(tick.elapsed)
-            if self._is_stepping and not self.spec.step_duration:
-                self._step_seconds = tick.elapsed
+            if self._guesses_step_seconds and self._is_stepping:
+                self._guess_step_seconds(tick)
         found: list[AnyRows] = []
         for event in tick.events:
             if type(event) is not Batch:
@@ -201,6 +202,12 @@ class Ledger:
             for book in self._books:
                 book.check_resets_done()
         return found
+
+    def _guess_step_seconds(self, tick: Tick) -> None:
+        """The next step will take as long as this one, unless settling after a reset made this one longer."""
+        may_have_settled = any(isinstance(event, AgentsReset | ArenasReset) for event in tick.events)
+        known = self._step_seconds
+        self._step_seconds = min(tick.elapsed, known) if may_have_settled and known else tick.elapsed
 
     def lose(self) -> list[AnyRows]:
         """The simulator is gone: truncate every episode on its last observation."""

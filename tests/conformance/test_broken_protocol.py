@@ -11,7 +11,7 @@ from bridge.protocol.events import AgentsAdded, AgentsReset, ArenasReset, Batch,
 from bridge.protocol.generated import bridge_pb2 as pb
 from bridge.protocol.spec import Capability
 from bridge.transport.link import LinkClosedError
-from tests.support.saboteur import Client, Teams, check_client, client_for
+from tests.support.saboteur import Client, Teams, Walkers, check_client, client_for
 
 CASES = []
 
@@ -145,6 +145,23 @@ class TruncatesOnlyThoseThatAct(SpoilsTicks):
 
     def _has_no_action(self, command):
         return isinstance(command, Step) and command.truncate and len(command.actions[0].columns[0]) < 3
+
+
+class Staggered(Walkers):
+    """Only agent 0 ever decides."""
+
+    def deciding(self, agent):
+        return agent == 0
+
+
+@breaks("truncation", "has no final row by tick")
+class TruncatesOnlyThoseThatAsk(SpoilsCommands):
+    simulator = Staggered
+
+    def spoil(self, command):
+        if isinstance(command, Step) and command.truncate:
+            chosen = command.truncate.agents[0]
+            command.truncate.agents[0] = chosen.where(chosen.ids == 0)
 
 
 @breaks("truncation", "were reported as terminated")

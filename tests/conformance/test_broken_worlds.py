@@ -219,6 +219,17 @@ class TakesTurns(Teams):
         return self.turn % 3 == agent % 2
 
 
+class HasOneSlowStep(Walkers):
+    max_episode_steps, frame = 1, 0
+
+    def advance(self):
+        super().advance()
+        self.frame += 1
+
+    def deciding(self, agent):
+        return self.frame % 3 == 0
+
+
 class ComesAndGoes(Walkers):
     capacity, initial_agents = 4, 0
 
@@ -283,6 +294,10 @@ def test_a_sound_world_has_no_failure_or_warning(simulator):
     report = check_client(client_for(simulator))
     assert report.names("fail") + report.names("warn") == [], str(report)
     assert {"steps", "truncation", "next_step", "seeding", "actions", "unknown_fields"} <= set(report.names("pass"))
+
+
+def test_a_limit_in_the_step_that_tests_truncation_is_no_failure():
+    assert check_client(client_for(HasOneSlowStep)).results["truncation"].status == "pass"
 
 
 @pytest.mark.parametrize("allow_hardware", [False, True])

@@ -97,6 +97,14 @@ def test_seeds_limits_rates_options_and_parameters():
     }
 
 
+def test_a_time_limit_does_not_wait_for_the_next_decision():
+    command = stage(counter(rate=50), decision_period=6, settling_frames=0)
+    with bridge.Fleet(launch=command, max_episode_seconds=0.3) as fleet:
+        fleet.reset()
+        steps = [rows_of(step(fleet)) for _ in range(3)]
+    assert [rows[0][1:] if rows else None for rows in steps] == [None, None, [18, Completion.TRUNCATED]]
+
+
 def test_an_agent_freed_in_mid_frame_keeps_its_last_reward_and_completion():
     with bridge.Fleet(launch=stage(counter(flaw="dies"), counter())) as fleet:
         fleet.reset()

@@ -124,7 +124,7 @@ void World::truncate(const Targets& targets) {
       // The episode that the server meant is gone, and it has not heard of this one.
       if (slot.fresh) continue;
       slot.impose(Completion::kTruncated);
-      slot.cut_short = slot.asking || slot.expired;
+      slot.cut_short = true;
     }
   }
   arenas_.truncate(targets.arenas.ids);

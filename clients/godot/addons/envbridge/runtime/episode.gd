@@ -20,6 +20,8 @@ var ending := 0
 var is_ending_late := false
 ## The trainer made this step its last.
 var is_truncating := false
+## It was truncated with no action, so its ending does not wait for its next decision.
+var is_cut_short := false
 ## For an arena: a step began with a live member.
 var had_member := false
 ## The action in force, or null.
@@ -36,6 +38,11 @@ func pass_frame() -> bool:
 		settling -= 1
 		return false
 	return is_judged()
+
+
+func truncate() -> void:
+	is_truncating = is_live
+	is_cut_short = is_live
 
 
 func stop() -> void:

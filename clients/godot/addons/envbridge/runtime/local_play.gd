@@ -50,7 +50,7 @@ func _next_step() -> Response:
 			command.truncate.arenas[arena.slot] = Response.NO_SEED
 	for crowd in _world.census.crowds:
 		for agent in crowd.present():
-			if agent.slot >= crowd.seated and agent.episode.steps + int(agent.episode.is_asking) >= _max_episode_steps:
+			if agent.slot >= crowd.seated and agent.episode.is_asking and agent.episode.steps + 1 >= _max_episode_steps:
 				command.truncate.agents.get_or_add(crowd.index, {})[agent.slot] = Response.NO_SEED
 	return command
 

@@ -61,7 +61,7 @@ func step(command: Response, choose: Callable) -> void:
 	if not _open_tick(command):
 		return
 	_abandon(command.reset)
-	_each_selected(command.truncate, func(node: Episodic) -> void: node.episode.is_truncating = node.episode.is_live)
+	_each_selected(command.truncate, func(node: Episodic) -> void: node.episode.truncate())
 	_act(choose)
 	_report_endings()
 	population.admit()
@@ -135,6 +135,7 @@ func _act(choose: Callable) -> void:
 				agent.episode.action = choose.call(crowd, agent)
 				agent.episode.steps += 1
 				agent.episode.is_asking = agent.episode.action == null
+				agent.episode.is_cut_short = agent.episode.is_cut_short and agent.episode.is_asking
 				acting.append(agent)
 	for agent: Variant in acting:
 		if is_instance_valid(agent) and agent.episode.is_judged() and agent.episode.action != null:
@@ -172,7 +173,7 @@ func _report_truncations() -> void:
 	for node: Episodic in _everyone():
 		var episode := node.episode
 		# Otherwise a truncated agent's last action runs until it would next decide.
-		if episode.is_truncating and (node is Arena or episode.is_asking or node._deciding()):
+		if episode.is_truncating and (episode.is_cut_short or node._deciding()):
 			episode.ending = Agent.Completion.TRUNCATED
 	_report_endings()
 
