@@ -8,9 +8,11 @@ import pytest
 from mpe2 import simple_speaker_listener_v4
 
 import bridge
+from bridge.client import Completion
 from bridge.demos.skirmish import Skirmish
 from bridge.errors import InvalidActionError, UsageError
 from tests.support.comparing import assert_same
+from tests.support.counting import Counter
 from tests.support.running import sim
 from tests.support.smac_like import Duel, play_randomly
 from tests.support.yard import Yard, still_tower
@@ -127,6 +129,29 @@ def test_without_a_state_the_observations_stand_in(server, serve):
     serve(yard)
     with bridge.SmacEnv(server, policies={"blue": still_tower}, max_episode_steps=9) as env:
         assert (env.reset()[1].tolist(), env.get_state_size()) == ([1, 0, -1, 2, 0, -1], 6)
+
+
+class Alternating(Counter):
+    def deciding(self, agent):
+        return self.step[agent] % 2 == agent
+
+
+class Respawning(Counter):
+    def advance(self):
+        super().advance()
+        self.remove_agent(agent := self.advances % 2, Completion.TERMINATED, reward=10)
+        self.add_agent(agent)
+
+
+@pytest.mark.parametrize(("world", "ticks"), [(Alternating, [6, 5]), (Respawning, [5, 5])])
+def test_without_an_arena_no_episode_is_longer_than_the_limit(server, serve, world, ticks):
+    serve(world(2))
+    with bridge.SmacEnv(server, max_episode_steps=5) as env:
+        for _ in range(2):
+            env.reset()
+            rewards, dones, infos = zip(*[env.step([0, 0]) for _ in range(5)], strict=True)
+            assert (dones, infos[-1]["episode_limit"]) == ((False,) * 4 + (True,), True)
+            assert sum(rewards) == 10 * sum(ticks)
 
 
 def test_a_lost_simulator_is_a_restart_and_not_a_battle():

@@ -92,8 +92,11 @@ class Lineup:
             raise UsageError(f"policies names {name!r}, which is no behavior, team or seat: {list(known)!r:.500}")
         return slots
 
-    def step(self, chosen: Mapping[str, list[Array]]) -> Update:
-        """`chosen` has, for a behavior's name, the slots that the learner answers and then their action columns."""
+    def step(self, chosen: Mapping[str, list[Array]], *, truncate: bool = False) -> Update:
+        """`chosen` has, for a behavior's name, the slots that the learner answers and then their action columns.
+
+        With `truncate`, this is the last step of the learner's agents.
+        """
         actions = {}
         for index, behavior in enumerate(self._spec.behaviors):
             self._park_idle(index, behavior.name)
@@ -101,7 +104,13 @@ class Lineup:
             if parts := parts + self._ask_policies(behavior):
                 slots, *columns = join_columns(parts)
                 actions[behavior.name] = behavior.actions.nest(take_rows(columns, slots.argsort()))
-        return self._fleet.step(actions, reset=self._ended_scripted())
+        return self._fleet.step(actions, reset=self._ended_scripted(), truncate=self._learners() if truncate else None)
+
+    def _learners(self) -> Selection:
+        slots: dict[str, list[int]] = {}
+        for place in self.places:
+            slots.setdefault(place.behavior.name, []).append(place.slot)
+        return Selection(slots)
 
     def _park_idle(self, index: int, behavior: str) -> None:
         asking = self._fleet.members[0].ledger.agents[index].episodes.asking

@@ -92,6 +92,12 @@ class Lives:
         self._settle_endings(is_superseded)
         self._put_in_roster_order(newcomers)
 
+    def cut_short(self) -> None:
+        """End the episode here, if agents that have just joined would keep it going."""
+        if not self.ending:
+            self.ending = Completion.TRUNCATED
+            self._settle_endings(is_superseded=False)
+
     def _take_arena(self, rows: ArenaRows, row: int) -> None:
         self.ending, self.state = int(rows.completions[row]), [column[row : row + 1] for column in rows.columns]
         self.info.update(info_of_row(rows.info_columns, row))

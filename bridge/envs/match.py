@@ -100,16 +100,21 @@ class Match:
         self._lives = None
         raise SimulatorError(f"{_MAX_FALSE_STARTS} episodes in a row ended before any of these agents could decide")
 
-    def step(self, actions: Mapping[str, Any]) -> dict[str, Report]:
-        """Answer the agents that decide. Actions of the others are not sent."""
+    def step(self, actions: Mapping[str, Any], *, is_last: bool = False) -> dict[str, Report]:
+        """Answer the agents that decide. Actions of the others are not sent.
+
+        With `is_last` the episode ends, which is for a simulator that has no arena to count its steps.
+        """
         self.require_running()
         chosen = self.check(actions)
         for life in self.lives.named.values():
             if life.asking and life.name not in actions:
                 raise InvalidActionError(f"there is no action for the agent {life.name!r}; nothing was sent")
         with delivering(self.fleet):
-            self._tick(chosen)
+            self._tick(chosen, truncate=is_last)
             self._wait_for_a_decision(resetting=False)
+            if is_last:
+                self.lives.cut_short()
             return self._reports(pay=True)
 
     def require_running(self) -> None:
@@ -140,8 +145,8 @@ class Match:
             apply_masks(behavior.actions, columns, masks, "error", name)
         return [np.array([life.place.slot for life in group]), *columns]
 
-    def _tick(self, chosen: Mapping[str, list[Array]]) -> None:
-        update = self._lineup.step(chosen)
+    def _tick(self, chosen: Mapping[str, list[Array]], *, truncate: bool = False) -> None:
+        update = self._lineup.step(chosen, truncate=truncate)
         self.lives.take(update, was_lost=bool(update.restarted))
 
     def _wait_for_a_decision(self, *, resetting: bool) -> None:

@@ -61,11 +61,12 @@ class SmacEnv:
         self._obs_size = max(spaces.flatdim(place.behavior.observation_space) for place in match.places)
         self._seed = self._next_seed = seed
         self._reports: list[Report] = []
+        self._steps = 0
 
     def reset(self) -> tuple[list[Array], Array]:
         """Begin an episode, and return the observations and the state."""
         self._reports = list(self._match.reset(self._next_seed, None).values())
-        self._next_seed = None
+        self._next_seed, self._steps = None, 0
         return self.get_obs(), self.get_state()
 
     def step(self, actions: Iterable[Any]) -> tuple[float, bool, dict[str, Any]]:
@@ -74,7 +75,10 @@ class SmacEnv:
         The reward is the team's, once, plus the agents' own. Info is the arena's, and always has `battle_won`,
         and `episode_limit`, which is true when the episode was cut short, so that its last state has a value.
         """
-        self._reports = list(self._match.step(self._by_name(actions)).values())
+        # Without an arena the limit is each agent's own, and loops size their buffers by it.
+        is_last = self.fleet.spec.arenas is None and self._steps + 1 >= self.episode_limit
+        self._reports = list(self._match.step(self._by_name(actions), is_last=is_last).values())
+        self._steps += 1
         lives = self._match.lives
         reward, lives.earned = lives.earned, 0.0
         info = {"battle_won": False, **self._match.info, "episode_limit": lives.ending == Completion.TRUNCATED}
