@@ -57,6 +57,8 @@ class Collector:
         self.arena_of = arena_of
         self.open = np.zeros(count, np.bool_)
         """The learner has the first observation of the slot's episode, and no ending has come."""
+        self.awaited = np.ones(count, np.bool_)
+        """The learner has reset the slot, and has had no first observation since."""
         self.asked = np.zeros(count, np.bool_)
         self.endings = np.zeros(count, np.uint8)
         self.arena_ended = np.zeros(count, np.bool_)
@@ -109,6 +111,7 @@ class Collector:
             self._copy_finals(ended if same_step else self.endings != 0, result.columns, result.masks)
         result.info = self._info(stepped if same_step else stepped | ended, starting)
         self.open |= starting
+        self.awaited &= ~starting
         self.carried[stepped] = self.endings[wanted] = self.asked[wanted] = self.arena_ended[wanted] = 0
         if not self.endings.any():
             self._finals.clear()
@@ -118,6 +121,7 @@ class Collector:
     def forget(self, slots: Array) -> None:
         """The learner is resetting these."""
         self.open[slots] = self.asked[slots] = self.endings[slots] = self.carried[slots] = 0
+        self.awaited[slots] = True
 
     def _copy_finals(self, ended: Array, columns: Sequence[Array], masks: Sequence[Array]) -> None:
         for rows, final in self._finals:

@@ -15,7 +15,7 @@ from bridge.policies.actor import Policy
 from bridge.protocol.actions import action_columns
 from bridge.protocol.rows import AgentRows
 from bridge.protocol.spec import Capability
-from bridge.protocol.tensors import Array, any_ending
+from bridge.protocol.tensors import Array, any_ending, any_true
 from bridge.server.fleet import Fleet
 from bridge.server.selection import Selection, check_seeds
 from bridge.server.update import Update
@@ -88,10 +88,8 @@ class Slots:
         return seeds
 
     def step(self, actions: Any) -> Result:
-        if len(self._closed) and not (self._next_step or self._padding):
-            raise UsageError(
-                f"the episode in slot {self._ids.searchsorted(self._closed[0])} has ended; call reset first"
-            )
+        if len(self._closed) and not self._next_step:
+            self._require_episodes()
         if self._is_plain and not self._background.behaviors:
             update = self.fleet.step_every_slot(actions)
         else:
@@ -99,6 +97,21 @@ class Slots:
         if self._is_plain and not update.restarted and (result := self._as_it_came(update)) is not None:
             return result
         return self._gather(update, self._mine, resetting=False)
+
+    def _require_episodes(self) -> None:
+        """With padding, a step needs only one slot that can still have a row."""
+        if not self._padding:
+            slot = self._ids.searchsorted(self._closed[0])
+            raise UsageError(f"the episode in slot {slot} has ended; call reset first")
+        if not self._same_step and (self._awaiting_reset() > self._collector.awaited)[self._ids].all():
+            raise UsageError("every episode has ended; call reset first")
+
+    def _awaiting_reset(self) -> Array:
+        """For each slot, whether its agent on its own, or its arena, has ended."""
+        ended = self.fleet.ended()
+        is_ended = np.isin(self._arena_of, ended.arenas)
+        is_ended[list(ended.agents.get(self._name, ()))] = True
+        return is_ended
 
     def _for_every_slot(self, actions: Any) -> Any:
         layout = self.behavior.actions
@@ -120,17 +133,21 @@ class Slots:
                 fleet.park(self._select(self._early))
         if self._background.behaviors:
             actions.update(self._background.actions(simulators))
-            if not (self._next_step or self._same_step):
-                reset = self._ended_background(simulators)
+        if not (self._next_step or self._same_step):
+            reset = self._ended_unnoticed(simulators)
         fleet.send(actions, reset=reset, simulators=simulators)
         if simulators is None and len(self._early):
             self._early = self._early[:0]
         return fleet.recv()
 
-    def _ended_background(self, simulators: list[int] | None) -> Selection:
-        """Autoreset is off for the learner's slots only."""
-        ended = self.fleet.ended(simulators).agents
-        return Selection({name: ids for name, ids in ended.items() if name != self._name})
+    def _ended_unnoticed(self, simulators: list[int] | None) -> Selection | None:
+        """Autoreset is off only for episodes that the learner saw begin. Nobody else would reset the others."""
+        if not (self._background.behaviors or any_true(self._mine & self._collector.awaited)):
+            return None
+        ended, noticed = self.fleet.ended(simulators), self._mine > self._collector.awaited
+        own = np.setdiff1d(np.array(ended.agents.get(self._name, ()), np.intp), noticed.nonzero()[0])
+        arenas = np.setdiff1d(np.array(ended.arenas, np.intp), self._arena_of[noticed])
+        return Selection({**ended.agents, self._name: own}, arenas)
 
     def _select(self, ids: Array, seed_of: Mapping[int, int | None] | None = None) -> Selection:
         """These slots as what can be reset: those on their own, and the arenas of the others."""
@@ -166,7 +183,7 @@ class Slots:
             self._collect(update)
             if resetting or self._same_step or self._next_step:
                 self._revive(wanted)
-            if not (quiet := self._quiet_simulators(wanted)) or wanted is not self._mine:
+            if not (quiet := self._quiet_simulators(wanted)):
                 break
             quiet_ticks.count(f"the behavior {self._name!r} in simulator {quiet[0]}")
             update = self._step({}, quiet)
@@ -193,10 +210,7 @@ class Slots:
                 due &= collector.endings == 0
             if not due.any() or any(Capability.PARTIAL_RESET not in m.spec.capabilities for m in self.fleet.members):
                 return
-            ended = self.fleet.ended()
-            is_ended = np.isin(self._arena_of, ended.arenas)
-            is_ended[list(ended.agents.get(self._name, ()))] = True
-            if not len(ids := ((due & is_ended) > self._with_arena_mates(self._mine > due)).nonzero()[0]):
+            if not len(ids := ((due & self._awaiting_reset()) > self._with_arena_mates(self._mine > due)).nonzero()[0]):
                 return
             self._collect(self.fleet.reset_only(self._select(ids)))
 
@@ -206,9 +220,11 @@ class Slots:
         if self._padding or not self._same_step:
             has_result = has_result | (self._collector.endings != 0)
         has_any = np.logical_or.reduceat(has_result & wanted, self._starts)
-        if self._padding and has_any.any():
+        if self._padding and (has_any.any() or wanted is not self._mine):
             return []
-        return [index for index, is_heard in enumerate(has_any.tolist()) if not is_heard]
+        # In a reset of some slots, no time may pass for the others.
+        has_others = np.logical_or.reduceat(self._mine > wanted, self._starts)
+        return (~(has_any | has_others)).nonzero()[0].tolist()
 
     def _too_early(self, starting: Array, ended: Array) -> Array:
         """New episodes that came with the old one's ending. They are reset again when their turn comes."""
