@@ -16,6 +16,8 @@ from bridge.transport.mailbox import MAILBOX_BYTES, Mailbox
 SPIN_SECONDS = 1e-3
 # A yield that takes this long gave the core to a process that has work for it.
 _DISPLACED_SECONDS = 50e-6
+# Finding that out costs a turn on the core, so each time doubles the waits that go without a spin, up to this many.
+_MOST_RESTS = 64
 
 _WOULD_BLOCK = (BlockingIOError, ssl.SSLWantReadError, ssl.SSLWantWriteError)
 _HAS_POLL = hasattr(select, "poll") and hasattr(os, "sched_yield")
@@ -38,6 +40,7 @@ class ByteStream:
         # Taken from the mailbox, and still to come on the socket.
         self._repeated = 0
         self._last_wait_was_short = True
+        self._rests = self._rests_left = 0
         if _HAS_POLL:
             self._poller = select.poll()
             self._poller.register(sock, select.POLLIN)
@@ -72,7 +75,9 @@ class ByteStream:
             count = self._read_now(into)
         else:
             count, end = 0, time.perf_counter() + SPIN_SECONDS
-            if may_spin and _HAS_POLL and self._last_wait_was_short:
+            if self._rests_left:
+                self._rests_left -= 1
+            elif may_spin and _HAS_POLL and self._last_wait_was_short:
                 count = self._spin(into, end)
             if not count:
                 count = self._sleep(into, min(timeout, WAIT_SLICE))
@@ -86,6 +91,7 @@ class ByteStream:
         inbox = self._inbox if len(into) >= MAILBOX_BYTES else None
         if self._repeated:
             self._drop_repeats(into)
+        rests = self._rests
         while (now := time.perf_counter()) < end:
             if inbox is not None and (count := inbox.take(self._received, into)):
                 self._repeated += count
@@ -94,7 +100,9 @@ class ByteStream:
                 return count
             os.sched_yield()
             if time.perf_counter() - now > _DISPLACED_SECONDS:
+                self._rests_left, self._rests = rests, min(2 * rests + 1, _MOST_RESTS)
                 break
+            self._rests = 0
         return 0
 
     def _sleep(self, into: memoryview, timeout: float) -> int:
