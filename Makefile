@@ -1,6 +1,8 @@
 # Each target makes the virtual environment that it needs. PYTHON chooses the interpreter.
 PYTHON ?= python3
 PYTEST = -m pytest -n auto --dist worksteal $(PYTEST_ARGS)
+CORE_TESTS = tests/protocol tests/transport tests/server tests/client tests/fleet tests/rollout \
+	tests/envs/test_gym*.py tests/cli/test_demo_and_sim.py tests/examples
 
 .PHONY: demo test test-all test-oldest lint generate
 
@@ -12,10 +14,10 @@ test: .venv/has-test
 
 # Ray holds Gymnasium back, so the suites that need torch, Ray, C++ or Godot have an environment of their own.
 test-all: test .venv-all/has-all
-	.venv-all/bin/python $(PYTEST) tests/heavy
+	.venv-all/bin/python $(PYTEST) -m heavy
 
 test-oldest: .venv-oldest/has-test
-	.venv-oldest/bin/python $(PYTEST) tests/core
+	.venv-oldest/bin/python $(PYTEST) $(CORE_TESTS)
 
 lint: .venv-all/has-all .venv-protoc/has-protoc
 	.venv-all/bin/ruff check .

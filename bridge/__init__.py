@@ -21,9 +21,9 @@ if TYPE_CHECKING:
     from bridge.envs.vector_env import VectorEnv as VectorEnv
     from bridge.evaluation.evaluate import evaluate as evaluate
     from bridge.evaluation.results import Evaluation as Evaluation
+    from bridge.fleet.fleet import Fleet as Fleet
+    from bridge.fleet.selection import Selection as Selection
     from bridge.policies.loading import load_policy as load_policy
-    from bridge.server.fleet import Fleet as Fleet
-    from bridge.server.selection import Selection as Selection
     from bridge.server.server import Server as Server
     from bridge.server.stats import Stats as Stats
     from bridge.transport.security import Tls as Tls
@@ -37,9 +37,9 @@ _HOMES = {
     "Evaluation": "bridge.evaluation.results",
     "evaluate": "bridge.evaluation.evaluate",
     "load_policy": "bridge.policies.loading",
-    "Fleet": "bridge.server.fleet",
+    "Fleet": "bridge.fleet.fleet",
     "GymEnv": "bridge.envs.gym_env",
-    "Selection": "bridge.server.selection",
+    "Selection": "bridge.fleet.selection",
     "Server": "bridge.server.server",
     "Stats": "bridge.server.stats",
     "Tls": "bridge.transport.security",

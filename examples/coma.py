@@ -28,7 +28,7 @@ from torch.utils.tensorboard import SummaryWriter
 
 import bridge
 from bridge.errors import UsageError
-from bridge.server.update import Update
+from bridge.fleet.update import Update
 
 CHECKPOINT_VERSION = 1
 SAVED_PARTS = ("actor", "critic", "target", "actor_optimiser", "critic_optimiser")

@@ -38,8 +38,8 @@ def command(
     import secrets
 
     from bridge.cli.progress import Meter
+    from bridge.fleet.fleet import Fleet
     from bridge.recording import demonstrate, summarize
-    from bridge.server.fleet import Fleet
     from bridge.transport.address import DEFAULT_ADDRESS
 
     if (path := file or record) is None or (file and record):

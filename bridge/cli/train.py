@@ -134,7 +134,7 @@ def _sizes(text: str | None) -> list[int] | None:
 
 def _train(plan: "Plan", listen: str | None, settings: dict[str, Any]) -> None:
     from bridge.cli.progress import Meter
-    from bridge.server.owned import open_server
+    from bridge.fleet.own_server import open_server
     from bridge.training.run import Run
 
     meter = Meter("Training", plan.steps)

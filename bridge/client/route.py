@@ -26,7 +26,7 @@ def dial(lane: str, address: Address, settings: DialSettings) -> Link:
     if lane != "grpc":
         return dial_tcp(address, settings, shared_memory=lane == "shm")
     # gRPC takes a while to load, and the other lanes do without it.
-    from bridge.transport.grpc_dialler import GrpcClientLink
+    from bridge.transport.grpc.dialler import GrpcClientLink
 
     return GrpcClientLink(address, settings)
 

@@ -8,13 +8,13 @@ from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
 
+from bridge.client.adapters.targets import as_simulator
 from bridge.client.dialling import Dialler, send_last_words
-from bridge.client.real_time import serve_in_real_time
-from bridge.client.real_time_world import RealTimeWorld
+from bridge.client.executor import CommandExecutor
+from bridge.client.real_time.executor import RealTimeExecutor
+from bridge.client.real_time.loop import serve_in_real_time
 from bridge.client.route import find_route
 from bridge.client.stream import Stream
-from bridge.client.targets import as_simulator
-from bridge.client.world import World
 from bridge.protocol.commands import Command, Quit
 from bridge.protocol.spec import Capability
 from bridge.transport.link import LinkClosedError
@@ -61,7 +61,7 @@ def run(
     """
     route = find_route(address, transport, token, tls, tls_name, keepalive, use_proxy)
     simulator = as_simulator(target)
-    world = World(simulator) if simulator.action_timeout is None else RealTimeWorld(simulator, time)
+    world = CommandExecutor(simulator) if simulator.action_timeout is None else RealTimeExecutor(simulator, time)
     spec = replace(
         world.spec,
         labels={**world.spec.labels, **(labels or {})},
@@ -73,14 +73,14 @@ def run(
         connect_timeout = 0
     dialler = Dialler(route, spec, connect_timeout, redial)
     with contextlib.closing(simulator):
-        if isinstance(world, RealTimeWorld):
+        if isinstance(world, RealTimeExecutor):
             serve_in_real_time(world, dialler)
         else:
             while not _serve(dialler.connect(), world) and dialler.may_dial_again():
                 pass
 
 
-def _serve(stream: Stream, world: World) -> bool:
+def _serve(stream: Stream, world: CommandExecutor) -> bool:
     """Answer commands until the stream ends. Returns whether the last was Quit."""
     stream.link.may_spin = True
     with contextlib.closing(stream.link):
@@ -99,7 +99,7 @@ def _serve(stream: Stream, world: World) -> bool:
     return True
 
 
-def _answer(stream: Stream, world: World, command: Command) -> None:
+def _answer(stream: Stream, world: CommandExecutor, command: Command) -> None:
     try:
         stream.send(world.apply(command))
     except LinkClosedError:

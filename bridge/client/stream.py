@@ -4,16 +4,16 @@ import contextlib
 import time
 
 from bridge.errors import LimitError, ProtocolError, RefusedError, printable
-from bridge.protocol.command_codec import CommandDecoder
+from bridge.protocol.codec.commands import CommandDecoder
+from bridge.protocol.codec.frames import parse
+from bridge.protocol.codec.hello import encode_hello
+from bridge.protocol.codec.tick_encoder import TickEncoder
 from bridge.protocol.commands import Command
 from bridge.protocol.events import Tick
-from bridge.protocol.frames import parse
 from bridge.protocol.generated import bridge_pb2 as pb
-from bridge.protocol.hello import encode_hello
 from bridge.protocol.limits import Limits
 from bridge.protocol.spec import SimulatorSpec
 from bridge.protocol.tensors import Bytes
-from bridge.protocol.tick_encoder import TickEncoder
 from bridge.transport.link import WAIT_SLICE, Link, LinkClosedError
 
 _WELCOME_TIMEOUT = 30.0

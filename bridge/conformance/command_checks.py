@@ -11,7 +11,7 @@ from google.protobuf.message import Message
 
 from bridge.conformance.probe import Probe
 from bridge.conformance.report import Result, failed, passed, skipped, warned
-from bridge.protocol.command_codec import CommandEncoder
+from bridge.protocol.codec.commands import CommandEncoder
 from bridge.protocol.commands import Command, Quit, Release, Render, SetParameters, Step
 from bridge.protocol.events import Batch
 from bridge.protocol.generated import bridge_pb2 as pb
@@ -114,7 +114,7 @@ def demonstration(probe: Probe) -> Result:
         return skipped("Hello does not declare DEMONSTRATION")
     probe.reset(0)
     for _ in range(10):
-        was_asking = [book.episodes.asking.any() for book in probe.ledger.agents]
+        was_asking = [table.episodes.asking.any() for table in probe.ledger.agents]
         probe.step(Step(demonstration=True))
         batches = [event for event in probe.tick.events if isinstance(event, Batch) and was_asking[event.behavior]]
         if any(batch.actions for batch in batches):

@@ -4,7 +4,7 @@ from bridge.conformance.probe import Probe
 from bridge.conformance.report import Result, failed, passed, skipped, warned
 from bridge.conformance.traces import Trace, are_alike, different_start, trace
 from bridge.protocol.commands import SetParameters, Step
-from bridge.protocol.ledger import AnyRows
+from bridge.protocol.ledger.ledger import AnyRows
 from bridge.protocol.parameters import Parameter, ParameterValue, default_parameters
 from bridge.protocol.spec import Capability
 

@@ -9,9 +9,9 @@ from bridge.conformance.data_checks import stale_starts
 from bridge.conformance.diagnosis import FlawError
 from bridge.conformance.probe import Probe
 from bridge.conformance.report import Result, failed, passed, skipped, warned
-from bridge.protocol.book import Book
 from bridge.protocol.commands import Reset, Step, Targets
-from bridge.protocol.ledger import AnyRows
+from bridge.protocol.ledger.episode_table import EpisodeTable
+from bridge.protocol.ledger.ledger import AnyRows
 from bridge.protocol.rows import AgentRows
 from bridge.protocol.spec import Capability
 from bridge.protocol.tensors import Array
@@ -97,14 +97,14 @@ def same_step(probe: Probe) -> Result:
 def _restarting_step(probe: Probe, truncate: Targets | None) -> None:
     probe.step(Step(truncate=truncate, restart=True))
     probe.ledger.add_ended(waiting := Targets())
-    for book, ids in _books_of(probe, waiting):
+    for table, ids in _books_of(probe, waiting):
         raise FlawError(
-            f"{book.name(int(ids[0]))} ended in tick {probe.tick.number} and was not reset, despite Step.restart",
+            f"{table.name(int(ids[0]))} ended in tick {probe.tick.number} and was not reset, despite Step.restart",
             "Send its final row, the reset event and its first row in that tick; or don't declare RESTART.",
         )
 
 
-def _books_of(probe: Probe, targets: Targets) -> Iterator[tuple[Book, Array]]:
+def _books_of(probe: Probe, targets: Targets) -> Iterator[tuple[EpisodeTable, Array]]:
     for behavior, chosen in targets.agents.items():
         yield probe.ledger.agents[behavior], chosen.ids
     if targets.arenas is not None and probe.ledger.arenas is not None:
@@ -127,9 +127,9 @@ def _truncate(probe: Probe, turn: int) -> Array:
     probe.reset(turn)
     probe.play(0)
     targets, acts = probe.some_episodes(turn), not turn % 2
-    for index, book in enumerate(probe.ledger.agents):
-        waiting = (book.episodes.live > book.episodes.asking).nonzero()[0]
-        targets.add_agents(index, waiting[waiting >= book.seated])
+    for index, table in enumerate(probe.ledger.agents):
+        waiting = (table.episodes.live > table.episodes.asking).nonzero()[0]
+        targets.add_agents(index, waiting[waiting >= table.seated])
     # The ledger adds what reaches a limit to the step's own selection.
     found = probe.step(Step(truncate=Targets(dict(targets.agents), targets.arenas)), acts=acts)
     for _ in range(probe.patience):
@@ -146,7 +146,7 @@ def _truncate(probe: Probe, turn: int) -> Array:
 
 
 def _still_imposed(probe: Probe, targets: Targets) -> str | None:
-    for book, ids in _books_of(probe, targets):
-        if len(waiting := ids[book.episodes.imposed[ids] != 0]):
-            return book.name(int(waiting[0]))
+    for table, ids in _books_of(probe, targets):
+        if len(waiting := ids[table.episodes.imposed[ids] != 0]):
+            return table.name(int(waiting[0]))
     return None

@@ -11,10 +11,10 @@ from bridge.conformance.diagnosis import FlawError
 from bridge.conformance.evidence import Evidence
 from bridge.conformance.random_actions import random_actions
 from bridge.errors import ProtocolError
-from bridge.protocol.book import Book, Rules
 from bridge.protocol.commands import Actions, Chosen, Command, Reset, Step, Targets
 from bridge.protocol.events import AgentsRemoved, AgentsReset, ArenasReset, Tick, take_rows
-from bridge.protocol.ledger import AnyRows, Ledger
+from bridge.protocol.ledger.episode_table import EpisodeTable, Rules
+from bridge.protocol.ledger.ledger import AnyRows, Ledger
 from bridge.protocol.tensors import FLOAT64, Array
 from bridge.server.connection import Connection
 from bridge.server.timeouts import Timeouts
@@ -49,7 +49,7 @@ class Probe:
         self._idle_ticks = 0
 
     @property
-    def books(self) -> list[Book]:
+    def tables(self) -> list[EpisodeTable]:
         return [*([self.ledger.arenas] if self.ledger.arenas else []), *self.ledger.agents]
 
     def call(self, command: Command) -> Tick:
@@ -66,11 +66,11 @@ class Probe:
 
     def _seeds_from(self, seed: int) -> Targets:
         targets = Targets()
-        for index, book in enumerate(self.ledger.agents):
-            ids = book.episodes.every_id
-            if book.seats and targets.arenas is None:
-                targets.arenas = Chosen(ids[: book.seated // book.seats], seed + ids[: book.seated : book.seats])
-            if len(alone := ids[book.seated :]):
+        for index, table in enumerate(self.ledger.agents):
+            ids = table.episodes.every_id
+            if table.seats and targets.arenas is None:
+                targets.arenas = Chosen(ids[: table.seated // table.seats], seed + ids[: table.seated : table.seats])
+            if len(alone := ids[table.seated :]):
                 targets.agents[index] = Chosen(alone, seed + alone)
             seed += len(ids)
         return targets
@@ -98,15 +98,15 @@ class Probe:
 
     def _add_actions(self, step: Step, acts: bool, as_float64: bool) -> int:
         answered = 0
-        for index, book in enumerate(self.ledger.agents):
+        for index, table in enumerate(self.ledger.agents):
             ids = self.ledger.answerable(index, step.reset)
             if not acts and step.truncate and index in step.truncate.agents:
                 ids = np.setdiff1d(ids, step.truncate.agents[index].ids)
             if len(ids):
-                columns = random_actions(book.spec.actions, len(ids), take_rows(book.masks, ids), self._random)
+                columns = random_actions(table.spec.actions, len(ids), take_rows(table.masks, ids), self._random)
                 if as_float64:
                     columns = [column.astype(FLOAT64) if column.dtype.kind == "f" else column for column in columns]
-                step.actions.append(Actions(index, None if len(ids) == book.spec.capacity else ids, columns))
+                step.actions.append(Actions(index, None if len(ids) == table.spec.capacity else ids, columns))
                 answered += len(ids)
         return answered
 
@@ -119,7 +119,7 @@ class Probe:
 
     @property
     def is_asking(self) -> bool:
-        return any(book.episodes.asking.any() for book in self.ledger.agents)
+        return any(table.episodes.asking.any() for table in self.ledger.agents)
 
     def some_episodes(self, turn: int, seed: int | None = None) -> Targets:
         """By turns: all, the even ones and the odd ones of the live arenas and the lone agents that ask."""
@@ -129,9 +129,9 @@ class Probe:
             ids = ids[turn % 3 - 1 :: 2] if turn % 3 and len(ids) > 1 else ids
             return Chosen(ids, None if seed is None else seed + ids)
 
-        for index, book in enumerate(self.ledger.agents):
-            asking = book.episodes.requests()
-            if len(alone := asking[asking >= book.seated]):
+        for index, table in enumerate(self.ledger.agents):
+            asking = table.episodes.requests()
+            if len(alone := asking[asking >= table.seated]):
                 targets.agents[index] = choose(alone)
         if (arenas := self.ledger.arenas) is not None and arenas.episodes.live.any():
             targets.arenas = choose(arenas.episodes.live.nonzero()[0])
@@ -173,10 +173,10 @@ class Probe:
 
     def _require_truncations(self) -> None:
         # The ledger ends such an episode by itself, and would hide that the simulator did not.
-        for book in self.books:
-            if book.overdue.any():
+        for table in self.tables:
+            if table.ended_by_server.any():
                 raise FlawError(
-                    f"{book.name(int(book.overdue.argmax()))} was in Step.truncate, "
+                    f"{table.name(int(table.ended_by_server.argmax()))} was in Step.truncate, "
                     f"but its row in tick {self.tick.number} says that it is running",
                     "Give the next row of each agent and arena in Step.truncate the completion 2 (truncated).",
                     "truncation",

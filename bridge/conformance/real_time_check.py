@@ -4,7 +4,7 @@ import time
 
 from bridge.conformance.probe import Probe
 from bridge.conformance.report import Result, failed, passed, skipped, warned
-from bridge.protocol.ledger import AnyRows
+from bridge.protocol.ledger.ledger import AnyRows
 from bridge.protocol.rows import END_REASON, AgentRows
 
 _LONGEST_WAIT = 10.0
@@ -34,10 +34,10 @@ def _check_expiry(probe: Probe, timeout: float) -> Result:
         found = _after_a_pause(probe, timeout + 2 * probe.spec.step_duration + _MARGIN)
         if any(_says_expired(rows) for rows in found):
             return passed(f"rows report the action in force, and it expires after {timeout:g} s")
-        for book in probe.ledger.agents:
+        for table in probe.ledger.agents:
             # It had an action before the pause, and another after it.
-            if len(ids := (book.episodes.live & (book.episodes.steps >= 2)).nonzero()[0]):
-                return failed(f"{book.name(ids[0])} went on after a pause of more than {timeout:g} s", fix)
+            if len(ids := (table.episodes.live & (table.episodes.steps >= 2)).nonzero()[0]):
+                return failed(f"{table.name(ids[0])} went on after a pause of more than {timeout:g} s", fix)
         was_truncated |= any(rows.truncated.any() for rows in found)
     if was_truncated:
         return warned("a pause truncated episodes, but none had the end_reason 'action_expired'", fix)

@@ -11,10 +11,10 @@ from bridge.conformance.probe import Probe, Settings
 from bridge.conformance.real_time_check import real_time
 from bridge.conformance.report import Report, Result, Status, failed, skipped
 from bridge.errors import BridgeError, ProtocolError, SimulatorError, UsageError
+from bridge.fleet.own_server import open_server
 from bridge.protocol.commands import SetParameters
 from bridge.protocol.parameters import default_parameters
 from bridge.server.launcher import CommandLine
-from bridge.server.owned import open_server
 from bridge.server.server import Server
 from bridge.transport.link import LinkClosedError
 

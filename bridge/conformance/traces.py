@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from bridge.conformance.probe import Probe
-from bridge.protocol.ledger import AnyRows
+from bridge.protocol.ledger.ledger import AnyRows
 from bridge.protocol.rows import AgentRows
 from bridge.protocol.tensors import UINT8, Array
 

@@ -12,7 +12,7 @@ from typing import Any
 
 import gymnasium
 
-from bridge.client.targets import can_be_copied
+from bridge.client.adapters.targets import can_be_copied
 from bridge.errors import UsageError
 from bridge.extras import needs_extra
 

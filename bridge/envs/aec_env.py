@@ -4,10 +4,10 @@ from collections.abc import Mapping
 from copy import deepcopy
 from typing import Any
 
-from bridge.envs.match import Report
 from bridge.envs.zoo_base import ZooBase
 from bridge.errors import InvalidActionError, UsageError
 from bridge.extras import needs_extra
+from bridge.rollout.arena_driver import Report
 
 with needs_extra("pettingzoo", "bridge.AECEnv"):
     import pettingzoo

@@ -8,16 +8,16 @@ from typing import Any
 import gymnasium
 import numpy as np
 
-from bridge.envs.collector import Result
-from bridge.envs.rendering import render_metadata
-from bridge.envs.slots import Slots
-from bridge.envs.stepping import delivering
 from bridge.errors import InvalidActionError, UsageError
+from bridge.fleet.fleet import Fleet
 from bridge.policies.actor import Policy
 from bridge.protocol.events import is_terminated, is_truncated
 from bridge.protocol.info import info_of_row
 from bridge.protocol.layout import as_array
-from bridge.server.fleet import Fleet
+from bridge.rollout.collector import Result
+from bridge.rollout.rendering import render_metadata
+from bridge.rollout.stepping import delivering
+from bridge.rollout.vector_driver import VectorDriver
 from bridge.server.server import Server
 
 
@@ -57,7 +57,7 @@ class GymEnv(gymnasium.Env[Any, Any]):
                     f"GymEnv drives one agent, and {fleet.members[0].name} has {spec.capacity} slots for "
                     f"{spec.name!r}. Use bridge.VectorEnv for all of them, or agents=1 to leave the others idle"
                 )
-            self._slots = Slots(fleet, spec.name, np.arange(1), policies, padding=False)
+            self._slots = VectorDriver(fleet, spec.name, np.arange(1), policies, padding=False)
             self.metadata = render_metadata(fleet.spec, render_mode)
             on_failure.pop_all()
         self.render_mode = render_mode

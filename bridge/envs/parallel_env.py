@@ -3,9 +3,9 @@
 from collections.abc import Mapping
 from typing import Any
 
-from bridge.envs.match import Report
 from bridge.envs.zoo_base import ZooBase
 from bridge.extras import needs_extra
+from bridge.rollout.arena_driver import Report
 
 with needs_extra("pettingzoo", "bridge.ParallelEnv"):
     import pettingzoo

@@ -7,13 +7,13 @@ from typing import Any
 import numpy as np
 from gymnasium import spaces
 
-from bridge.envs.lineup import Place
-from bridge.envs.match import Match, Report
 from bridge.errors import InvalidActionError, UsageError
+from bridge.fleet.selection import check_seeds
 from bridge.policies.actor import Policy
 from bridge.protocol.events import Completion
 from bridge.protocol.tensors import Array
-from bridge.server.selection import check_seeds
+from bridge.rollout.arena_driver import ArenaDriver, Report
+from bridge.rollout.lineup import Place
 from bridge.server.server import Server
 
 
@@ -43,7 +43,7 @@ class SmacEnv:
         **options: Any,
     ) -> None:
         check_seeds([seed])
-        self._match = match = Match("SmacEnv", server, "keep", arenas, policies, render_mode, options)
+        self._match = match = ArenaDriver("SmacEnv", server, "keep", arenas, policies, render_mode, options)
         self.fleet, self.render_mode = match.fleet, render_mode
         with contextlib.ExitStack() as on_failure:
             on_failure.callback(self.close)

@@ -11,18 +11,18 @@ import numpy as np
 from gymnasium.vector import AutoresetMode
 from gymnasium.vector.utils import batch_space
 
-from bridge.envs.collector import Result
-from bridge.envs.rendering import render_metadata
-from bridge.envs.slots import Slots
-from bridge.envs.stepping import delivering
 from bridge.errors import UsageError
+from bridge.fleet.fleet import Fleet
+from bridge.fleet.selection import count_from
 from bridge.policies.actor import Policy
 from bridge.protocol.events import is_terminated, is_truncated
 from bridge.protocol.info import info_as_batch
 from bridge.protocol.spec import Capability
 from bridge.protocol.tensors import Array, any_ending
-from bridge.server.fleet import Fleet
-from bridge.server.selection import count_from
+from bridge.rollout.collector import Result
+from bridge.rollout.rendering import render_metadata
+from bridge.rollout.stepping import delivering
+from bridge.rollout.vector_driver import VectorDriver
 from bridge.server.server import Server
 
 
@@ -64,7 +64,7 @@ class VectorEnv(gymnasium.vector.VectorEnv[Any, Any, Any]):
             spec = fleet.spec.behavior(behavior)
             chosen = _choose_slots(fleet, spec.name, agents, num_envs, may_add=simulators is None)
             _check_autoreset(fleet, truncates_invalid=options.get("on_invalid") == "truncate")
-            self._slots = Slots(fleet, spec.name, chosen, policies, padding=padding)
+            self._slots = VectorDriver(fleet, spec.name, chosen, policies, padding=padding)
             self.metadata = {
                 **render_metadata(fleet.spec, render_mode),
                 "autoreset_mode": fleet.autoreset_mode,

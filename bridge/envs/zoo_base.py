@@ -7,13 +7,13 @@ from typing import Any, TypeVar
 import numpy as np
 from gymnasium import spaces
 
-from bridge.envs.lives import LIFE_MARK
-from bridge.envs.match import Deaths, Match, Report
 from bridge.errors import UsageError
 from bridge.policies.actor import Policy
 from bridge.protocol.spaces import Space
 from bridge.protocol.spec import Seat
 from bridge.protocol.tensors import Array
+from bridge.rollout.arena_driver import ArenaDriver, Deaths, Report
+from bridge.rollout.named_agents import LIFE_MARK
 from bridge.server.server import Server
 
 _Self = TypeVar("_Self", bound="ZooBase")
@@ -37,7 +37,7 @@ class ZooBase:
         render_mode: str | None = None,
         **options: Any,
     ) -> None:
-        self._match = match = Match(type(self).__name__, server, deaths, arenas, policies, render_mode, options)
+        self._match = match = ArenaDriver(type(self).__name__, server, deaths, arenas, policies, render_mode, options)
         self.fleet, self.metadata, self.render_mode = match.fleet, match.metadata, render_mode
         self._places = {place.seat.name: place for place in match.places}
         self._reports: dict[str, Report] = {}

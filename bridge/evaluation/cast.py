@@ -7,12 +7,12 @@ import numpy as np
 
 from bridge.errors import BridgeError, UsageError
 from bridge.evaluation.sides import Side
+from bridge.fleet.update import Snapshot, join_columns
 from bridge.policies.actor import Actor, Policy
 from bridge.protocol.actions import action_columns
 from bridge.protocol.events import take_rows
 from bridge.protocol.spec import BehaviorSpec, SimulatorSpec
 from bridge.protocol.tensors import Array
-from bridge.server.update import Snapshot, join_columns
 
 
 class PolicyError(UsageError):

@@ -5,10 +5,10 @@ from collections.abc import Callable, Mapping
 from typing import Any, TypeAlias
 
 from bridge.errors import BridgeError, UsageError
-from bridge.evaluation.evaluator import Crew, Evaluator, LocalCrew, Progress
+from bridge.evaluation.evaluator import Backend, Evaluator, LocalBackend, Progress
 from bridge.evaluation.plan import Plan, Scenarios, expand
-from bridge.evaluation.player import Lineup
 from bridge.evaluation.results import Evaluation
+from bridge.evaluation.runner import Lineup
 from bridge.policies.actor import Policy
 from bridge.policies.atomic import check_writable, replacing
 from bridge.policies.loading import load_policy
@@ -132,11 +132,11 @@ def _load(source: PolicySource) -> Policy:
 
 def _hire(
     plan: Plan, lineup: Lineup, options: dict[str, Any], join: bool, ray: str | None, workers: int | None
-) -> Crew:
+) -> Backend:
     if ray is not None:
-        from bridge.evaluation.ray_crew import RayCrew
+        from bridge.evaluation.ray_backend import RayBackend
 
-        return RayCrew(ray, workers, plan, lineup, options)
+        return RayBackend(ray, workers, plan, lineup, options)
     if workers is not None:
         raise UsageError("workers are Ray's, so they need a Ray address; for this machine, raise simulators")
-    return LocalCrew(plan, lineup, options, join=join)
+    return LocalBackend(plan, lineup, options, join=join)

@@ -9,8 +9,8 @@ from typing import Any, Protocol
 
 from bridge.evaluation.outcomes import judge, warn_if_key_is_missing
 from bridge.evaluation.plan import Plan
-from bridge.evaluation.player import Lineup, Player
 from bridge.evaluation.results import Evaluation
+from bridge.evaluation.runner import EpisodeRunner, Lineup
 from bridge.evaluation.schedule import Report, Schedule
 from bridge.evaluation.wording import number
 
@@ -36,7 +36,7 @@ class Progress:
         return ", ".join(parts + [f"{self.retries} retries"] * bool(self.retries))
 
 
-class Crew(Protocol):
+class Backend(Protocol):
     """Whatever plays the episodes."""
 
     scored: str
@@ -47,11 +47,11 @@ class Crew(Protocol):
     def close(self) -> None: ...
 
 
-class LocalCrew:
+class LocalBackend:
     """One player, in this process."""
 
     def __init__(self, plan: Plan, lineup: Lineup, fleet_options: Mapping[str, Any], *, join: bool) -> None:
-        self._player = Player(plan, lineup, fleet_options, join=join)
+        self._player = EpisodeRunner(plan, lineup, fleet_options, join=join)
         self.scored = self._player.scored_name()
 
     def play(self, schedule: Schedule) -> Iterator[Report]:
@@ -72,7 +72,7 @@ class Evaluator:
         self._scored = ""
         self._started = time.monotonic()
 
-    def run(self, crew: Crew, on_progress: Callable[[Progress], None] | None = None) -> None:
+    def run(self, crew: Backend, on_progress: Callable[[Progress], None] | None = None) -> None:
         with contextlib.closing(crew):
             for schedule in self._schedules:
                 for report in crew.play(schedule):

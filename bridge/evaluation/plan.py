@@ -9,7 +9,7 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from bridge.errors import UsageError
-from bridge.server.selection import check_seeds
+from bridge.fleet.selection import check_seeds
 
 MAX_SCENARIO_ROUNDS = 10_000
 

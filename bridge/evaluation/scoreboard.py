@@ -6,21 +6,21 @@ from typing import Any
 import numpy as np
 
 from bridge.evaluation.episode import Episode
-from bridge.evaluation.lanes import Lanes
+from bridge.evaluation.episode_slots import EpisodeSlots
 from bridge.evaluation.plan import Plan
 from bridge.evaluation.schedule import Job
 from bridge.evaluation.trajectories import Tracker
+from bridge.fleet.update import Snapshot
 from bridge.protocol.info import info_of_row
-from bridge.protocol.ledger import AnyRows
+from bridge.protocol.ledger.ledger import AnyRows
 from bridge.protocol.rows import AgentRows, ArenaRows
 from bridge.protocol.tensors import Array
-from bridge.server.update import Snapshot
 
 
 class Scoreboard:
     """Columns with a row for each lane, and a last row that is never running, which NO_LANE points to."""
 
-    def __init__(self, lanes: Lanes, plan: Plan) -> None:
+    def __init__(self, lanes: EpisodeSlots, plan: Plan) -> None:
         self.jobs: dict[int, Job] = {}
         self.running = np.zeros(1, np.bool_)
         self.steps = np.zeros(1, np.int64)

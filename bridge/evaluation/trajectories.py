@@ -11,13 +11,13 @@ import numpy as np
 
 from bridge.errors import UsageError
 from bridge.evaluation.episode import Episode, Trajectory
-from bridge.evaluation.lanes import Lanes
+from bridge.evaluation.episode_slots import EpisodeSlots
+from bridge.fleet.update import Snapshot
 from bridge.policies.atomic import replacing
 from bridge.protocol.layout import Layout
 from bridge.protocol.rows import AgentRows
 from bridge.protocol.spec import BehaviorSpec
 from bridge.protocol.tensors import Array
-from bridge.server.update import Snapshot
 
 FORMAT, VERSION = "envbridge-trajectories", 1
 
@@ -47,7 +47,7 @@ def _stack(layout: Layout, rows: list[list[Array]]) -> dict[str, Array]:
 class Tracker:
     """Follows each agent of each running lane."""
 
-    def __init__(self, lanes: Lanes) -> None:
+    def __init__(self, lanes: EpisodeSlots) -> None:
         self._lanes = lanes
         self._lives: dict[int, list[_Life]] = {}
         self._current: dict[int, dict[tuple[str, int], _Life]] = {}

@@ -7,9 +7,9 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from bridge.errors import UsageError, printable
+from bridge.fleet.update import Snapshot
 from bridge.protocol.spec import BehaviorSpec
 from bridge.protocol.tensors import Array
-from bridge.server.update import Snapshot
 
 Policy: TypeAlias = Callable[..., Any]
 """Takes a batch of observations and returns a batch of actions.

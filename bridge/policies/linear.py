@@ -10,8 +10,8 @@ from gymnasium import spaces
 
 from bridge.errors import UsageError
 from bridge.policies.actor import Policy, misfit
-from bridge.policies.array_pickle import read_arrays
 from bridge.policies.atomic import replacing
+from bridge.policies.formats.array_pickle import read_arrays
 from bridge.protocol.spec import BehaviorSpec
 from bridge.protocol.tensors import Array
 

@@ -54,14 +54,14 @@ def _read(path: Path, suffix: str, vec_normalize: str | os.PathLike[str] | None)
     if suffix == ".npz":
         return read_linear(path)
     if suffix == ".onnx":
-        from bridge.policies.onnx_policy import OnnxPolicy
+        from bridge.policies.formats.onnx_policy import OnnxPolicy
 
         return OnnxPolicy.read(path)
     if suffix == ".zip":
-        from bridge.policies.sb3_policy import Sb3Policy
+        from bridge.policies.formats.sb3_policy import Sb3Policy
 
         return Sb3Policy.read(path, vec_normalize)
-    from bridge.policies.weights_file import read_weights
+    from bridge.policies.formats.weights_file import read_weights
 
     return read_weights(path)
 

@@ -5,10 +5,10 @@ from collections.abc import Iterable, Iterator
 from typing import Any
 
 from bridge.errors import ProtocolError
-from bridge.protocol.book import Rules
 from bridge.protocol.commands import Chosen, Reset, Step, Targets
 from bridge.protocol.events import ArenasReset, Tick
-from bridge.protocol.ledger import Ledger
+from bridge.protocol.ledger.episode_table import Rules
+from bridge.protocol.ledger.ledger import Ledger
 from bridge.protocol.rows import AgentRows, ArenaRows
 from bridge.recording.episode import Cell, Draft, Episode, Sight
 from bridge.recording.exchanges import Exchange, RecordedSimulator
@@ -107,10 +107,10 @@ class _Assembler:
 
     def _agent_rows(self, rows: AgentRows) -> Iterator[Episode | None]:
         behavior = self._spec.behavior_index(rows.behavior.name)
-        book = self._ledger.agents[behavior]
+        table = self._ledger.agents[behavior]
         facts = (rows.ids, rows.first, rows.total_rewards, rows.ended)
         for row, (agent, is_first, reward, has_ended) in enumerate(zip(*(one.tolist() for one in facts), strict=True)):
-            slot, arena = (behavior, agent), agent // book.seats if agent < book.seated else None
+            slot, arena = (behavior, agent), agent // table.seats if agent < table.seated else None
             sight = Sight(rows, row, None if arena is None else self._states.get(arena))
             if is_first:
                 yield self._abandon(slot)

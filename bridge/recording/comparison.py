@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from bridge.errors import ProtocolError, SimulatorError, UsageError, printable
+from bridge.fleet.own_server import open_server
 from bridge.protocol.commands import Command, Render, Step
 from bridge.protocol.events import Tick
 from bridge.protocol.spec import Capability, SimulatorSpec
@@ -17,7 +18,6 @@ from bridge.recording.recording import Source, opened
 from bridge.recording.seeding import Seeding, has_seed
 from bridge.server.connection import Connection
 from bridge.server.launcher import CommandLine
-from bridge.server.owned import open_server
 from bridge.server.server import Server
 from bridge.transport.link import LinkClosedError
 

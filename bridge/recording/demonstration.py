@@ -5,9 +5,9 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 
 from bridge.errors import SimulatorExitedError, SimulatorLostError, UsageError
+from bridge.fleet.fleet import Fleet
+from bridge.fleet.update import Update
 from bridge.protocol.spec import Capability
-from bridge.server.fleet import Fleet
-from bridge.server.update import Update
 
 # A simulator that fell behind must not then rush, with a person at the controls.
 _LONGEST_CATCH_UP = 0.1

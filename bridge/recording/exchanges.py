@@ -5,15 +5,15 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from bridge.errors import ProtocolError
-from bridge.protocol.command_codec import CommandDecoder
+from bridge.protocol.codec.commands import CommandDecoder
+from bridge.protocol.codec.frames import parse
+from bridge.protocol.codec.hello import decode_hello
+from bridge.protocol.codec.tick_decoder import TickDecoder
 from bridge.protocol.commands import Command, Quit, Release
 from bridge.protocol.events import Tick
-from bridge.protocol.frames import parse
 from bridge.protocol.generated import bridge_pb2 as pb
-from bridge.protocol.hello import decode_hello
 from bridge.protocol.limits import Limits
 from bridge.protocol.spec import SimulatorSpec
-from bridge.protocol.tick_decoder import TickDecoder
 from bridge.recording.mcap_file import Entry, McapFile
 from bridge.server.connection import INTERRUPTED
 from bridge.server.recorder import COMMANDS, NOTES, TICKS

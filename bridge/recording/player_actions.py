@@ -9,10 +9,10 @@ from dataclasses import replace
 import numpy as np
 
 from bridge.errors import BridgeError, ProtocolError
-from bridge.protocol.book import Rules
 from bridge.protocol.commands import Actions, Reset, Step
 from bridge.protocol.events import AgentsRemoved, AgentsReset, Batch, Tick
-from bridge.protocol.ledger import Ledger
+from bridge.protocol.ledger.episode_table import Rules
+from bridge.protocol.ledger.ledger import Ledger
 from bridge.protocol.spec import BehaviorSpec
 from bridge.protocol.tensors import Array
 from bridge.recording.differences import ids_of

@@ -6,11 +6,11 @@ from typing import Any
 
 from ray.rllib.env import multi_agent_env
 
-from bridge.envs.lives import LIFE_MARK
-from bridge.envs.match import Match, Report
 from bridge.errors import InvalidActionError, UsageError
 from bridge.protocol.spec import Seat
 from bridge.rllib.translation import Translation
+from bridge.rollout.arena_driver import ArenaDriver, Report
+from bridge.rollout.named_agents import LIFE_MARK
 
 ALL = "__all__"
 ByAgent = dict[Any, Any]
@@ -33,7 +33,7 @@ class MultiAgentEnv(multi_agent_env.MultiAgentEnv):
             raise UsageError(f"max_lives must be a whole number of at least 1, not {self._max_lives!r}")
         server, arenas, policies = (options.pop(name, None) for name in ("server", "arenas", "policies"))
         deaths = options.pop("deaths", "remove")
-        self._match = match = Match("MultiAgentEnv", server, deaths, arenas, policies, self.render_mode, options)
+        self._match = match = ArenaDriver("MultiAgentEnv", server, deaths, arenas, policies, self.render_mode, options)
         self.fleet, self.metadata = match.fleet, match.metadata
         with contextlib.ExitStack() as on_failure:
             on_failure.callback(self.close)

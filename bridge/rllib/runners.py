@@ -6,7 +6,7 @@ from typing import Any
 from ray.rllib.env.env_runner import EnvRunner
 
 from bridge.errors import UsageError
-from bridge.server.fleet import Fleet
+from bridge.fleet.fleet import Fleet
 
 
 def fleets(runner: EnvRunner) -> list[Fleet]:

@@ -1,1 +1,1 @@
-"""The trainer's side: listening, launching, and stepping many simulators as one fleet."""
+"""The trainer's side: listening for simulators, and launching them."""

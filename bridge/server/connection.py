@@ -13,20 +13,20 @@ from bridge.errors import (
     SimulatorTimeoutError,
     printable,
 )
-from bridge.protocol.command_codec import CommandEncoder
+from bridge.protocol.codec.commands import CommandEncoder
+from bridge.protocol.codec.frames import parse
+from bridge.protocol.codec.hello import decode_hello, encode_welcome
+from bridge.protocol.codec.tick_decoder import TickDecoder
 from bridge.protocol.commands import Command
 from bridge.protocol.events import Tick
-from bridge.protocol.frames import parse
 from bridge.protocol.generated import bridge_pb2 as pb
-from bridge.protocol.hello import decode_hello, encode_welcome
 from bridge.protocol.limits import Limits
 from bridge.protocol.spec import SimulatorSpec
 from bridge.protocol.tensors import Bytes
-from bridge.protocol.tick_decoder import TickDecoder
-from bridge.server.program import Program
+from bridge.server.connection_recorder import ConnectionRecorder
+from bridge.server.process import LaunchedProcess
 from bridge.server.recorder import Recorder
-from bridge.server.tap import Tap
-from bridge.server.timeouts import Patience
+from bridge.server.timeouts import WaitBudget
 from bridge.transport.link import WAIT_SLICE, Link, LinkClosedError
 
 INTERRUPTED = "the trainer was interrupted while it talked to it"
@@ -34,9 +34,9 @@ INTERRUPTED = "the trainer was interrupted while it talked to it"
 
 def read_hello(link: Link, limits: Limits, timeout: float | None) -> SimulatorSpec | None:
     """The spec that a new peer declares, or None if it says nothing in time."""
-    patience = Patience(timeout)
+    budget = WaitBudget(timeout)
     while (frame := link.receive(WAIT_SLICE)) is None:
-        if patience.has_run_out():
+        if budget.has_run_out():
             return None
     request, attachment = parse(pb.ExchangeRequest, *frame)
     if not request.HasField("hello"):
@@ -59,7 +59,12 @@ class Connection:
     """Sends commands and checks that each tick answers the one in flight. One thread uses it at a time."""
 
     def __init__(
-        self, link: Link, spec: SimulatorSpec, limits: Limits, program: Program | None, recorder: Recorder | None = None
+        self,
+        link: Link,
+        spec: SimulatorSpec,
+        limits: Limits,
+        program: LaunchedProcess | None,
+        recorder: Recorder | None = None,
     ) -> None:
         self.link = link
         self.spec = self._declared = spec
@@ -74,7 +79,7 @@ class Connection:
         """When the latest frame came, by `perf_counter`."""
         self.sending = 0.0
         """The seconds that the link took over the latest command, until a timesheet takes them."""
-        self.tap = None if recorder is None else Tap(recorder, spec)
+        self.tap = None if recorder is None else ConnectionRecorder(recorder, spec)
         self._limits = limits
         self._encoder = CommandEncoder(spec)
         self._decoder = TickDecoder(spec, limits)
@@ -166,9 +171,9 @@ class Connection:
         return self._decoder.decode(tick, attachment, len(message))
 
     def wait(self, command: Command | None, timeout: float | None) -> Tick:
-        patience = Patience(timeout)
+        budget = WaitBudget(timeout)
         while (tick := self.receive(WAIT_SLICE)) is None:
-            if patience.has_run_out():
+            if budget.has_run_out():
                 self.give_up(command, timeout)
         return tick
 

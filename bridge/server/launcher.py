@@ -8,7 +8,7 @@ from typing import TypeAlias
 
 from bridge.errors import UsageError
 from bridge.server.guard import Guard
-from bridge.server.program import Program, Recipe
+from bridge.server.process import LaunchedProcess, Recipe
 
 CommandLine: TypeAlias = str | os.PathLike[str] | Sequence[str | os.PathLike[str]]
 
@@ -32,7 +32,7 @@ def split_command(command: CommandLine) -> list[str]:
 
 class Launcher:
     def __init__(self) -> None:
-        self.programs: list[Program] = []
+        self.programs: list[LaunchedProcess] = []
         self._guard: Guard | None = None
 
     def launch(
@@ -41,12 +41,12 @@ class Launcher:
         variables: Mapping[str, str],
         cwd: str | os.PathLike[str] | None,
         labels: Mapping[str, str],
-    ) -> Program:
+    ) -> LaunchedProcess:
         # Unbuffered, or a Python simulator's last lines are lost when it is killed.
         environment = {"PYTHONUNBUFFERED": "1", **os.environ, **variables}
         recipe = Recipe(split_command(command), environment, cwd, dict(labels))
         self._guard = self._guard or Guard()
-        self.programs.append(program := Program(len(self.programs), recipe, self._guard))
+        self.programs.append(program := LaunchedProcess(len(self.programs), recipe, self._guard))
         return program
 
     def close(self) -> None:
@@ -60,7 +60,7 @@ class Launcher:
             self._guard.close()
 
     @staticmethod
-    def _wait(programs: Sequence[Program]) -> None:
+    def _wait(programs: Sequence[LaunchedProcess]) -> None:
         deadline = time.monotonic() + _GRACE_SECONDS
         for program in programs:
             program.wait(deadline - time.monotonic())

@@ -22,9 +22,9 @@ from bridge.protocol.limits import Limits
 from bridge.protocol.spec import SimulatorSpec
 from bridge.server.connection import Connection, read_hello, refuse
 from bridge.server.launcher import Launcher
-from bridge.server.program import Program
+from bridge.server.process import LaunchedProcess
 from bridge.server.recorder import Recorder
-from bridge.server.timeouts import Patience, Timeouts
+from bridge.server.timeouts import Timeouts, WaitBudget
 from bridge.transport.link import WAIT_SLICE, Link, LinkClosedError
 
 log = logging.getLogger("bridge")
@@ -115,14 +115,14 @@ class Pool:
             log.info("the simulator %s connected on the %s lane", connection.name, link.lane)
             self.changed.notify_all()
 
-    def _program_at(self, index: int | None) -> Program | None:
+    def _program_at(self, index: int | None) -> LaunchedProcess | None:
         programs = self.launcher.programs
         is_expected = index is not None and index < len(programs) and not programs[index].has_connected
         return programs[index] if is_expected and index is not None else None
 
     # Claims
 
-    def unclaimed_programs(self, labels: Mapping[str, str]) -> list[Program]:
+    def unclaimed_programs(self, labels: Mapping[str, str]) -> list[LaunchedProcess]:
         free = [program for program in self.launcher.programs if not (program.is_claimed or program.is_retired)]
         return [program for program in free if _has_labels(program.labels, labels)]
 
@@ -141,13 +141,13 @@ class Pool:
             return [self._take(connection) for connection in chosen]
 
     def claim(self, count: int, labels: Mapping[str, str], *, stop_for_bad_hello: bool = False) -> list[Connection]:
-        patience = Patience(self.timeouts.connect)
+        budget = WaitBudget(self.timeouts.connect)
         with self.changed:
             while not (chosen := self.try_claim(count, labels)):
                 if stop_for_bad_hello and (reason := self._bad_hello) is not None:
                     self._bad_hello = None
                     raise ProtocolError(reason)
-                if patience.has_run_out():
+                if budget.has_run_out():
                     raise self._nobody_came(count, labels, self.waiting_peers() + self._greeting)
                 self.changed.wait(WAIT_SLICE)
             return chosen
@@ -181,7 +181,7 @@ class Pool:
             if may_match and program.has_exited:
                 raise self.failure(program)
 
-    def failure(self, program: Program) -> SimulatorExitedError:
+    def failure(self, program: LaunchedProcess) -> SimulatorExitedError:
         """Retire a program that ended, and say why."""
         program.is_retired = True
         if program.has_connected:

@@ -10,13 +10,13 @@ from bridge.errors import ListenError, UsageError
 from bridge.protocol.limits import Limits
 from bridge.server.launcher import CommandLine
 from bridge.server.pool import Pool
-from bridge.server.program import Program
+from bridge.server.process import LaunchedProcess
 from bridge.server.recorder import Recorder
-from bridge.server.stats import Stats, Timesheets
+from bridge.server.stats import Stats, StepTimers
 from bridge.server.timeouts import Timeouts
 from bridge.transport import address as addresses
 from bridge.transport.address import DEFAULT_ADDRESS, TCP_SCHEME, Address
-from bridge.transport.grpc_listener import GrpcListener
+from bridge.transport.grpc.listener import GrpcListener
 from bridge.transport.link import ListenSettings
 from bridge.transport.security import Tls, check_token
 from bridge.transport.tcp import TcpListener
@@ -86,7 +86,7 @@ class Server:
         timeouts = Timeouts(connect_timeout, hello_timeout, reset_timeout, step_timeout)
         self.pool = Pool(timeouts, Limits(max_frame_bytes, max_agents), max_connections, max_restarts)
         for_grpc, for_tcp = _resolve(address, tcp_address, is_guarded=insecure or bool(settings.token))
-        self.timesheets = Timesheets()
+        self.step_timers = StepTimers()
         self.prometheus_url: str | None = None
         """Where the Prometheus endpoint is, if there is one."""
         with contextlib.ExitStack() as on_failure:
@@ -115,7 +115,7 @@ class Server:
 
     def stats(self) -> Stats:
         """Simulators, steps, restarts, invalid values and where the time went, over all its environments so far."""
-        return self.timesheets.stats(self.pool.count_connected())
+        return self.step_timers.stats(self.pool.count_connected())
 
     @property
     def address(self) -> str:
@@ -135,7 +135,7 @@ class Server:
         labels: Mapping[str, str] | None = None,
         env: Mapping[str, str] | None = None,
         cwd: str | os.PathLike[str] | None = None,
-    ) -> list[Program]:
+    ) -> list[LaunchedProcess]:
         """Start `count` copies of a simulator, and return without waiting for them.
 
         Each finds the server through its environment. It is relaunched if it crashes, and ends when this

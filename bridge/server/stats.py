@@ -7,8 +7,6 @@ from dataclasses import dataclass, fields
 from time import perf_counter
 from typing import Any
 
-from bridge.server.member import Member
-
 
 @dataclass(frozen=True)
 class Stats:
@@ -67,12 +65,12 @@ def _seconds_since(start: float) -> float:
     return max(perf_counter() - start, 0.0)
 
 
-class Timesheet:
+class StepTimer:
     """One fleet's time. Each `charge` gives somebody the time since the one before."""
 
     __slots__ = ("_bridge", "_learner", "_mark", "_members", "_simulator", "started")
 
-    def __init__(self, members: Sequence[Member]) -> None:
+    def __init__(self, members: Sequence[Any]) -> None:
         self.started = math.inf
         self._members = members
         self._mark = self._simulator = self._bridge = self._learner = 0.0
@@ -124,22 +122,22 @@ class Timesheet:
         )
 
 
-class Timesheets:
+class StepTimers:
     """Those of a server's open fleets, and the totals of the closed ones."""
 
     def __init__(self) -> None:
         # Reentrant, because the garbage collector can close a forgotten fleet at any moment.
         self._lock = threading.RLock()
-        self._open: list[Timesheet] = []
+        self._open: list[StepTimer] = []
         self._closed = Stats()
         self._started = math.inf
 
-    def open(self, members: Sequence[Member]) -> Timesheet:
+    def open(self, members: Sequence[Any]) -> StepTimer:
         with self._lock:
-            self._open.append(sheet := Timesheet(members))
+            self._open.append(sheet := StepTimer(members))
         return sheet
 
-    def close(self, sheet: Timesheet) -> None:
+    def close(self, sheet: StepTimer) -> None:
         with self._lock:
             self._open.remove(sheet)
             self._closed, self._started = _add_up([sheet.stats(), self._closed]), min(self._started, sheet.started)

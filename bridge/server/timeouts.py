@@ -22,7 +22,7 @@ class Timeouts:
                 raise UsageError(f"{field.name}_timeout must be above 0, or None for no deadline, not {seconds}")
 
 
-class Patience:
+class WaitBudget:
     """Counts only time spent waiting, so that a learner that pauses is not blamed on a simulator."""
 
     __slots__ = ("_last", "_waited", "limit")

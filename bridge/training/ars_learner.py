@@ -10,8 +10,8 @@ import numpy as np
 
 from bridge.envs.vector_env import VectorEnv
 from bridge.errors import UsageError
+from bridge.policies.formats.weights_file import write_weights
 from bridge.policies.linear import LinearPolicy
-from bridge.policies.weights_file import write_weights
 from bridge.training.ars import Ars, ArsSettings, Moments
 from bridge.training.episode_limit import FallbackLimit
 from bridge.training.learner import Start

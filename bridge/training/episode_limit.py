@@ -4,7 +4,7 @@ import logging
 from collections.abc import Mapping
 from typing import Any
 
-from bridge.server.fleet import Fleet
+from bridge.fleet.fleet import Fleet
 
 FALLBACK_STEPS = 10_000
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Protocol
 
-from bridge.server.fleet import Fleet
+from bridge.fleet.fleet import Fleet
 from bridge.server.server import Server
 
 

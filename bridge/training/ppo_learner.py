@@ -23,7 +23,7 @@ with needs_extra("sb3", "--algo ppo"):
     from stable_baselines3.common.preprocessing import is_image_space
     from stable_baselines3.common.vec_env import VecNormalize
 
-    from bridge.policies.sb3_policy import NEEDS_STATISTICS
+    from bridge.policies.formats.sb3_policy import NEEDS_STATISTICS
     from bridge.sb3 import VecEnv
 
 _POLICY_FILE, _STATISTICS_FILE = "policy.zip", "policy.vecnormalize.pkl"

@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from bridge.errors import BridgeError, UsageError
-from bridge.server.fleet import Fleet
+from bridge.fleet.fleet import Fleet
 from bridge.server.server import Server
 from bridge.training.board import Board
 from bridge.training.checkpoint import files_in, publish_policy, write_checkpoint

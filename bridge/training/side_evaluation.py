@@ -10,9 +10,9 @@ from typing import Any
 
 from bridge.evaluation.evaluate import evaluate
 from bridge.evaluation.results import Evaluation
+from bridge.fleet.fleet import Fleet
 from bridge.policies.actor import Policy
 from bridge.policies.loading import load_policy
-from bridge.server.fleet import Fleet
 from bridge.server.server import Server
 from bridge.training.checkpoint import files_in
 from bridge.training.episode_limit import FallbackLimit

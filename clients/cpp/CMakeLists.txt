@@ -8,7 +8,7 @@ option(ENVBRIDGE_WITH_ZLIB "Compression of images (needs zlib)" ON)
 option(ENVBRIDGE_WITH_RTTI "Type information, for programs that are built with it" ON)
 option(ENVBRIDGE_BUILD_EXAMPLES "The examples (need Box2D 2.4)" OFF)
 option(ENVBRIDGE_BUILD_BENCHMARKS "envbridge_bench_simulator" OFF)
-option(ENVBRIDGE_BUILD_TESTS "The programs that tests/heavy/test_cpp*.py run" OFF)
+option(ENVBRIDGE_BUILD_TESTS "The programs that tests/cpp run" OFF)
 option(ENVBRIDGE_SANITIZE "AddressSanitizer and UndefinedBehaviorSanitizer" OFF)
 option(ENVBRIDGE_WARNINGS_AS_ERRORS "Fail on any warning" ${PROJECT_IS_TOP_LEVEL})
 

@@ -4,16 +4,16 @@ import numpy as np
 from gymnasium import spaces
 
 from bridge.client import Simulator
-from bridge.client.courier import Letter
-from bridge.client.real_time import Loop
-from bridge.client.real_time_world import RealTimeWorld
-from bridge.protocol.book import Rules
+from bridge.client.real_time.executor import RealTimeExecutor
+from bridge.client.real_time.loop import Loop
+from bridge.client.real_time.network_thread import Letter
+from bridge.protocol.codec.tick_decoder import TickDecoder
+from bridge.protocol.codec.tick_encoder import TickEncoder
 from bridge.protocol.commands import Actions, Reset, Step, Targets
 from bridge.protocol.generated import bridge_pb2 as pb
-from bridge.protocol.ledger import Ledger
+from bridge.protocol.ledger.episode_table import Rules
+from bridge.protocol.ledger.ledger import Ledger
 from bridge.protocol.limits import Limits
-from bridge.protocol.tick_decoder import TickDecoder
-from bridge.protocol.tick_encoder import TickEncoder
 
 
 class Cart(Simulator):
@@ -69,7 +69,7 @@ class Bench:
     def __init__(self, simulator, max_steps=None):
         self.now, self._until, self._letters = 0.0, np.inf, []
         self.simulator, simulator.clock = simulator, self
-        self.world = RealTimeWorld(simulator, self)
+        self.world = RealTimeExecutor(simulator, self)
         self.ledger = Ledger(self.world.spec, Rules(max_steps))
         self._loop = Loop(self.world, self._take)
 

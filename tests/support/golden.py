@@ -7,13 +7,13 @@ import numpy as np
 from gymnasium import spaces
 
 from bridge.protocol import commands, events
-from bridge.protocol.command_codec import CommandDecoder
-from bridge.protocol.frames import parse
+from bridge.protocol.codec.commands import CommandDecoder
+from bridge.protocol.codec.frames import parse
+from bridge.protocol.codec.hello import decode_hello
+from bridge.protocol.codec.tick_decoder import TickDecoder
 from bridge.protocol.generated import bridge_pb2 as pb
-from bridge.protocol.hello import decode_hello
 from bridge.protocol.limits import Limits
 from bridge.protocol.tensors import Budget
-from bridge.protocol.tick_decoder import TickDecoder
 from bridge.protocol.values import decode_value
 
 FRAMES = Path(__file__).parent.parent / "samples" / "frames"

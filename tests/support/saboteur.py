@@ -9,9 +9,9 @@ from gymnasium import spaces
 
 import bridge
 from bridge.client import Parameter, Seat, Simulator
+from bridge.client.executor import CommandExecutor
 from bridge.client.route import dial, find_route
 from bridge.client.stream import Stream
-from bridge.client.world import World
 from bridge.conformance import check
 from bridge.protocol.commands import Quit
 from bridge.protocol.events import Tick
@@ -97,7 +97,7 @@ class Client:
         return self.world.apply(command)
 
     def run(self, address):
-        self.world = World(self.simulator())
+        self.world = CommandExecutor(self.simulator())
         route = find_route(address, "tcp", None, None, None, None, False)
         with contextlib.suppress(bridge.BridgeError), contextlib.closing(dial(*route.lanes[0], route.settings)) as link:
             self.stream = Stream(link, self.declare(self.world.spec))

@@ -10,10 +10,10 @@ from bridge.errors import UsageError
 from bridge.policies.actor import Policy
 from bridge.policies.atomic import replacing
 from bridge.policies.exporting.comparison import Agreement, compare
+from bridge.policies.formats.weights_file import weights_text
 from bridge.policies.linear import LinearPolicy
 from bridge.policies.loading import load_policy
 from bridge.policies.network import Layer, Network, NumbersAction, NumbersInput
-from bridge.policies.weights_file import weights_text
 from bridge.protocol.tensors import FLOAT64
 
 if TYPE_CHECKING:
@@ -43,7 +43,7 @@ def export(
     exported: Policy = network
     if to_onnx:
         contents = _onnx_model(network, body, float32)
-        from bridge.policies.onnx_policy import OnnxPolicy
+        from bridge.policies.formats.onnx_policy import OnnxPolicy
 
         exported = OnnxPolicy(contents)
     elif body is not None and not network.layers:

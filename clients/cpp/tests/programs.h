@@ -1,4 +1,4 @@
-// The programs that tests/heavy/test_cpp*.py run, as `envbridge_test_simulator PROGRAM NAME=VALUE...`.
+// The programs that tests/cpp run, as `envbridge_test_simulator PROGRAM NAME=VALUE...`.
 #pragma once
 
 #include <string>

@@ -1,0 +1,1 @@
+"""Simulators that translate another library's environments."""

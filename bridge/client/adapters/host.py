@@ -1,0 +1,116 @@
+"""The simulator whose arenas are copies of a hosted game."""
+
+import re
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from bridge.client.adapters.game import Game, MaskedPlayers, Outline, Players
+from bridge.client.simulator import Simulator
+from bridge.errors import UsageError
+from bridge.protocol.events import Completion
+from bridge.protocol.layout import Layout
+from bridge.protocol.spec import Seat
+
+
+class Host(Simulator):
+    """Each possible agent of the game has a seat of its name."""
+
+    def __init__(self, games: Sequence[Game]) -> None:
+        outline = games[0].outline
+        if any(game.outline != outline for game in games):
+            raise UsageError(f"the copies of {outline.name} have different agents or spaces")
+        self.name, self.arena_count, self.state_space = outline.name, len(games), outline.state_space
+        self.render_modes, self.max_episode_steps = outline.render_modes, outline.max_episode_steps
+        self._games = games
+        self._actions: list[dict[Any, Any]] = [{} for _ in games]
+        groups = [self._players(name, agents) for name, agents in _group(outline).items()]
+        self._seats = {agent: (group, seat) for group in groups for seat, agent in enumerate(group.names)}
+        self.behaviors = groups
+        self.roster = [Seat(str(agent), self._seats[agent][0].behavior_name) for agent in outline.spaces]
+
+    def _players(self, name: str, agents: Sequence[Any]) -> Players:
+        outline = self._games[0].outline
+        has_masks = outline.has_masks and Layout(outline.spaces[agents[0]][1]).maskable
+        return (MaskedPlayers if has_masks else Players)(name, agents, self._games, self._actions)
+
+    def _slot(self, arena: int, agent: Any) -> tuple[Players, int]:
+        if agent not in self._seats:
+            raise UsageError(f"{self.name} has the agent {agent!r}, which is not among its possible_agents")
+        group, seat = self._seats[agent]
+        return group, arena * len(group.names) + seat
+
+    def reset_arena(self, arena: int, seed: int | None, options: Mapping[str, Any]) -> None:
+        game = self._games[arena]
+        game.rewards, game.endings, game.completion = {}, {}, Completion.RUNNING
+        game.reset(seed, options)
+        filled = {self._slot(arena, agent) for agent in game.agents}
+        for agent in self._seats:
+            group, slot = self._slot(arena, agent)
+            if (group, slot) not in filled:
+                group.remove_agent(slot)
+
+    def advance(self) -> None:
+        for arena, (game, actions) in enumerate(zip(self._games, self._actions, strict=True)):
+            game.endings, game.team_reward = {}, 0.0
+            if actions:
+                self._play(arena, game, actions)
+                actions.clear()
+            elif not game.completion:
+                # Somebody always decides, so the trainer has given up on those agents.
+                game.completion = Completion.TRUNCATED
+
+    def _play(self, arena: int, game: Game, actions: dict[Any, Any]) -> None:
+        for agent in game.deciding:
+            if agent not in actions:
+                group, slot = self._slot(arena, agent)
+                actions[agent] = group.idle_action(slot)
+        before = dict.fromkeys(game.agents)
+        game.step({agent: actions[agent] for agent in game.deciding})
+        after = dict.fromkeys(game.agents)
+        for agent in before:
+            if agent not in after and agent not in game.endings:
+                group, slot = self._slot(arena, agent)
+                group.remove_agent(slot, reward=game.rewards.pop(agent, 0.0))
+        for agent in after:
+            if agent not in before:
+                self._admit(*self._slot(arena, agent))
+        # Nothing is kept for a name that has gone, in case the library uses it again.
+        game.rewards = {agent: owed for agent, owed in game.rewards.items() if agent in before or agent in after}
+
+    @staticmethod
+    def _admit(group: Players, slot: int) -> None:
+        if slot in group.agent_ids:
+            group.remove_agent(slot)
+        group.add_agent(slot)
+
+    def arena_completion(self, arena: int) -> Completion:
+        return Completion(self._games[arena].completion)
+
+    def arena_state(self, arena: int) -> Any:
+        return self._games[arena].state
+
+    def team_rewards(self, arena: int) -> Sequence[float]:
+        return [self._games[arena].team_reward]
+
+    def arena_info(self, arena: int) -> Mapping[str, Any]:
+        return self._games[arena].arena_info
+
+    def render(self, mode: str) -> list[Any]:
+        return [game.env.render() for game in self._games]
+
+    def close(self) -> None:
+        for game in self._games:
+            game.env.close()
+
+
+def _group(outline: Outline) -> dict[str, list[Any]]:
+    """Behaviors: "archer_0" and "archer_1" are "archer" if their spaces agree. Other spaces make "archer.2"."""
+    groups: dict[str, list[Any]] = {}
+    for agent, spaces in outline.spaces.items():
+        name = kind = re.sub(r"[_-]?\d+$", "", str(agent)) or "agent"
+        variant = 1
+        while name in groups and outline.spaces[groups[name][0]] != spaces:
+            variant += 1
+            name = f"{kind}.{variant}"
+        groups.setdefault(name, []).append(agent)
+    return groups

@@ -1,0 +1,54 @@
+"""Makes a Simulator of whatever `run` is given."""
+
+import sys
+from collections.abc import Sequence
+from typing import Any
+
+import gymnasium
+from gymnasium.vector import SyncVectorEnv, VectorEnv
+
+from bridge.client.adapters.game import Game
+from bridge.client.adapters.gym_envs import GymSimulator
+from bridge.client.adapters.gym_vector import VectorSimulator
+from bridge.client.adapters.host import Host
+from bridge.client.adapters.smac_game import SMAC_METHODS, SmacGame
+from bridge.client.adapters.zoo_games import AECGame, ParallelGame
+from bridge.client.simulator import Simulator
+from bridge.errors import UsageError
+
+
+def as_simulator(target: Any) -> Simulator:
+    if isinstance(target, Simulator):
+        return target
+    if type(target) is SyncVectorEnv:
+        return GymSimulator(target.envs)
+    if isinstance(target, VectorEnv):
+        return VectorSimulator(target)
+    copies = target if isinstance(target, Sequence) and target else [target]
+    if len({id(getattr(copy, "unwrapped", copy)) for copy in copies}) < len(copies):
+        raise UsageError("the list holds one environment twice; make each copy separately")
+    if (game := _game_for(copies[0])) is not None and all(_game_for(copy) is game for copy in copies):
+        return Host([game(copy) for copy in copies])
+    if all(isinstance(copy, gymnasium.Env) for copy in copies):
+        return GymSimulator(copies)
+    given = f"the class {target.__name__} itself" if isinstance(target, type) else f"{target!r:.200}"
+    raise UsageError(
+        f"cannot serve {given}: give a bridge.client.Simulator, a Gymnasium Env or VectorEnv, a PettingZoo Parallel "
+        f"or AEC env, an object with SMAC's methods ({', '.join(SMAC_METHODS)}), or a list of envs of one kind"
+    )
+
+
+def can_be_copied(target: Any) -> bool:
+    """Whether a list of these can be served as one simulator."""
+    return isinstance(target, gymnasium.Env) or _game_for(target) is not None
+
+
+def _game_for(env: Any) -> type[Game] | None:
+    # Whoever has made a PettingZoo env has imported it, and nobody else should have to.
+    if (pettingzoo := sys.modules.get("pettingzoo")) is not None:
+        if isinstance(env, pettingzoo.ParallelEnv):
+            return ParallelGame
+        if isinstance(env, pettingzoo.AECEnv):
+            return AECGame
+    is_like_smac = not isinstance(env, type) and all(callable(getattr(env, name, None)) for name in SMAC_METHODS)
+    return SmacGame if is_like_smac else None

@@ -1,0 +1,242 @@
+"""Carries out the server's commands on a Simulator, with no I/O."""
+
+import math
+from collections.abc import Mapping
+from numbers import Real
+from typing import Any
+
+import numpy as np
+
+from bridge.client.arena_runner import ArenaRunner
+from bridge.client.behavior_runner import BehaviorRunner
+from bridge.client.describe import behaviors_of, describe
+from bridge.client.simulator import Simulator
+from bridge.errors import UsageError
+from bridge.protocol.commands import (
+    NO_SEED,
+    Chosen,
+    Command,
+    Release,
+    Render,
+    Reset,
+    SetParameters,
+    Step,
+    Targets,
+)
+from bridge.protocol.events import AgentsAdded, AgentsReset, ArenasReset, Tick
+from bridge.protocol.limits import MAX_SEED
+from bridge.protocol.parameters import check_parameters
+from bridge.protocol.tensors import Array, all_true, any_ending
+
+
+class CommandExecutor:
+    """Turns each command into the user's callbacks, and what they return into a tick."""
+
+    def __init__(self, simulator: Simulator) -> None:
+        self.simulator = simulator
+        self.spec = spec = describe(simulator)
+        self._runners = [
+            BehaviorRunner(behavior, index, spec) for index, behavior in enumerate(behaviors_of(simulator))
+        ]
+        self._arenas = None if spec.arenas is None else ArenaRunner(simulator, spec.arenas, self._runners)
+        self._tick = Tick()
+        # For each behavior, the agents that were live before the settling steps that ran since the last restart.
+        self._were_live: dict[int, Array] = {}
+        self._first_occupants = [runner.population.occupied.copy() for runner in self._runners]
+        self._is_demonstrating = False
+
+    def apply(self, command: Command) -> Tick:
+        self._tick = tick = Tick([])
+        match command:
+            case Step():
+                if command.demonstration or self._is_demonstrating:
+                    self._follow_player(command)
+                self._step(command)
+            case Reset(everything=True):
+                self._reset_everything(command)
+                self._settle()
+                self._finish(restart=False)
+            case Reset():
+                self._abandon(command.targets)
+                self._reset(command.targets, command.options)
+                self._report_first()
+            case SetParameters(values):
+                changed = check_parameters(self.spec.parameters, values)
+                self.simulator._parameter_values.update(changed)
+                self.simulator.on_parameters(changed)
+            case Render(mode):
+                pictures = self.simulator.render(mode)
+                tick.pictures = list(pictures) if isinstance(pictures, list | tuple) else [pictures]
+            case Release():
+                self.simulator.on_release()
+        return tick
+
+    def _follow_player(self, step: Step) -> None:
+        """Give a demonstration's step the player's actions. Any other step ends the demonstration."""
+        self._is_demonstrating = step.demonstration
+        for runner in self._runners:
+            if not step.demonstration:
+                runner.played = None
+            elif actions := runner.ask_player(step.reset or Targets()):
+                step.actions.append(actions)
+
+    def _step(self, step: Step) -> None:
+        for runner in self._runners:
+            runner.population.fresh.fill(False)
+            runner.flush(self._tick.events)
+        if self._arenas is not None:
+            self._arenas.take_ended()
+        if step.reset:
+            self._abandon(step.reset)
+        if step.truncate:
+            self._truncate(step.truncate)
+        for actions in step.actions:
+            self._runners[actions.behavior].act(actions)
+        self._advance()
+        if step.reset:
+            self._settle_after(step.reset)
+        self._finish(restart=step.restart)
+
+    def _abandon(self, targets: Targets) -> None:
+        for index, chosen in targets.agents.items():
+            self._runners[index].episodes.end(chosen.ids)
+        if targets.arenas is not None and self._arenas is not None:
+            self._arenas.abandon(targets.arenas.ids)
+
+    def _truncate(self, targets: Targets) -> None:
+        for index, chosen in targets.agents.items():
+            # One that took the slot since the last tick is not the one that the server means.
+            runner = self._runners[index]
+            runner.truncate(chosen.ids[~runner.population.fresh[chosen.ids]])
+        if targets.arenas is not None and self._arenas is not None:
+            self._arenas.episodes.impose(targets.arenas.ids)
+
+    def _advance(self) -> None:
+        events, seconds = self._tick.events, self.simulator.advance()
+        if seconds is None:
+            seconds = self.spec.step_duration
+        elif not (isinstance(seconds, float | Real) and 0 <= seconds < math.inf):
+            raise UsageError(f"advance must return None or the seconds that passed, not {seconds!r:.200}")
+        if seconds:
+            self._tick.elapsed += float(seconds)
+            for runner in self._runners:
+                runner.episodes.pass_time(seconds)
+        if self._arenas is not None:
+            self._arenas.judge(events)
+        for runner in self._runners:
+            runner.judge(events)
+
+    def _settle_after(self, targets: Targets) -> None:
+        self._reset(targets, {})
+        self._settle()
+
+    def _settle(self) -> None:
+        for _ in range(self.simulator.settling_steps):
+            for runner in self._runners:
+                self._were_live[runner.index] = runner.episodes.live | self._were_live.get(runner.index, False)
+            self._report(only_final=True)
+            self._advance()
+
+    def _finish(self, *, restart: bool) -> None:
+        # New episodes are not judged in the tick that begins them, so this ends.
+        while restart and (ended := self._report_endings()):
+            self._settle_after(ended)
+        self._were_live.clear()
+        if self._arenas is not None:
+            self._arenas.report_first(self._tick.events)
+        self._report(only_final=False)
+
+    def _report(self, *, only_final: bool) -> None:
+        if self._arenas is not None:
+            self._arenas.hold_latecomers(self._tick.events)
+        for runner in self._runners:
+            # An array may be the user's own, which any later callback can change before the tick is sent.
+            copy = only_final or runner is not self._runners[-1]
+            runner.report(self._tick.events, only_final=only_final, copy=copy)
+
+    def _report_endings(self) -> Targets:
+        """Add the final rows, and return the arenas and lone agents that they end."""
+        ended = Targets()
+        for runner in self._runners:
+            if runner.episodes.steady and not any_ending(runner.population.completions):
+                continue
+            was_live = runner.episodes.live | self._were_live.get(runner.index, False)
+            runner.report(self._tick.events, only_final=True, copy=True)
+            ids = ((was_live & runner.episodes.present) > runner.episodes.live).nonzero()[0]
+            ended.add_agents(runner.index, ids[ids >= runner.seated])
+        if self._arenas is not None:
+            ended.add_arenas(self._arenas.take_ended())
+        return ended
+
+    def _report_first(self) -> None:
+        if self._arenas is not None:
+            self._arenas.report_first(self._tick.events)
+        for runner in self._runners:
+            runner.report_first(self._tick.events)
+
+    def _reset(self, targets: Targets, options: Mapping[str, Any]) -> None:
+        events = self._tick.events
+        if targets.arenas is not None and self._arenas is not None:
+            self._arenas.prepare(targets.arenas, options)
+            for runner in self._runners:
+                runner.flush(events)
+            events.append(ArenasReset(targets.arenas.ids))
+            for runner in self._arenas.runners:
+                self._begin(runner, _member_seeds(runner, targets.arenas), options)
+        for index, chosen in targets.agents.items():
+            runner = self._runners[index]
+            runner.flush(events)
+            if len(ids := chosen.ids[runner.episodes.present[chosen.ids]]):
+                events.append(AgentsReset(index, ids))
+                self._begin(runner, chosen, options)
+
+    def _reset_everything(self, reset: Reset) -> None:
+        for runner, occupied in zip(self._runners, self._first_occupants, strict=True):
+            runner.population.reset_is_coming.fill(True)
+            # Who is in a world that runs on its own clock is not for a reset to say.
+            if self.spec.action_timeout is None:
+                runner.population.occupied[:] = occupied
+            runner.played = None
+        self.simulator.reset_world(reset.seed, reset.options)
+        arenas = None
+        if self._arenas is not None:
+            arenas = _seeded(self._arenas.episodes.capacity, reset.targets.arenas)
+            self._arenas.prepare(arenas, reset.options)
+        for runner in self._runners:
+            runner.population.changes.clear()
+            runner.episodes.clear()
+            runner.episodes.present[:] = runner.population.occupied
+            if len(ids := runner.behavior.agent_ids):
+                self._tick.events.append(AgentsAdded(runner.index, ids))
+        for runner in self._runners:
+            slots = _seeded(runner.spec.capacity, reset.targets.agents.get(runner.index))
+            if arenas is not None and slots.seeds is not None:
+                slots.seeds[: runner.seated] = _member_seeds(runner, arenas).seeds
+            self._begin(runner, slots, reset.options)
+
+    def _begin(self, runner: BehaviorRunner, chosen: Chosen, options: Mapping[str, Any]) -> None:
+        """Begin the episodes of those that are there."""
+        # Another behavior's reset may have added some.
+        runner.flush(self._tick.events)
+        runner.population.reset_is_coming[chosen.ids] = False
+        if not all_true(present := runner.episodes.present[chosen.ids]):
+            chosen = chosen.where(present)
+        if len(chosen.ids):
+            runner.population.begin(chosen.ids)
+            runner.behavior.reset_batch(chosen.ids, chosen.seed_list(), options)
+
+
+def _seeded(count: int, given: Chosen | None) -> Chosen:
+    """Every id, with the seeds of those that were given one."""
+    seeds = np.full(count, NO_SEED, np.int64)
+    if given is not None and given.seeds is not None:
+        seeds[given.ids] = given.seeds
+    return Chosen(np.arange(count), seeds)
+
+
+def _member_seeds(runner: BehaviorRunner, arenas: Chosen) -> Chosen:
+    """Seat j of an arena gets the arena's seed + j."""
+    if arenas.seeds is None:
+        return Chosen(runner.members(arenas.ids))
+    seeds: Array = (arenas.seeds[:, None] + np.arange(runner.seats)) & MAX_SEED
+    return Chosen(runner.members(arenas.ids), np.where(arenas.seeds[:, None] < 0, NO_SEED, seeds).ravel())

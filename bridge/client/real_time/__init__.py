@@ -1,0 +1,1 @@
+"""Simulators that move on their own clock."""

@@ -1,0 +1,1 @@
+"""Many simulators, stepped as one."""

@@ -1,0 +1,92 @@
+"""Divides a policy's actions among simulators, checking all of them before any is sent."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from bridge.errors import InvalidActionError
+from bridge.fleet.handle import SimulatorHandle
+from bridge.protocol.actions import OnMasked, action_columns, apply_masks, check_actions
+from bridge.protocol.commands import Actions, Step
+from bridge.protocol.events import take_rows
+from bridge.protocol.spec import BehaviorSpec
+from bridge.protocol.tensors import Array
+
+
+def dispatch(
+    behavior: int, actions: Any, capacity: int, steps: Sequence[tuple[SimulatorHandle, Step]], on_masked: OnMasked
+) -> int:
+    """Put one behavior's actions into each simulator's step. Returns how many were masked.
+
+    `actions` has a row for each open request of these simulators, or for each of the fleet's `capacity` slots.
+    """
+    if actions is None:
+        _require_no_requests(behavior, steps)
+        return 0
+    spec = steps[0][0].spec.behaviors[behavior]
+    columns = action_columns(spec.actions, actions)
+    if len(columns[0]) == capacity:
+        return _divide_dense(behavior, columns, steps, on_masked)
+    requests = [member.ledger.answerable(behavior, None) for member, _ in steps]
+    if len(columns[0]) != (count := sum(map(len, requests))):
+        either = "" if count == capacity else f"{count} (one for each agent that asks) or "
+        raise _miscounted(spec, columns, f"{either}{capacity}")
+    start = masked = 0
+    for (member, step), asking in zip(steps, requests, strict=True):
+        own = [column[start : start + len(asking)] for column in columns]
+        if len(ids := member.ledger.answerable(behavior, step.reset)):
+            own = own if len(ids) == len(asking) else take_rows(own, asking.searchsorted(ids))
+            masked += _add(member, step, behavior, ids, own, on_masked)
+        start += len(asking)
+    return masked
+
+
+def dispatch_dense(
+    behavior: int, actions: Any, capacity: int, steps: Sequence[tuple[SimulatorHandle, Step]], on_masked: OnMasked
+) -> int:
+    """The same, where `steps` is for the whole fleet and `actions` must have a row for every slot."""
+    spec = steps[0][0].spec.behaviors[behavior]
+    columns = action_columns(spec.actions, actions)
+    if len(columns[0]) != capacity:
+        raise _miscounted(spec, columns, str(capacity))
+    return _divide_dense(behavior, columns, steps, on_masked)
+
+
+def _divide_dense(
+    behavior: int, columns: list[Array], steps: Sequence[tuple[SimulatorHandle, Step]], on_masked: OnMasked
+) -> int:
+    masked = 0
+    for member, step in steps:
+        start, size = member.offsets[behavior], member.spec.behaviors[behavior].capacity
+        own = columns if size == len(columns[0]) else [column[start : start + size] for column in columns]
+        if len(ids := member.ledger.answerable(behavior, step.reset)):
+            masked += _add(member, step, behavior, ids, own if len(ids) == size else take_rows(own, ids), on_masked)
+    return masked
+
+
+def _add(
+    member: SimulatorHandle, step: Step, behavior: int, ids: Array, columns: list[Array], on_masked: OnMasked
+) -> int:
+    table = member.ledger.agents[behavior]
+    spec = table.spec
+
+    def name(row: int) -> str:
+        return f"{table.name(ids[row])} in {member.name} after tick {member.connection.ticks}"
+
+    check_actions(spec.actions, columns, name, any_float=member.takes_any_float)
+    masked = apply_masks(spec.actions, columns, take_rows(table.masks, ids), on_masked, name) if table.masks else 0
+    step.actions.append(Actions(behavior, None if len(ids) == spec.capacity else ids, columns))
+    return masked
+
+
+def _miscounted(spec: BehaviorSpec, columns: list[Array], wanted: str) -> InvalidActionError:
+    return InvalidActionError(
+        f"there are {len(columns[0])} actions for the behavior {spec.name!r}, not {wanted} (one for each slot). "
+        "The policy is at fault; nothing was sent"
+    )
+
+
+def _require_no_requests(behavior: int, steps: Sequence[tuple[SimulatorHandle, Step]]) -> None:
+    for member, step in steps:
+        if len(ids := member.ledger.answerable(behavior, step.reset)):
+            name = member.ledger.agents[behavior].name(ids[0])
+            raise InvalidActionError(f"{name} in {member.name} asks for an action and has none; nothing was sent")

@@ -1,0 +1,67 @@
+"""What a fleet hands back: the rows that came, and the requests that are open."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+
+from bridge.protocol.ledger.ledger import AnyRows
+from bridge.protocol.rows import AgentRows, ArenaRows
+from bridge.protocol.spec import BehaviorSpec, SimulatorSpec
+from bridge.protocol.tensors import Array
+
+
+@dataclass(slots=True)
+class Update:
+    """All that some simulators reported. Each reward and each ending is in exactly one update."""
+
+    events: list[AnyRows] = field(default_factory=list)
+    """Blocks of rows, in each simulator's order. One agent may be in several: a final row, then a first."""
+    simulators: list[int] = field(default_factory=list)
+    """The simulators that answered, and now wait for a command."""
+    restarted: list[int] = field(default_factory=list)
+    """Those of them that were lost and replaced, so that all their episodes are new."""
+    spec: SimulatorSpec | None = field(default=None, repr=False)
+
+    def agents(self, behavior: str | None = None) -> list[AgentRows]:
+        """The blocks of one behavior's rows, or with None, of all."""
+        if behavior is not None and self.spec is not None:
+            self.spec.behavior_index(behavior)
+        found = [rows for rows in self.events if isinstance(rows, AgentRows)]
+        return [rows for rows in found if behavior in (None, rows.behavior.name)]
+
+    def arenas(self) -> list[ArenaRows]:
+        return [rows for rows in self.events if isinstance(rows, ArenaRows)]
+
+
+@dataclass(slots=True)
+class Snapshot:
+    """Agents of one behavior as they last reported, in ascending order of id. The arrays are copies."""
+
+    behavior: BehaviorSpec
+    ids: Array
+    columns: list[Array]
+    mask_columns: list[Array]
+    steps: Array
+    """The actions that each has taken in this episode; 0 at its start."""
+    asking: Array
+    live: Array
+    """True where the slot holds an agent whose episode is under way."""
+
+    def __len__(self) -> int:
+        return len(self.ids)
+
+    @property
+    def observations(self) -> Any:
+        return self.behavior.observations.nest(self.columns)
+
+    @property
+    def masks(self) -> Any:
+        """int8, 1 where an action is allowed; None if the behavior has no masks."""
+        return self.behavior.actions.nest_masks(self.mask_columns) if self.mask_columns else None
+
+
+def join_columns(parts: Sequence[Sequence[Array]]) -> list[Array]:
+    """Several simulators' columns as one list of columns. A single part is not copied."""
+    return list(parts[0]) if len(parts) == 1 else [np.concatenate(arrays) for arrays in zip(*parts, strict=True)]

@@ -1,0 +1,221 @@
+"""Frames as ticks, with every count, shape, dtype and id checked against the spec."""
+
+import math
+from collections.abc import Sequence
+
+import numpy as np
+
+from bridge.errors import ProtocolError
+from bridge.protocol.codec.envelopes import Plans, tick_numbers
+from bridge.protocol.codec.frames import (
+    MAX_CACHED_MESSAGE_BYTES,
+    behavior_at,
+    checked_ids,
+    column_readers,
+    ids_reader,
+    read_all,
+    remember,
+)
+from bridge.protocol.events import (
+    AgentsAdded,
+    AgentsRemoved,
+    AgentsReset,
+    ArenaBatch,
+    ArenasReset,
+    Batch,
+    Completion,
+    Event,
+    Tick,
+)
+from bridge.protocol.generated import bridge_pb2 as pb
+from bridge.protocol.info import Info, InfoColumn, objects
+from bridge.protocol.limits import MAX_NESTING, Limits
+from bridge.protocol.spec import ArenaSpec, BehaviorSpec, SimulatorSpec
+from bridge.protocol.tensors import BOOL, FLOAT64, UINT8, Array, Budget, Bytes, TensorReader
+from bridge.protocol.values import decode_value
+
+_LAST_COMPLETION = int(max(Completion))
+# A message that comes again unpacks to as many bytes as it did the first time.
+_ALREADY_SPENT = Budget(math.inf)
+
+
+class TickDecoder:
+    """Decodes one simulator's ticks. A tick or a batch whose message was seen before is not checked again."""
+
+    def __init__(self, spec: SimulatorSpec, limits: Limits) -> None:
+        self._spec = spec
+        self._limits = limits
+        self._readers: dict[bytes, _BatchReader] = {}
+        self._plans = Plans[tuple[float, list[_BatchReader]]]()
+        self._last_readers: list[_BatchReader] = []
+
+    def recall(self, message: bytes, attachment: Bytes, number: int) -> Tick | None:
+        """The tick with this number, if its message is otherwise one that was given to `memorise`."""
+        if (plan := self._plans.find(message, tick_numbers(number, number))) is None:
+            return None
+        tick = Tick([], plan[0], number, number)
+        for reader in plan[1]:
+            tick.events.append(reader.read(attachment, _ALREADY_SPENT))
+        return tick
+
+    def memorise(self, message: bytes, tick: Tick) -> None:
+        """Keep the message of the tick that was just decoded, if it has only batches."""
+        if 0 < len(self._last_readers) == len(tick.events):
+            self._plans.keep(message, tick_numbers(tick.number, tick.command), (tick.elapsed, self._last_readers))
+
+    def decode(self, message: pb.Tick, attachment: Bytes, message_bytes: int) -> Tick:
+        tick = Tick([], message.elapsed, message.number, message.command)
+        if not 0 <= tick.elapsed < math.inf:
+            raise ProtocolError(f"elapsed is {tick.elapsed}; it must be finite and not negative")
+        budget, self._last_readers = Budget(self._limits.max_frame_bytes), []
+        may_recur = bool(attachment) and message_bytes <= MAX_CACHED_MESSAGE_BYTES
+        for event in message.events[:]:
+            if (kind := event.WhichOneof("kind")) == "batch":
+                reader = self._reader(event.batch, may_recur)
+                budget.spend(reader.nbytes, "a batch")
+                tick.events.append(reader.read(attachment, budget))
+            elif kind is not None:
+                tick.events.append(self._event(kind, event, attachment, budget))
+        if not tick.events:
+            tick.pictures = [decode_value(picture, attachment, budget) for picture in message.pictures]
+        return tick
+
+    def _reader(self, message: pb.Batch, may_recur: bool) -> "_BatchReader":
+        key = message.SerializeToString() if may_recur else b""
+        if (reader := self._readers.get(key)) is None:
+            behavior = behavior_at(self._spec, message.behavior)
+            try:
+                reader = _BatchReader(message, behavior)
+            except ProtocolError as error:
+                raise _in_batch(behavior, error) from None
+            if key:
+                remember(self._readers, key, reader)
+        if key:
+            self._last_readers.append(reader)
+        return reader
+
+    def _event(self, kind: str, event: pb.Event, attachment: Bytes, budget: Budget) -> Event:
+        if kind in ("arenas_reset", "arena_batch"):
+            if (arenas := self._spec.arenas) is None:
+                raise ProtocolError(f"the tick has an {kind} event, but Hello declared no arenas")
+            if kind == "arenas_reset":
+                return ArenasReset(checked_ids(event.arenas_reset.ids, arenas.count))
+            return _arena_batch(event.arena_batch, arenas, attachment, budget)
+        message = getattr(event, kind)
+        behavior = behavior_at(self._spec, message.behavior)
+        ids = checked_ids(message.ids, behavior.capacity)
+        if kind == "agents_added":
+            return AgentsAdded(message.behavior, ids)
+        rewards = _one_each(message.rewards, ids, f"{kind}.rewards")
+        if kind == "agents_reset":
+            return AgentsReset(message.behavior, ids, rewards)
+        completions = _one_each(message.completions, ids, f"{kind}.completions")
+        checked = None if completions is None else _checked_completions(completions).astype(UINT8)
+        return AgentsRemoved(message.behavior, ids, rewards, checked)
+
+
+class _BatchReader:
+    def __init__(self, message: pb.Batch, behavior: BehaviorSpec) -> None:
+        count, actions = message.count, behavior.actions
+        self._behavior = behavior
+        self._index = message.behavior
+        self._ids = ids_reader(message, behavior.capacity)
+        leaves = behavior.observations.leaves
+        self._observations = column_readers(message.observations, leaves, count, "observation")
+        self._rewards = TensorReader(message.rewards, "rewards", FLOAT64, (count,))
+        self._completions = TensorReader(message.completions, "completions", UINT8, (count,))
+        self._deciding = _flags(message, "deciding", count)
+        maskable = actions.maskable if behavior.has_masks else ()
+        self._masks = column_readers(message.masks, maskable, count, "mask", masks=True)
+        applied = actions.leaves if message.actions else ()
+        self._actions = column_readers(message.actions, applied, count, "action")
+        self._info = [_InfoReader(column, count) for column in message.info]
+        tensors = (*self._observations, self._rewards, *self._masks, *self._actions)
+        self.nbytes = sum(reader.nbytes for reader in tensors)
+        self._has_extras = bool(self._deciding or self._masks or self._info or self._actions)
+
+    def read(self, attachment: Bytes, budget: Budget) -> Batch:
+        try:
+            batch = Batch(
+                self._index,
+                None if self._ids is None else checked_ids(self._ids.read(attachment), self._behavior.capacity),
+                read_all(self._observations, attachment),
+                self._rewards.read(attachment),
+                _checked_completions(self._completions.read(attachment)),
+                None,
+                [],
+                {},
+                [],
+            )
+            if self._has_extras:
+                batch.deciding = None if self._deciding is None else self._deciding.read(attachment)
+                batch.masks, batch.actions = read_all(self._masks, attachment), read_all(self._actions, attachment)
+                batch.info = _read_info(self._info, attachment, budget)
+        except ProtocolError as error:
+            raise _in_batch(self._behavior, error) from None
+        return batch
+
+
+def _in_batch(behavior: BehaviorSpec, error: ProtocolError) -> ProtocolError:
+    return type(error)(f"in a batch of behavior {behavior.name!r}, {error}")
+
+
+class _InfoReader:
+    def __init__(self, message: pb.InfoColumn, count: int) -> None:
+        self.path = tuple(message.path)
+        self._field = f"info {self.path!r:.200}"
+        if not 0 < len(self.path) <= MAX_NESTING:
+            raise ProtocolError(f"{self._field} must have a path of 1 to {MAX_NESTING} keys")
+        self._tensor = TensorReader(message.tensor, self._field) if message.HasField("tensor") else None
+        self._values = list(message.values)
+        self._present = _flags(message, "present", count)
+        shape = (len(self._values),) if self._tensor is None else self._tensor.shape
+        if shape[:1] != (count,):
+            raise ProtocolError(f"{self._field} has shape {shape}, but the batch has {count} rows")
+
+    def read(self, attachment: Bytes, budget: Budget) -> InfoColumn:
+        present = None if self._present is None else self._present.read(attachment)
+        if self._tensor is None:
+            return InfoColumn(objects([decode_value(v, attachment, budget) for v in self._values]), present)
+        budget.spend(self._tensor.nbytes + self._tensor.shape[0], self._field)
+        return InfoColumn(self._tensor.read(attachment), present)
+
+
+def _read_info(readers: Sequence[_InfoReader], attachment: Bytes, budget: Budget) -> Info:
+    return {reader.path: reader.read(attachment, budget) for reader in readers}
+
+
+def _arena_batch(message: pb.ArenaBatch, arenas: ArenaSpec, attachment: Bytes, budget: Budget) -> ArenaBatch:
+    count, ids = message.count, ids_reader(message, arenas.count)
+    states = column_readers(message.states, arenas.states.leaves if arenas.states else (), count, "state")
+    shape = (count, len(arenas.teams))
+    budget.spend(sum(reader.nbytes for reader in states) + 8 * math.prod(shape), "an arena batch")
+    return ArenaBatch(
+        np.arange(count) if ids is None else checked_ids(ids.read(attachment), arenas.count),
+        read_all(states, attachment),
+        TensorReader(message.team_rewards, "team_rewards", FLOAT64, shape).read(attachment)
+        if message.HasField("team_rewards")
+        else np.zeros(shape),
+        _checked_completions(
+            TensorReader(message.completions, "the arenas' completions", UINT8, (count,)).read(attachment)
+        ),
+        _read_info([_InfoReader(column, count) for column in message.info], attachment, budget),
+    )
+
+
+def _flags(message: pb.Batch | pb.InfoColumn, name: str, count: int) -> TensorReader | None:
+    return TensorReader(getattr(message, name), name, BOOL, (count,)) if message.HasField(name) else None
+
+
+def _one_each(values: Sequence[float], ids: Array, field: str) -> Array | None:
+    if values and len(values) != len(ids):
+        raise ProtocolError(f"{field} has {len(values)} values for {len(ids)} ids")
+    return np.array(values[:]) if values else None
+
+
+def _checked_completions(completions: Array) -> Array:
+    if len(completions) and completions.item(row := completions.argmax()) > _LAST_COMPLETION:
+        raise ProtocolError(
+            f"the completion in row {row} is {completions[row]}; use 0 (running), 1 (terminated) or 2 (truncated)"
+        )
+    return completions

@@ -1,0 +1,164 @@
+"""The ledger's rules for the agents of one behavior."""
+
+import numpy as np
+
+from bridge.errors import ProtocolError
+from bridge.protocol.episodes import Index, constant
+from bridge.protocol.events import AgentsRemoved, Batch, Completion, combine
+from bridge.protocol.info import Info, InfoColumn
+from bridge.protocol.ledger.episode_table import EpisodeTable, Rules
+from bridge.protocol.rows import AgentRows, EndReason, note_reason
+from bridge.protocol.spec import ArenaSpec, BehaviorSpec
+from bridge.protocol.tensors import Array, all_true, any_ending, any_true
+from bridge.protocol.validity import find_fault, rows_with
+
+
+class AgentTable(EpisodeTable):
+    """Turns one behavior's events into rows, and keeps each agent's last observation and mask."""
+
+    def __init__(self, spec: BehaviorSpec, arenas: ArenaSpec | None, rules: Rules) -> None:
+        capacity = spec.capacity
+        super().__init__(np.zeros(capacity), spec.observations.zeros(capacity), rules, spec.agent_name)
+        self.spec = spec
+        maskable = spec.actions.maskable if spec.has_masks else ()
+        self.masks = [np.ones((capacity, leaf.mask_size), np.bool_) for leaf in maskable]
+        seats = () if arenas is None else arenas.seats(spec.name)
+        self.seats = len(seats)
+        self.seated = 0 if arenas is None else arenas.count * len(seats)
+        """Slots below this are in arenas; the others are on their own."""
+        self._teams = [] if arenas is None else [arenas.teams.index(seat.team) for seat in seats]
+        self._team_rewards = np.zeros(capacity) if seats else None
+        self.owes_ending = np.zeros(capacity, np.bool_)
+        """Somebody waits for this episode's final row, even if it has had no other."""
+        self._none = constant(np.zeros(capacity, np.bool_))
+        self._all = constant(np.ones(capacity, np.bool_))
+
+    def members(self, arenas: Array) -> Array:
+        """The slots of these arenas, arena by arena."""
+        return np.asarray(arenas[:, None] * self.seats + np.arange(self.seats)).ravel()
+
+    def any_in_each_arena(self, flags: Array) -> Array:
+        """For each arena, whether the flag of any of its slots is set."""
+        return np.asarray(flags[: self.seated].reshape(-1, self.seats).any(axis=1))
+
+    def begin(self, ids: Array) -> None:
+        super().begin(ids)
+        self.owes_ending[ids] = False
+        if self._team_rewards is not None:
+            self._team_rewards[ids] = 0
+
+    def add(self, ids: Array) -> None:
+        if (taken := ids[self.episodes.present[ids]]).size:
+            raise ProtocolError(f"{self.name(taken[0])} is added, but is there already")
+        self.begin(ids)
+
+    def remove(self, event: AgentsRemoved) -> AgentRows | None:
+        self._require_present(event.ids, "removed")
+        rows = self.cut(event.ids, EndReason.REMOVED, event.rewards, event.completions)
+        self.episodes.remove(event.ids)
+        self.ended_by_server[event.ids] = self._reset_owed[event.ids] = False
+        return rows
+
+    def restart(self, ids: Array, rewards: Array | None = None) -> AgentRows | None:
+        self._require_present(ids, "reset")
+        rows = self.cut(ids, EndReason.RESET_BY_SIMULATOR, rewards)
+        self.begin(ids)
+        return rows
+
+    def _require_present(self, ids: Array, what: str) -> None:
+        if not all_true(present := self.episodes.present[ids]):
+            raise ProtocolError(f"{self.name(ids[present.argmin()])} is {what}, but was not added")
+
+    def share(self, arenas: Array, team_rewards: Array) -> None:
+        """Credit the live members of these arenas with their teams' rewards."""
+        if self._team_rewards is not None:
+            members = self.members(arenas)
+            self._team_rewards[members] += team_rewards[:, self._teams].ravel() * self.episodes.live[members]
+
+    def record(self, batch: Batch) -> AgentRows | None:
+        """Apply a batch. The rows that come back share its arrays."""
+        episodes, count = self.episodes, len(batch.rewards)
+        index: Index = slice(0, count) if batch.ids is None else batch.ids
+        is_whole = batch.ids is None and count == episodes.capacity
+        ids = episodes.every_id if is_whole else episodes.every_id[index]
+        own = completions = batch.completions
+        if episodes.steady:
+            first = self._none if is_whole else self._none[:count]
+        elif (kept := self._live_rows(ids, index, own)) is not None:
+            return self.record(batch.take(kept))
+        else:
+            first = episodes.unseen[index].copy()
+            if any_ending(episodes.imposed):
+                completions = combine(own, episodes.imposed[index])
+        if not count:
+            return None
+        if fault := find_fault(batch.rewards, self.spec.observations.leaves, batch.observations, "observation"):
+            completions = self._blank(fault, ids, batch.observations, batch.rewards, completions)
+            note_reason(batch.info, EndReason.INVALID_VALUE, fault.rows)
+        if batch.actions:
+            for leaf, applied in zip(self.spec.actions.leaves, batch.actions, strict=True):
+                batch.info[("applied_action", *leaf.path)] = InfoColumn(applied)
+        rows = self._rows(ids, index, batch, completions, first)
+        rows.is_complete = is_whole and batch.deciding is None
+        for place, column in enumerate(batch.observations):
+            self.columns[place][index] = column
+        if batch.masks:
+            for kept_mask, mask in zip(self.masks, batch.masks, strict=True):
+                kept_mask[index] = mask
+            self._check_masks(rows)
+        ended = None if rows.totals is None else rows.ended
+        if ended is not None and completions is not own:
+            self.ended_by_server[index] = ended > own
+        episodes.record(index, ended, batch.deciding)
+        return rows
+
+    def _rows(self, ids: Array, index: Index, batch: Batch, completions: Array, first: Array) -> AgentRows:
+        asking = self._all[: len(ids)] if batch.deciding is None else batch.deciding
+        earned, team_rewards, totals = batch.rewards, None, None
+        if self._team_rewards is not None:
+            earned = earned + (team_rewards := self._team_rewards[index].copy())
+            self._team_rewards[index] = 0
+        self.returns[index] += earned
+        if any_ending(completions):
+            totals, asking = self.totals(index), asking > completions.astype(np.bool_)
+        own = (self.spec, batch.rewards, team_rewards, asking, batch.masks, batch.actions)
+        return AgentRows(ids, batch.observations, completions, first, batch.info, totals, *own)
+
+    def _check_masks(self, rows: AgentRows) -> None:
+        for leaf, mask in zip(self.spec.actions.maskable, rows.mask_columns, strict=True):
+            allows_any = np.logical_or.reduceat(mask, leaf.mask_offsets, axis=1)
+            if not allows_any.all() and (stuck := rows.ids[rows_with(~allows_any) & rows.asking]).size:
+                raise ProtocolError(
+                    f"{self.name(stuck[0])} asks for a decision, but its {leaf.field('mask')} allows no action"
+                )
+
+    def cut(
+        self, ids: Array, reason: EndReason, rewards: Array | None = None, completions: Array | None = None
+    ) -> AgentRows | None:
+        """End the live episodes among these on their last observations."""
+        episodes = self.episodes
+        if not any_true(live := episodes.live[ids]):
+            return None
+        rewards = np.zeros(len(ids)) if rewards is None else rewards
+        own = np.zeros(len(ids), np.uint8) if completions is None else completions
+        # An episode that nobody saw, and in which nothing happened, has no ending to deliver.
+        happened = ~episodes.unseen[ids] | (rewards != 0) | (own != 0) | self.owes_ending[ids]
+        if self._team_rewards is not None:
+            happened |= self._team_rewards[ids] != 0
+        kept = live & happened
+        rows = self._final_rows(ids[kept], reason, rewards[kept], own[kept]) if kept.any() else None
+        episodes.end(ids)
+        return rows
+
+    def _final_rows(self, ids: Array, reason: EndReason, rewards: Array, own: Array) -> AgentRows:
+        completions = combine(own, self.episodes.imposed[ids])
+        info: Info = {}
+        note_reason(info, reason, completions == 0)
+        completions[completions == 0] = Completion.TRUNCATED
+        if fault := find_fault(rewards, (), (), ""):
+            self._tolerate(fault, ids)
+            rewards[fault.rows], completions[fault.rows] = 0, Completion.TRUNCATED
+            note_reason(info, EndReason.INVALID_VALUE, fault.rows)
+        masks = [mask[ids] for mask in self.masks]
+        batch = Batch(0, ids, self.last_columns(ids), rewards, completions, masks=masks, info=info)
+        return self._rows(ids, ids, batch, completions, self.episodes.unseen[ids])

@@ -1,0 +1,131 @@
+"""What the server keeps for agents and for arenas alike: episodes, returns, last rows and limits."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Literal
+
+import numpy as np
+
+from bridge.errors import InvalidValueError, ProtocolError
+from bridge.protocol.episodes import Episodes, Index, Totals
+from bridge.protocol.events import Completion
+from bridge.protocol.tensors import Array, all_true, any_true
+from bridge.protocol.validity import Fault
+
+# Sums of step durations fall a rounding error short of the limit that they are meant to meet.
+_TIME_TOLERANCE = 1 - 1e-9
+
+
+@dataclass(frozen=True)
+class Rules:
+    """The limits on an episode, and what to do about an invalid value."""
+
+    max_steps: int | None = None
+    max_seconds: float | None = None
+    on_invalid: Literal["error", "truncate"] = "error"
+
+
+class EpisodeTable:
+    """Episodes as the server sees them.
+
+    The server can end an episode before the simulator knows (a reset or a limit that it asked for, an
+    invalid value). Such a slot is *overdue*: its ending is delivered, and its further rows are dropped.
+    """
+
+    def __init__(self, returns: Array, columns: list[Array], rules: Rules, name: Callable[[int], str]) -> None:
+        self.episodes = Episodes(len(returns))
+        self.returns = returns
+        self.columns = columns
+        self.name = name
+        self.invalid_values = 0
+        self.ended_by_server = np.zeros(len(returns), np.bool_)
+        # Left out of autoreset until it is reset by name.
+        self.parked = np.zeros(len(returns), np.bool_)
+        self._reset_owed = np.zeros(len(returns), np.bool_)
+        self._rules = rules
+
+    def clear(self) -> None:
+        self.episodes.clear()
+        self.ended_by_server[:] = self.parked[:] = self._reset_owed[:] = False
+
+    def begin(self, ids: Array) -> None:
+        self.episodes.begin(ids)
+        self.returns[ids] = self.ended_by_server[ids] = self.parked[ids] = self._reset_owed[ids] = 0
+
+    def abandon(self, ids: Array) -> None:
+        """Drop these episodes with no ending, because the server's user asked for that."""
+        if any_true(live := self.episodes.live[ids]):
+            self.ended_by_server[ids] |= live
+            self.episodes.end(ids)
+
+    def expect_reset(self, ids: Array) -> None:
+        self.abandon(ids)
+        self._reset_owed[ids] = True
+
+    def check_resets_done(self) -> None:
+        if any_true(self._reset_owed):
+            name = self.name(int(self._reset_owed.argmax()))
+            raise ProtocolError(f"the command asked to reset {name}, and the tick has no reset event for it")
+
+    def awaiting_reset(self) -> Array:
+        ended = self.episodes.ended()
+        return ended[~self.parked[ended]] if any_true(self.parked) else ended
+
+    def needs_truncate(self) -> Array:
+        """The overdue ids that no reset is on its way to, so that a step must truncate them."""
+        return (self.ended_by_server > self._reset_owed).nonzero()[0]
+
+    def at_limit(self, step_seconds: float) -> Array | None:
+        """The live ids whose step under way is their last, or None if there are none.
+
+        The last action under a step limit runs until the next decision. Time that is up is named in every step,
+        which cuts that short.
+        """
+        episodes, rules, reached = self.episodes, self._rules, None
+        if rules.max_steps is not None and any_true(spent := episodes.steps >= rules.max_steps):
+            reached = spent > episodes.imposed
+        if rules.max_seconds is not None:
+            late = episodes.seconds >= rules.max_seconds * _TIME_TOLERANCE - step_seconds
+            reached = late if reached is None else reached | late
+        if reached is None or not any_true(reached):
+            return None
+        return (reached & episodes.live).nonzero()[0]
+
+    def totals(self, index: Index) -> Totals:
+        episodes = self.episodes
+        return Totals(episodes.steps[index].copy(), episodes.seconds[index].copy(), self.returns[index].copy())
+
+    def last_columns(self, ids: Array) -> list[Array]:
+        """The last row of each of these episodes; zeros for one that has had none."""
+        columns = [column[ids] for column in self.columns]
+        for column in columns:
+            column[self.episodes.unseen[ids]] = "" if column.dtype.hasobject else 0
+        return columns
+
+    def _live_rows(self, ids: Array, index: Index, completions: Array) -> Array | None:
+        """The positions of the rows to keep, or None for all of them."""
+        live = self.episodes.live[index]
+        if all_true(live):
+            return None
+        if (stray := ids[~live & ~self.ended_by_server[index]]).size:
+            is_there = self.episodes.present[stray[0]]
+            why = "its episode has ended and it was not reset" if is_there else "it was not added"
+            raise ProtocolError(f"{self.name(int(stray[0]))} has a row, but {why}")
+        self.ended_by_server[ids[~live & (completions != 0)]] = False
+        return live.nonzero()[0]
+
+    def _tolerate(self, fault: Fault, ids: Array) -> None:
+        if self._rules.on_invalid == "error":
+            raise InvalidValueError(
+                f"for {self.name(int(ids[fault.row]))}, {fault.problem} "
+                '(on_invalid="truncate" would end only that episode)'
+            )
+        self.invalid_values += int(np.count_nonzero(fault.rows))
+
+    def _blank(self, fault: Fault, ids: Array, columns: list[Array], rewards: Array, ends: Array) -> Array:
+        """Make invalid rows repeat the last valid one and earn nothing. Returns the new completions."""
+        self._tolerate(fault, ids)
+        for column, last in zip(columns, self.last_columns(ids[fault.rows]), strict=True):
+            column[fault.rows] = last
+        rewards[fault.rows] = 0
+        return np.where(fault.rows, np.uint8(Completion.TRUNCATED), ends)

@@ -1,0 +1,111 @@
+"""The server's end of the gRPC lane, with the standard health and reflection services."""
+
+import functools
+import threading
+from collections.abc import Callable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
+from pathlib import Path
+from typing import Any
+from urllib.parse import unquote
+
+from bridge.errors import BridgeError
+from bridge.transport.address import Address
+from bridge.transport.grpc.link import METHOD, SERVICE, QueueLink, grpc, keepalive_options
+from bridge.transport.link import MAX_HANDSHAKES, Greeter, LinkClosedError, ListenSettings
+from bridge.transport.security import WRONG_TOKEN, token_matches
+from bridge.transport.tcp import listen_error
+
+# Room for the attachment's own tag and length.
+_FRAME_OVERHEAD = 8
+_STOP_GRACE = 0.2
+
+
+class GrpcListener(grpc.GenericRpcHandler):
+    def __init__(self, address: Address, settings: ListenSettings, greeter: Greeter) -> None:
+        self._settings = settings
+        self._greeter = greeter
+        options = [
+            ("grpc.so_reuseport", 0),
+            ("grpc.max_receive_message_length", settings.max_frame_bytes + _FRAME_OVERHEAD),
+            ("grpc.http2.min_ping_interval_without_data_ms", 100),
+            ("grpc.http2.max_ping_strikes", 0),
+            *keepalive_options(settings.keepalive),
+        ]
+        if settings.hello_timeout is not None:
+            options.append(("grpc.server_handshake_timeout_ms", int(settings.hello_timeout * 1000)))
+        self._server = grpc.server(
+            _DaemonThreads(),
+            [self],
+            options=options,
+            maximum_concurrent_rpcs=settings.max_connections + MAX_HANDSHAKES,
+        )
+        self._add_standard_services()
+        self.address = Address(address.host, self._bind(address))
+        self._server.start()
+
+    def _add_standard_services(self) -> None:
+        # Imported here because they load gRPC, which must first see the settings in grpc_link.
+        from grpc_health.v1 import health, health_pb2, health_pb2_grpc
+        from grpc_reflection.v1alpha import reflection
+
+        checker = health.HealthServicer()
+        checker.set(SERVICE, health_pb2.HealthCheckResponse.SERVING)
+        health_pb2_grpc.add_HealthServicer_to_server(checker, self._server)
+        names = [SERVICE, health.SERVICE_NAME, reflection.SERVICE_NAME]
+        reflection.enable_server_reflection(names, self._server)
+
+    def _bind(self, address: Address) -> int:
+        try:
+            if (tls := self._settings.tls) is None:
+                return self._server.add_insecure_port(str(address))
+            identity = (Path(tls.key).read_bytes(), Path(tls.certificate).read_bytes())
+            return self._server.add_secure_port(str(address), grpc.ssl_server_credentials([identity]))
+        except RuntimeError:
+            raise listen_error(address, "gRPC", "the port is taken, or the host is not this machine") from None
+
+    def service(self, handler_call_details: grpc.HandlerCallDetails) -> Any:
+        """A handler of its own for each call, because its deserializer is its link's."""
+        if handler_call_details.method != METHOD:
+            return None
+        link = _ServerLink(self._settings.max_frame_bytes)
+        return grpc.stream_stream_rpc_method_handler(functools.partial(self._exchange, link), link.accept)
+
+    def _exchange(self, link: QueueLink, requests: Iterator[bool], context: grpc.ServicerContext) -> Iterator[bytes]:
+        link.peer = peer = unquote(context.peer()).partition(":")[2]
+        authorization = str(dict(context.invocation_metadata()).get("authorization", ""))
+        if not token_matches(self._settings.token, authorization.removeprefix("Bearer ").encode()):
+            self._greeter.note_refused(peer, WRONG_TOKEN)
+            context.abort(grpc.StatusCode.UNAUTHENTICATED, WRONG_TOKEN)
+        # The pump ends the link when the call ends, which also frees this thread.
+        threading.Thread(target=link.pump, args=(requests,), name="envbridge-read", daemon=True).start()
+        threading.Thread(target=self._greeter.greet, args=(link,), daemon=True).start()
+        return link.outgoing()
+
+    def close(self) -> None:
+        self._server.stop(_STOP_GRACE).wait(1)
+
+
+class _ServerLink(QueueLink):
+    def __init__(self, max_frame_bytes: int) -> None:
+        super().__init__("")
+        self._max_frame_bytes = max_frame_bytes
+
+    def _explain(self, error: grpc.RpcError) -> BridgeError:
+        # gRPC tells only the client which of the two it was.
+        return LinkClosedError(f"the connection broke, or a frame was past {self._max_frame_bytes:,} bytes")
+
+
+class _DaemonThreads(ThreadPoolExecutor):
+    """A thread for each call. The stock pool joins its threads at exit, and a stream's never returns."""
+
+    def submit(self, function: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Future[Any]:
+        future: Future[Any] = Future()
+
+        def run() -> None:
+            try:
+                future.set_result(function(*args, **kwargs))
+            except BaseException as error:
+                future.set_exception(error)
+
+        threading.Thread(target=run, name="envbridge-grpc", daemon=True).start()
+        return future
