@@ -23,7 +23,13 @@ if TYPE_CHECKING:
     from bridge.evaluation.results import Evaluation as Evaluation
     from bridge.fleet.fleet import Fleet as Fleet
     from bridge.fleet.selection import Selection as Selection
+    from bridge.fleet.simulator_info import SimulatorInfo as SimulatorInfo
+    from bridge.fleet.update import EpisodeStates as EpisodeStates
+    from bridge.fleet.update import Snapshot as Snapshot
+    from bridge.fleet.update import Update as Update
     from bridge.policies.loading import load_policy as load_policy
+    from bridge.protocol.rows import AgentRows as AgentRows
+    from bridge.protocol.rows import ArenaRows as ArenaRows
     from bridge.server.server import Server as Server
     from bridge.server.stats import Stats as Stats
     from bridge.transport.security import Tls as Tls
@@ -37,6 +43,12 @@ _HOMES = {
     "Evaluation": "bridge.evaluation.results",
     "evaluate": "bridge.evaluation.evaluate",
     "load_policy": "bridge.policies.loading",
+    "AgentRows": "bridge.protocol.rows",
+    "ArenaRows": "bridge.protocol.rows",
+    "EpisodeStates": "bridge.fleet.update",
+    "SimulatorInfo": "bridge.fleet.simulator_info",
+    "Snapshot": "bridge.fleet.update",
+    "Update": "bridge.fleet.update",
     "Fleet": "bridge.fleet.fleet",
     "GymEnv": "bridge.envs.gym_env",
     "Selection": "bridge.fleet.selection",

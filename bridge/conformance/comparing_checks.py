@@ -4,8 +4,8 @@ from bridge.conformance.probe import Probe
 from bridge.conformance.report import Result, failed, passed, skipped, warned
 from bridge.conformance.traces import Trace, are_alike, different_start, trace
 from bridge.protocol.commands import SetParameters, Step
-from bridge.protocol.ledger.ledger import AnyRows
 from bridge.protocol.parameters import Parameter, ParameterValue, default_parameters
+from bridge.protocol.rows import AnyRows
 from bridge.protocol.spec import Capability
 
 _SEEDS = (0, 1, 20, 300)

@@ -9,8 +9,7 @@ from gymnasium import spaces
 
 from bridge.protocol.events import ArenaBatch, Batch, Tick
 from bridge.protocol.layout import Leaf
-from bridge.protocol.ledger.ledger import AnyRows
-from bridge.protocol.rows import AgentRows
+from bridge.protocol.rows import AgentRows, AnyRows
 from bridge.protocol.spec import BehaviorSpec, SimulatorSpec
 from bridge.protocol.tensors import Array
 from bridge.protocol.validity import rows_with

@@ -11,8 +11,7 @@ from bridge.conformance.probe import Probe
 from bridge.conformance.report import Result, failed, passed, skipped, warned
 from bridge.protocol.commands import Reset, Step, Targets
 from bridge.protocol.ledger.episode_table import EpisodeTable
-from bridge.protocol.ledger.ledger import AnyRows
-from bridge.protocol.rows import AgentRows
+from bridge.protocol.rows import AgentRows, AnyRows
 from bridge.protocol.spec import Capability
 from bridge.protocol.tensors import Array
 

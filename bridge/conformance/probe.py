@@ -14,7 +14,8 @@ from bridge.errors import ProtocolError
 from bridge.protocol.commands import Actions, Chosen, Command, Reset, Step, Targets
 from bridge.protocol.events import AgentsRemoved, AgentsReset, ArenasReset, Tick, take_rows
 from bridge.protocol.ledger.episode_table import EpisodeTable, Rules
-from bridge.protocol.ledger.ledger import AnyRows, Ledger
+from bridge.protocol.ledger.ledger import Ledger
+from bridge.protocol.rows import AnyRows
 from bridge.protocol.tensors import FLOAT64, Array
 from bridge.server.connection import Connection
 from bridge.server.timeouts import Timeouts

@@ -4,8 +4,7 @@ import time
 
 from bridge.conformance.probe import Probe
 from bridge.conformance.report import Result, failed, passed, skipped, warned
-from bridge.protocol.ledger.ledger import AnyRows
-from bridge.protocol.rows import END_REASON, AgentRows
+from bridge.protocol.rows import END_REASON, AgentRows, AnyRows
 
 _LONGEST_WAIT = 10.0
 _MARGIN = 0.25

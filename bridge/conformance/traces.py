@@ -6,8 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from bridge.conformance.probe import Probe
-from bridge.protocol.ledger.ledger import AnyRows
-from bridge.protocol.rows import AgentRows
+from bridge.protocol.rows import AgentRows, AnyRows
 from bridge.protocol.tensors import UINT8, Array
 
 # Settling frames in a physics engine can leave this much noise in a start that was seeded correctly.

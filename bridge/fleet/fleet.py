@@ -1,7 +1,8 @@
 """The native batched API: many simulators, stepped as one."""
 
+import contextlib
 import weakref
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any, Literal, get_args
 
 import numpy as np
@@ -15,7 +16,8 @@ from bridge.fleet.handle import SimulatorHandle
 from bridge.fleet.options import checked_autoreset_mode, checked_rules, require_choice
 from bridge.fleet.reset_guard import ResetGuard
 from bridge.fleet.selection import Selection, check_resettable, count_from, divide, seed_everything
-from bridge.fleet.update import Snapshot, Update
+from bridge.fleet.simulator_info import SimulatorInfo
+from bridge.fleet.update import EpisodeStates, Snapshot, Update
 from bridge.fleet.waiting import Waiter
 from bridge.protocol.actions import OnMasked
 from bridge.protocol.commands import Reset, Step, Targets
@@ -26,6 +28,7 @@ from bridge.protocol.values import encode_named
 from bridge.server.launcher import CommandLine
 from bridge.server.server import Server
 from bridge.server.stats import Stats
+from bridge.server.timeouts import Timeouts
 
 
 class Fleet:
@@ -64,6 +67,7 @@ class Fleet:
         max_episode_seconds: float | None = None,
         on_invalid: Literal["error", "truncate"] = "error",
         on_masked: OnMasked = "error",
+        needs_all: bool = True,
         **server_options: Any,
     ) -> None:
         self.autoreset_mode = checked_autoreset_mode(autoreset_mode)
@@ -80,12 +84,15 @@ class Fleet:
         self.server = self._claims.server
         self.members = self._claims.members
         """One for each simulator, with its `spec`, `parameters`, `restarts` and `connection.labels`."""
+        self.simulators: list[SimulatorInfo] = []
+        self._needs_all = needs_all
         self._timer = self.server.step_timers.open(self.members)
         self._close_timer = weakref.finalize(self, self.server.step_timers.close, self._timer)
         self._waiter = Waiter(self._timer)
         try:
             self._claims.parameters.update(parameters or {})
             self._claims.add(self._claims.default_count() if simulators is None else simulators, wait=True)
+            self.simulators += map(SimulatorInfo, self.members)
         except BaseException:
             self.close()
             raise
@@ -116,6 +123,7 @@ class Fleet:
         they are reset at once and a later `recv` has their first rows.
         """
         added = self._claims.add(count, wait=wait)
+        self.simulators += map(SimulatorInfo, added)
         if self._guarded.problem is None:
             for member in added:
                 member.reset(Reset())
@@ -257,6 +265,8 @@ class Fleet:
         """
         self._check_ready()
         self._timer.charge_learner()
+        for member in self.members:
+            member.is_needed = self._needs_all or all(other.is_lost for other in self.members)
         with self._guarded:
             if min_agents is None and timeout is None:
                 return self._waiter.wait_for_all(self.members)
@@ -283,6 +293,50 @@ class Fleet:
         """Every slot of a behavior, as it last reported."""
         index = self.spec.behavior_index(behavior)
         return views.snapshot(index, [(one, one.ledger.agents[index].episodes.every_id) for one in self.members])
+
+    def episodes(self, behavior: str | None = None, simulator: int | None = None) -> EpisodeStates:
+        """Where the episode in each of a behavior's slots stands, in every simulator or in one."""
+        index = self.spec.behavior_index(behavior)
+        handles = self.members if simulator is None else [self._claims.member(simulator)]
+        return views.episode_states([(one.ledger.agents[index].episodes, one.offsets[index]) for one in handles])
+
+    def arena_episodes(self, simulator: int | None = None) -> EpisodeStates:
+        """Where each arena's episode stands, in every simulator or in one."""
+        if self.spec.arenas is None:
+            raise UsageError("the simulators have no arenas")
+        handles = self.members if simulator is None else [self._claims.member(simulator)]
+        return views.episode_states(
+            [(one.ledger.arenas.episodes, one.arena_offset) for one in handles if one.ledger.arenas]
+        )
+
+    def require_endings(self, selection: Selection) -> None:
+        """Give these agents' episodes a final row even if they are dropped before their first."""
+        for member, targets in self._claims.divide_idle(selection).items():
+            for behavior, chosen in targets.agents.items():
+                member.ledger.agents[behavior].owes_ending[chosen.ids] = True
+
+    def tolerate_hangs(self, simulator: int, tolerate: bool) -> None:
+        """Choose whether a simulator that misses a deadline is lost and replaced, or raises an error."""
+        self._claims.member(simulator).may_hang = tolerate
+
+    @property
+    def timeouts(self) -> Timeouts:
+        """The server's deadlines, in seconds."""
+        return self.server.pool.timeouts
+
+    @property
+    def max_restarts(self) -> int:
+        """How many times each simulator may be replaced."""
+        return self.server.pool.max_restarts
+
+    @contextlib.contextmanager
+    def delivering(self) -> Iterator[None]:
+        """Wraps the way from this fleet to a learner. If rows are dropped on it, only a reset can follow."""
+        try:
+            yield
+        except BaseException as error:
+            self.note_failure(error)
+            raise
 
     def ended(self, simulators: Iterable[int] | None = None) -> Selection:
         """The arenas and lone agents that wait for a reset, in simulators that wait for a command."""

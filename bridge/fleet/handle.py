@@ -15,9 +15,9 @@ from bridge.errors import (
 )
 from bridge.protocol.commands import Render, Reset, SetParameters, Step, Targets
 from bridge.protocol.ledger.episode_table import Rules
-from bridge.protocol.ledger.ledger import AnyRows, Ledger
+from bridge.protocol.ledger.ledger import Ledger
 from bridge.protocol.parameters import ParameterValue, default_parameters
-from bridge.protocol.rows import AgentRows
+from bridge.protocol.rows import AgentRows, AnyRows
 from bridge.protocol.spec import Capability, SimulatorSpec
 from bridge.server.connection import INTERRUPTED, Connection
 from bridge.server.pool import Pool
@@ -59,6 +59,8 @@ class SimulatorHandle:
         self.may_hang = False
         """If so, one that misses the deadline of a step or a reset counts as lost, and raises no error."""
         self.was_replaced = False
+        self.was_lost = False
+        self.has_failed = False
         self.slots = sum(behavior.capacity for behavior in self.spec.behaviors)
         self.takes_any_float = Capability.FLOAT64_ACTIONS in self.spec.capabilities
         self._pool = pool
@@ -180,7 +182,7 @@ class SimulatorHandle:
             raise SimulatorExitedError(f"{self._last_words}\nIt quit on purpose, so it is not launched again.")
         if cause != INTERRUPTED:
             self._count_restart()
-        self.is_lost, self._budget = True, None
+        self.is_lost, self._budget, self.was_lost = True, None, True
         if program is not None:
             program.relaunch()
         return self.ledger.lose()

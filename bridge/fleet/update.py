@@ -6,8 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from bridge.protocol.ledger.ledger import AnyRows
-from bridge.protocol.rows import AgentRows, ArenaRows
+from bridge.protocol.events import take_rows
+from bridge.protocol.rows import AgentRows, AnyRows, ArenaRows
 from bridge.protocol.spec import BehaviorSpec, SimulatorSpec
 from bridge.protocol.tensors import Array
 
@@ -23,6 +23,8 @@ class Update:
     restarted: list[int] = field(default_factory=list)
     """Those of them that were lost and replaced, so that all their episodes are new."""
     spec: SimulatorSpec | None = field(default=None, repr=False)
+    lost: list[int] = field(default_factory=list)
+    """The simulators that were lost. The rows that truncate their episodes are here, before any of a replacement."""
 
     def agents(self, behavior: str | None = None) -> list[AgentRows]:
         """The blocks of one behavior's rows, or with None, of all."""
@@ -32,6 +34,7 @@ class Update:
         return [rows for rows in found if behavior in (None, rows.behavior.name)]
 
     def arenas(self) -> list[ArenaRows]:
+        """The blocks of arenas' own rows."""
         return [rows for rows in self.events if isinstance(rows, ArenaRows)]
 
 
@@ -54,12 +57,38 @@ class Snapshot:
 
     @property
     def observations(self) -> Any:
+        """A batch of the behavior's observation space."""
         return self.behavior.observations.nest(self.columns)
 
     @property
     def masks(self) -> Any:
         """int8, 1 where an action is allowed; None if the behavior has no masks."""
         return self.behavior.actions.nest_masks(self.mask_columns) if self.mask_columns else None
+
+    def take(self, rows: Array) -> "Snapshot":
+        """The rows at these positions."""
+        columns = take_rows(self.columns, rows)
+        masks = take_rows(self.mask_columns, rows)
+        return Snapshot(
+            self.behavior, self.ids[rows], columns, masks, self.steps[rows], self.asking[rows], self.live[rows]
+        )
+
+
+@dataclass(slots=True)
+class EpisodeStates:
+    """Where the episode of each of some slots or arenas stands, in ascending order of id. The arrays are copies."""
+
+    ids: Array
+    present: Array
+    """True where there is an agent, whether or not its episode has ended."""
+    live: Array
+    """True where an episode is under way."""
+    asking: Array
+    """True where an agent waits for an action."""
+    steps: Array
+    """The actions taken in the episode."""
+    seconds: Array
+    """The episode's simulated time."""
 
 
 def join_columns(parts: Sequence[Sequence[Array]]) -> list[Array]:

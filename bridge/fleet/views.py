@@ -6,8 +6,9 @@ import numpy as np
 
 from bridge.fleet.handle import SimulatorHandle
 from bridge.fleet.selection import Selection
-from bridge.fleet.update import Snapshot, join_columns
+from bridge.fleet.update import EpisodeStates, Snapshot, join_columns
 from bridge.protocol.commands import Targets
+from bridge.protocol.episodes import Episodes
 from bridge.protocol.events import take_rows
 from bridge.protocol.spec import SimulatorSpec
 from bridge.protocol.tensors import Array
@@ -24,6 +25,15 @@ def snapshot(behavior: int, slots: Sequence[tuple[SimulatorHandle, Array]]) -> S
     spec = slots[0][0].spec.behaviors[behavior]
     leaves = len(spec.observations.leaves)
     return Snapshot(spec, ids, columns[:leaves], columns[leaves:], steps, asking, live)
+
+
+def episode_states(tables: Sequence[tuple[Episodes, int]]) -> EpisodeStates:
+    """From each simulator's episodes, and the fleet's id of its first."""
+    parts = []
+    for episodes, first in tables:
+        own = (episodes.present, episodes.live, episodes.asking, episodes.steps, episodes.seconds)
+        parts.append([episodes.every_id + first, *(column.copy() for column in own)])
+    return EpisodeStates(*join_columns(parts))
 
 
 def ended(spec: SimulatorSpec, members: Sequence[SimulatorHandle]) -> Selection:

@@ -58,6 +58,9 @@ class Waiter:
     def _poll(self, member: SimulatorHandle, timeout: float, update: Update) -> None:
         update.events += member.poll(timeout)
         self._timer.charge_wait(member.connection.arrived)
+        if member.was_lost:
+            member.was_lost = False
+            update.lost.append(member.index)
         if not member.is_busy:
             update.simulators.append(member.index)
             if member.was_replaced:

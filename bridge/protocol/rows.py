@@ -2,7 +2,7 @@
 
 import enum
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, TypeAlias
 
 from bridge.protocol.episodes import Totals
 from bridge.protocol.events import is_terminated, is_truncated
@@ -115,3 +115,6 @@ class ArenaRows(Rows):
     def states(self) -> Any:
         """None if the simulator declared no state space."""
         return None if self.arenas.states is None else self.arenas.states.nest(self.columns)
+
+
+AnyRows: TypeAlias = AgentRows | ArenaRows

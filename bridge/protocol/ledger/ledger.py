@@ -2,7 +2,6 @@
 
 import warnings
 from collections.abc import Iterator
-from typing import TypeAlias
 
 import numpy as np
 
@@ -21,11 +20,9 @@ from bridge.protocol.events import (
 from bridge.protocol.ledger.agent_table import AgentTable
 from bridge.protocol.ledger.arena_table import ArenaTable
 from bridge.protocol.ledger.episode_table import EpisodeTable, Rules
-from bridge.protocol.rows import END_REASON, AgentRows, ArenaRows, EndReason
+from bridge.protocol.rows import END_REASON, AgentRows, AnyRows, EndReason
 from bridge.protocol.spec import SimulatorSpec
 from bridge.protocol.tensors import Array, any_true
-
-AnyRows: TypeAlias = AgentRows | ArenaRows
 
 # Turns may take no time, so a few steps without any mean nothing.
 _TIMELESS_STEPS = 20
