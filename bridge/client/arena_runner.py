@@ -8,6 +8,7 @@ import numpy as np
 from bridge.client.behavior import completion_column
 from bridge.client.behavior_runner import BehaviorRunner, info_columns
 from bridge.client.describe import supplies
+from bridge.client.population import and_not
 from bridge.client.simulator import Simulator
 from bridge.protocol.commands import Chosen
 from bridge.protocol.episodes import Episodes
@@ -30,6 +31,7 @@ class ArenaRunner:
         self._has_info = supplies(simulator, "arena_info")
 
     def abandon(self, arenas: Array) -> None:
+        """Drop the episodes of these arenas and their members, with no final rows."""
         self.episodes.end(arenas)
         for runner in self.runners:
             runner.episodes.end(runner.members(arenas))
@@ -37,16 +39,20 @@ class ArenaRunner:
     def prepare(self, chosen: Chosen, options: Mapping[str, Any]) -> None:
         """Fill every seat, and let the user set the arenas up."""
         for runner in self.runners:
-            members, population = runner.members(chosen.ids), runner.population
+            members = runner.members(chosen.ids)
+            population = runner.population
             population.reset_is_coming[members] = True
-            population.change(AgentsAdded(0, members[~population.occupied[members]]))
+            empty_seats = members[~population.occupied[members]]
+            population.change(AgentsAdded(0, empty_seats))
         self._simulator.reset_arena_batch(chosen.ids, chosen.seed_list(), options)
         self.episodes.begin(chosen.ids)
 
-    def judge(self, events: list[Event]) -> None:
+    def collect_outcomes(self, events: list[Event]) -> None:
         """Add the rows of the arenas that an advance has moved. They go before their members' events."""
-        episodes, simulator = self.episodes, self._simulator
-        if not len(ids := (episodes.live > episodes.unseen).nonzero()[0]):
+        episodes = self.episodes
+        simulator = self._simulator
+        ids = and_not(episodes.live, episodes.unseen).nonzero()[0]
+        if not len(ids):
             return
         rewards = np.zeros((len(ids), len(self._spec.teams)))
         if self._has_team_rewards:
@@ -54,19 +60,26 @@ class ArenaRunner:
         own = completion_column(simulator.arena_completion_batch(ids), len(ids))
         completions = combine(own, episodes.imposed[ids])
         events.append(self._batch(ids, rewards, completions))
-        if (ended := completions.astype(np.bool_)).any():
-            episodes.end(ids[ended])
-            self._just_ended[ids[ended]] = True
+        is_ending = completions.astype(np.bool_)
+        if is_ending.any():
+            ended = ids[is_ending]
+            episodes.end(ended)
+            self._just_ended[ended] = True
             for runner in self.runners:
-                runner.end_with_arenas(ids[ended], completions[ended])
+                runner.end_with_arenas(ended, completions[is_ending])
 
     def hold_latecomers(self, events: list[Event]) -> None:
         """Agents that join an arena that is over wait for its reset."""
         for runner in self.runners:
             runner.flush(events)
             episodes = runner.episodes
-            if not episodes.steady and len(ids := (episodes.unseen > episodes.imposed)[: runner.seated].nonzero()[0]):
-                episodes.end(ids[~self.episodes.live[ids // runner.seats]])
+            if episodes.steady:
+                continue
+            # One with an imposed completion was there when the arena ended, and is owed a final row.
+            newcomers = and_not(episodes.unseen, episodes.imposed)[: runner.seated].nonzero()[0]
+            if len(newcomers):
+                is_in_time = self.episodes.live[newcomers // runner.seats]
+                episodes.end(newcomers[~is_in_time])
 
     def take_ended(self) -> Array:
         """The arenas that have ended since the last call."""
@@ -75,15 +88,20 @@ class ArenaRunner:
         return ids
 
     def report_first(self, events: list[Event]) -> None:
-        if len(ids := self.episodes.unseen.nonzero()[0]):
+        """Add the first row of each arena that has had none."""
+        ids = self.episodes.unseen.nonzero()[0]
+        if len(ids):
             rewards = np.zeros((len(ids), len(self._spec.teams)))
             events.append(self._batch(ids, rewards, np.zeros(len(ids), np.uint8)))
             self.episodes.record(ids, None, None)
 
     def _batch(self, ids: Array, rewards: Array, completions: Array) -> ArenaBatch:
-        batch, simulator = ArenaBatch(ids, [], rewards, completions), self._simulator
-        if (layout := self._spec.states) is not None:
+        simulator = self._simulator
+        batch = ArenaBatch(ids, [], rewards, completions)
+        layout = self._spec.states
+        if layout is not None:
             states = layout.columns(simulator.arena_state_batch(ids), len(ids), "the state")
+            # The array may be the user's own, which a reset in this tick would change.
             batch.states = [column.copy() for column in states]
         if self._has_info:
             batch.info = info_columns(simulator.arena_info_batch(ids), len(ids))

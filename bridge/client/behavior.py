@@ -154,7 +154,7 @@ class Behavior:
 
     def has_reward(self, agent: int) -> bool:
         """Whether a reward was asked for yet in the agent's episode."""
-        return self._has_history(agent) and bool(self._population.judged[agent])
+        return self._has_history(agent) and bool(self._population.has_outcome[agent])
 
     def has_completion(self, agent: int) -> bool:
         """Whether a completion was asked for yet in the agent's episode."""

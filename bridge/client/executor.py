@@ -10,6 +10,7 @@ import numpy as np
 from bridge.client.arena_runner import ArenaRunner
 from bridge.client.behavior_runner import BehaviorRunner
 from bridge.client.describe import behaviors_of, describe
+from bridge.client.population import and_not
 from bridge.client.simulator import Simulator
 from bridge.errors import UsageError
 from bridge.protocol.commands import (
@@ -34,7 +35,8 @@ class CommandExecutor:
 
     def __init__(self, simulator: Simulator) -> None:
         self.simulator = simulator
-        self.spec = spec = describe(simulator)
+        spec = describe(simulator)
+        self.spec = spec
         self._runners = [
             BehaviorRunner(behavior, index, spec) for index, behavior in enumerate(behaviors_of(simulator))
         ]
@@ -46,7 +48,9 @@ class CommandExecutor:
         self._is_demonstrating = False
 
     def apply(self, command: Command) -> Tick:
-        self._tick = tick = Tick([])
+        """Carry out one command, and return the tick that answers it."""
+        tick = Tick([])
+        self._tick = tick
         match command:
             case Step():
                 if command.demonstration or self._is_demonstrating:
@@ -77,7 +81,9 @@ class CommandExecutor:
         for runner in self._runners:
             if not step.demonstration:
                 runner.played = None
-            elif actions := runner.ask_player(step.reset or Targets()):
+                continue
+            actions = runner.ask_player(step.reset or Targets())
+            if actions is not None:
                 step.actions.append(actions)
 
     def _step(self, step: Step) -> None:
@@ -85,6 +91,7 @@ class CommandExecutor:
             runner.population.fresh.fill(False)
             runner.flush(self._tick.events)
         if self._arenas is not None:
+            # Forget the endings of earlier ticks: only this tick's are restarted.
             self._arenas.take_ended()
         if step.reset:
             self._abandon(step.reset)
@@ -93,11 +100,13 @@ class CommandExecutor:
         for actions in step.actions:
             self._runners[actions.behavior].act(actions)
         self._advance()
+        # Resets come after the advance, so that no time passes in a new episode before its first row.
         if step.reset:
-            self._settle_after(step.reset)
+            self._reset_and_settle(step.reset)
         self._finish(restart=step.restart)
 
     def _abandon(self, targets: Targets) -> None:
+        """Drop the episodes that are about to be reset. They get no action and no final row."""
         for index, chosen in targets.agents.items():
             self._runners[index].episodes.end(chosen.ids)
         if targets.arenas is not None and self._arenas is not None:
@@ -112,7 +121,9 @@ class CommandExecutor:
             self._arenas.episodes.impose(targets.arenas.ids)
 
     def _advance(self) -> None:
-        events, seconds = self._tick.events, self.simulator.advance()
+        """Let one step of time pass, and collect the rewards and completions that it brought."""
+        events = self._tick.events
+        seconds = self.simulator.advance()
         if seconds is None:
             seconds = self.spec.step_duration
         elif not (isinstance(seconds, float | Real) and 0 <= seconds < math.inf):
@@ -121,16 +132,18 @@ class CommandExecutor:
             self._tick.elapsed += float(seconds)
             for runner in self._runners:
                 runner.episodes.pass_time(seconds)
+        # Arenas go first, because a team's reward goes to the members that are alive when it arrives.
         if self._arenas is not None:
-            self._arenas.judge(events)
+            self._arenas.collect_outcomes(events)
         for runner in self._runners:
-            runner.judge(events)
+            runner.collect_outcomes(events)
 
-    def _settle_after(self, targets: Targets) -> None:
+    def _reset_and_settle(self, targets: Targets) -> None:
         self._reset(targets, {})
         self._settle()
 
     def _settle(self) -> None:
+        """Advance with no new actions after a reset. Episodes that were already running may end meanwhile."""
         for _ in range(self.simulator.settling_steps):
             for runner in self._runners:
                 self._were_live[runner.index] = runner.episodes.live | self._were_live.get(runner.index, False)
@@ -138,9 +151,13 @@ class CommandExecutor:
             self._advance()
 
     def _finish(self, *, restart: bool) -> None:
-        # New episodes are not judged in the tick that begins them, so this ends.
-        while restart and (ended := self._report_endings()):
-            self._settle_after(ended)
+        """Restart what has ended, if asked to, and add the rows that close the tick."""
+        # An episode cannot end in the tick that begins it, so this loop stops.
+        while restart:
+            ended = self._report_endings()
+            if not ended:
+                break
+            self._reset_and_settle(ended)
         self._were_live.clear()
         if self._arenas is not None:
             self._arenas.report_first(self._tick.events)
@@ -162,7 +179,8 @@ class CommandExecutor:
                 continue
             was_live = runner.episodes.live | self._were_live.get(runner.index, False)
             runner.report(self._tick.events, only_final=True, copy=True)
-            ids = ((was_live & runner.episodes.present) > runner.episodes.live).nonzero()[0]
+            ids = and_not(was_live & runner.episodes.present, runner.episodes.live).nonzero()[0]
+            # A member of an arena waits for the arena's reset.
             ended.add_agents(runner.index, ids[ids >= runner.seated])
         if self._arenas is not None:
             ended.add_arenas(self._arenas.take_ended())
@@ -186,7 +204,8 @@ class CommandExecutor:
         for index, chosen in targets.agents.items():
             runner = self._runners[index]
             runner.flush(events)
-            if len(ids := chosen.ids[runner.episodes.present[chosen.ids]]):
+            ids = chosen.ids[runner.episodes.present[chosen.ids]]
+            if len(ids):
                 events.append(AgentsReset(index, ids))
                 self._begin(runner, chosen, options)
 
@@ -203,10 +222,12 @@ class CommandExecutor:
             arenas = _seeded(self._arenas.episodes.capacity, reset.targets.arenas)
             self._arenas.prepare(arenas, reset.options)
         for runner in self._runners:
+            # The server has forgotten every agent, so it needs only to hear who is there now.
             runner.population.changes.clear()
             runner.episodes.clear()
             runner.episodes.present[:] = runner.population.occupied
-            if len(ids := runner.behavior.agent_ids):
+            ids = runner.behavior.agent_ids
+            if len(ids):
                 self._tick.events.append(AgentsAdded(runner.index, ids))
         for runner in self._runners:
             slots = _seeded(runner.spec.capacity, reset.targets.agents.get(runner.index))
@@ -219,7 +240,8 @@ class CommandExecutor:
         # Another behavior's reset may have added some.
         runner.flush(self._tick.events)
         runner.population.reset_is_coming[chosen.ids] = False
-        if not all_true(present := runner.episodes.present[chosen.ids]):
+        present = runner.episodes.present[chosen.ids]
+        if not all_true(present):
             chosen = chosen.where(present)
         if len(chosen.ids):
             runner.population.begin(chosen.ids)
@@ -236,7 +258,9 @@ def _seeded(count: int, given: Chosen | None) -> Chosen:
 
 def _member_seeds(runner: BehaviorRunner, arenas: Chosen) -> Chosen:
     """Seat j of an arena gets the arena's seed + j."""
+    members = runner.members(arenas.ids)
     if arenas.seeds is None:
-        return Chosen(runner.members(arenas.ids))
-    seeds: Array = (arenas.seeds[:, None] + np.arange(runner.seats)) & MAX_SEED
-    return Chosen(runner.members(arenas.ids), np.where(arenas.seeds[:, None] < 0, NO_SEED, seeds).ravel())
+        return Chosen(members)
+    arena_seeds = arenas.seeds[:, None]
+    seeds: Array = (arena_seeds + np.arange(runner.seats)) & MAX_SEED
+    return Chosen(members, np.where(arena_seeds < 0, NO_SEED, seeds).ravel())

@@ -11,6 +11,9 @@ from bridge.protocol.tensors import Array
 
 Change = AgentsAdded | AgentsRemoved | AgentsReset
 
+and_not = np.greater
+"""`flags & ~others`, in one pass over the arrays instead of two."""
+
 
 class Population:
     """The user may add and remove agents inside any callback, even one that is looping over them.
@@ -26,30 +29,36 @@ class Population:
         self.name = name
         self.episodes = Episodes(capacity)
         self.occupied = self.episodes.every_id < (capacity if initial is None else initial)
+        # Made by the user and not flushed yet. Their `behavior` is a placeholder until then.
         self.changes: list[Change] = []
         # Earned since the last row.
         self.owed = np.zeros(capacity)
+        # Nothing is owed to anybody, so the next rewards can be stored instead of added.
         self._is_paid_up = True
         self.last_rewards = np.zeros(capacity)
         self.completions = np.zeros(capacity, np.uint8)
         # A reward and a completion were asked for in this episode.
-        self.judged = np.zeros(capacity, np.bool_)
+        self.has_outcome = np.zeros(capacity, np.bool_)
         # Began in this tick, so that it has earned nothing yet.
         self.fresh = np.zeros(capacity, np.bool_)
         # The bridge is about to call reset for it, so adding it need not.
         self.reset_is_coming = np.ones(capacity, np.bool_)
 
     def checked(self, agents: Array | Sequence[int], *, occupied: bool) -> Array:
+        """The user's ids as an array. Each slot must be filled if `occupied`, and otherwise empty."""
         ids = np.asarray(agents) if len(agents) else np.zeros(0, np.intp)
         if ids.ndim != 1 or ids.dtype.kind not in "iu" or len(set(ids.tolist())) < len(ids):
             raise UsageError(f"agents must be whole numbers with none twice, not {agents!r:.200}")
-        if (outside := ids[(ids < 0) | (ids >= len(self.occupied))]).size:
+        outside = ids[(ids < 0) | (ids >= len(self.occupied))]
+        if outside.size:
             raise UsageError(f"{self.name!r} has no slot {outside[0]}; its capacity is {len(self.occupied)}")
-        if (wrong := ids[self.occupied[ids] != occupied]).size:
+        wrong = ids[self.occupied[ids] != occupied]
+        if wrong.size:
             raise UsageError(f"agent {wrong[0]} of {self.name!r} is {'not there' if occupied else 'there already'}")
         return ids.astype(np.intp)
 
     def free_slots(self, count: int) -> Array:
+        """The lowest `count` empty slots."""
         free = np.flatnonzero(~self.occupied)
         if not 0 <= count <= len(free):
             raise UsageError(
@@ -59,6 +68,7 @@ class Population:
         return free[:count]
 
     def change(self, change: Change) -> None:
+        """Fill or empty the slots now, and keep the event for `flush`."""
         if len(change.ids):
             self.occupied[change.ids] = not isinstance(change, AgentsRemoved)
             self.changes.append(change)
@@ -68,6 +78,7 @@ class Population:
         return not (self.changes and any(agent in change.ids for change in self.changes))
 
     def earn(self, index: Index, rewards: Array) -> None:
+        """Add the rewards of one advance to what these agents are owed."""
         self.last_rewards[index] = rewards
         self.owed[index] = rewards if self._is_paid_up else self.owed[index] + rewards
         self._is_paid_up = False
@@ -85,15 +96,20 @@ class Population:
         return owed
 
     def begin(self, index: Index) -> None:
+        """Begin new episodes, with nothing earned."""
         self.episodes.begin(index)
-        self.owed[index] = self.last_rewards[index] = self.completions[index] = self.judged[index] = 0
+        self.owed[index] = 0
+        self.last_rewards[index] = 0
+        self.completions[index] = 0
+        self.has_outcome[index] = False
         self.fresh[index] = True
         self.reset_is_coming[index] = False
 
     def flush(self, behavior: int, events: list[Event]) -> None:
         """Apply the changes, and add them to the tick with any reward that would otherwise be lost."""
-        for change in self._spelled_out():
-            change.behavior, ids = behavior, change.ids
+        for change in self._changes_to_send():
+            change.behavior = behavior
+            ids = change.ids
             if not isinstance(change, AgentsAdded):
                 owed = self.owed[ids] * self.episodes.live[ids]
                 change.rewards = owed if change.rewards is None else owed + change.rewards
@@ -102,13 +118,14 @@ class Population:
                 change.completions = own if change.completions is None else combine(own, change.completions)
                 self.episodes.remove(ids)
             else:
+                # This is not the reset that is coming, so `begin` must not clear the flag.
                 is_coming = self.reset_is_coming[ids]
                 self.begin(ids)
                 self.reset_is_coming[ids] = is_coming
             events.append(change)
         self.changes.clear()
 
-    def _spelled_out(self) -> Iterator[Change]:
+    def _changes_to_send(self) -> Iterator[Change]:
         for change in self.changes:
             if isinstance(change, AgentsReset) and self.completions[change.ids].any():
                 # A reset cannot carry the completion that was just given, and a removal can.

@@ -24,7 +24,8 @@ class Stream:
 
     def __init__(self, link: Link, spec: SimulatorSpec) -> None:
         self.link = link
-        self._ticks = self._command = 0
+        self._tick_number = 0
+        self._command_number = 0
         hello = pb.ExchangeRequest(hello=encode_hello(spec)).SerializeToString()
         # If the link has ended, reading says why.
         with contextlib.suppress(LinkClosedError, TimeoutError):
@@ -36,15 +37,19 @@ class Stream:
 
     def _await_welcome(self) -> pb.Welcome:
         deadline = time.monotonic() + _WELCOME_TIMEOUT
-        while (frame := self.link.receive(WAIT_SLICE)) is None:
+        while True:
+            frame = self.link.receive(WAIT_SLICE)
+            if frame is not None:
+                response, _ = self._parse(*frame, "welcome")
+                return response.welcome
             if time.monotonic() > deadline:
                 raise LinkClosedError(f"no Welcome came in {_WELCOME_TIMEOUT:g} s")
-        return self._parse(*frame, "welcome")[0].welcome
 
     @staticmethod
     def _parse(message: bytes, attachment: Bytes, expected: str) -> tuple[pb.ExchangeResponse, Bytes]:
         response, attachment = parse(pb.ExchangeResponse, message, attachment)
-        if (kind := response.WhichOneof("kind")) == expected:
+        kind = response.WhichOneof("kind")
+        if kind == expected:
             return response, attachment
         if kind == "refusal":
             raise RefusedError(f"the server refused this simulator: {printable(response.refusal.reason)}")
@@ -52,27 +57,33 @@ class Stream:
 
     def receive(self, timeout: float = WAIT_SLICE) -> Command | None:
         """The next command, or None if none came in time."""
-        if (frame := self.link.receive(timeout)) is None:
+        frame = self.link.receive(timeout)
+        if frame is None:
             return None
         message, attachment = frame
-        if (step := self._decoder.recall(message, attachment, self._command + 1)) is not None:
-            self._command += 1
+        # Most steps differ from the previous one only in their number and attachment, and need no parsing.
+        step = self._decoder.recall(message, attachment, self._command_number + 1)
+        if step is not None:
+            self._command_number += 1
             return step
-        response, attachment = self._parse(message, attachment, "command")
-        self._command = (sent := response.command).number
-        command = self._decoder.decode(sent, attachment, len(message))
-        if frame[1]:
-            self._decoder.memorise(message, self._command, command)
+        response, tensor_bytes = self._parse(message, attachment, "command")
+        self._command_number = response.command.number
+        command = self._decoder.decode(response.command, tensor_bytes, len(message))
+        # On gRPC the tensors are inside the message, which therefore never repeats.
+        if attachment:
+            self._decoder.memorise(message, self._command_number, command)
         return command
 
     def send(self, tick: Tick, timeout: float | None = None) -> None:
         """Answer the last command."""
-        tick.number, tick.command = self._ticks + 1, self._command
+        tick.number = self._tick_number + 1
+        tick.command = self._command_number
         message, parts, size = self._encoder.encode(tick)
         if len(message) + size > self._limits.max_frame_bytes:
             raise LimitError(
                 f"a tick of {len(message) + size:,} bytes is past the limit of {self._limits.max_frame_bytes:,}; "
                 "send less, or raise the server's max_frame_bytes"
             )
-        self._ticks += 1
+        # Counted only now, so that the error which replaces a refused tick takes its number.
+        self._tick_number += 1
         self.link.send(message, parts, size, timeout)

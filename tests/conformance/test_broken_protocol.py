@@ -62,7 +62,7 @@ class SaysABadHello(Client):
 @breaks("ticks", "both must be 31")
 class SkipsANumber(SpoilsTicks):
     def spoil(self, command, tick):
-        self.stream._ticks += self.stream._ticks == 30
+        self.stream._tick_number += self.stream._tick_number == 30
 
 
 @breaks("ticks", "no tick reports any time")
@@ -91,7 +91,7 @@ class SendsChannelsFirst(SpoilsTicks):
 @breaks("reset", "was not added")
 class AddsItsAgentsOnlyOnce(SpoilsTicks):
     def spoil(self, command, tick):
-        return without(tick, AgentsAdded) if self.stream._ticks > 2 else None
+        return without(tick, AgentsAdded) if self.stream._tick_number > 2 else None
 
 
 @breaks("reset", "no agent asked for a decision in 1,000 ticks")
@@ -103,7 +103,7 @@ class NeverAsks(Client):
 @breaks("steps", "the simulator was lost")
 class HangsUp(SpoilsTicks):
     def spoil(self, command, tick):
-        if self.stream._ticks == 40:
+        if self.stream._tick_number == 40:
             raise LinkClosedError("crashed")
 
 
@@ -305,7 +305,7 @@ def test_only_the_right_check_fails(client, check, words):
 def test_a_simulator_that_stops_answering_fails_at_the_deadline():
     class Hangs(Client):
         def answer(self, command):
-            return None if self.stream._ticks > 30 else super().answer(command)
+            return None if self.stream._tick_number > 30 else super().answer(command)
 
     report = check_client(Hangs(), step_timeout=1)
     assert report.names("fail") == ["steps"]
