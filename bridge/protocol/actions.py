@@ -24,7 +24,8 @@ def action_columns(layout: Layout, actions: Any) -> list[Array]:
         for index, leaf in enumerate(layout.leaves):
             column = columns[index]
             if type(column) is not np.ndarray or column.dtype is not leaf.dtype or leaf.dtype is TEXT:
-                column = columns[index] = as_array(column, leaf.field("the action"), text=leaf.dtype == TEXT)
+                column = as_array(column, leaf.field("the action"), text=leaf.dtype == TEXT)
+                columns[index] = column
             if not column.ndim or column.shape[1:] != leaf.shape or len(column) != len(columns[0]):
                 rows = len(columns[0]) if index else "agents"
                 wanted = ", ".join(map(str, (rows, *leaf.shape)))
@@ -43,10 +44,13 @@ def check_actions(layout: Layout, columns: list[Array], name: Namer, *, any_floa
         if leaf.choices is not None:
             starts, sizes = leaf.choices
             flat = column.reshape(len(column), len(sizes))
-            if any_true(wrong := (flat < starts) | (flat > leaf.last_choices)):
+            wrong = (flat < starts) | (flat > leaf.last_choices)
+            if any_true(wrong):
                 raise _refuse(name, wrong, f"the {leaf.field('action')} {flat[wrong][0]} is not in {leaf.space}")
-        elif leaf.is_binary and any_true(wrong := (column != 0) & (column != 1)):
-            raise _refuse(name, wrong, f"the {leaf.field('action')} holds {column[wrong][0]}, not 0 or 1")
+        elif leaf.is_binary:
+            wrong = (column != 0) & (column != 1)
+            if any_true(wrong):
+                raise _refuse(name, wrong, f"the {leaf.field('action')} holds {column[wrong][0]}, not 0 or 1")
         if column.dtype is not leaf.dtype:
             columns[index] = _converted(leaf, column, name, any_float)
 
@@ -70,7 +74,8 @@ def apply_masks(layout: Layout, columns: list[Array], masks: Sequence[Array], on
     for index, leaf in enumerate(layout.leaves):
         if leaf.choices is None:
             continue
-        mask, (starts, sizes) = next(remaining), leaf.choices
+        mask = next(remaining)
+        starts, sizes = leaf.choices
         flat = columns[index].reshape(len(mask), len(sizes))
         masked = ~np.take_along_axis(mask, flat.astype(np.int64) - starts + leaf.mask_offsets, axis=1)
         if not masked.any():

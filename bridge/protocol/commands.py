@@ -19,6 +19,7 @@ class Chosen:
     seeds: Array | None = None
 
     def where(self, keep: Array) -> "Chosen":
+        """Those that are true in `keep`, with their seeds."""
         return Chosen(self.ids[keep], None if self.seeds is None else self.seeds[keep])
 
     def including(self, ids: Array) -> "Chosen":
@@ -28,6 +29,7 @@ class Chosen:
         return Chosen(np.concatenate([self.ids, extra]), seeds)
 
     def seed_list(self) -> list[int | None]:
+        """A seed or None for each id."""
         if self.seeds is None:
             return [None] * len(self.ids)
         return [None if seed < 0 else seed for seed in self.seeds.tolist()]
@@ -44,17 +46,21 @@ class Targets:
         return bool(self.agents) or self.arenas is not None
 
     def add_agents(self, behavior: int, ids: Array) -> None:
+        """Add agents of one behavior. Those that are here already keep their seeds."""
         if len(ids):
             known = self.agents.get(behavior)
             self.agents[behavior] = Chosen(ids) if known is None else known.including(ids)
 
     def add_arenas(self, ids: Array) -> None:
+        """Add arenas. Those that are here already keep their seeds."""
         if len(ids):
             self.arenas = Chosen(ids) if self.arenas is None else self.arenas.including(ids)
 
 
 @dataclass(slots=True)
 class Actions:
+    """The actions of one behavior's agents, as a column for each leaf."""
+
     behavior: int
     ids: Array | None
     """None means 0, 1, 2, ..."""
@@ -63,6 +69,8 @@ class Actions:
 
 @dataclass(slots=True)
 class Reset:
+    """Begin new episodes, everywhere or only in the targets."""
+
     everything: bool = True
     seed: int | None = None
     targets: Targets = field(default_factory=Targets)
@@ -71,6 +79,8 @@ class Reset:
 
 @dataclass(slots=True)
 class Step:
+    """Apply the actions and let time pass."""
+
     actions: list[Actions] = field(default_factory=list)
     reset: Targets | None = None
     truncate: Targets | None = None
@@ -80,20 +90,24 @@ class Step:
 
 @dataclass(slots=True)
 class SetParameters:
+    """Change parameters, by the next episode at the latest."""
+
     values: Mapping[str, Any]
 
 
 @dataclass(slots=True)
 class Render:
+    """Ask for pictures."""
+
     mode: str
 
 
 class Release:
-    pass
+    """Nobody is driving: become idle and safe."""
 
 
 class Quit:
-    pass
+    """End the stream and exit."""
 
 
 Command: TypeAlias = Reset | Step | SetParameters | Render | Release | Quit

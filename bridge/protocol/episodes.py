@@ -6,7 +6,7 @@ from typing import TypeAlias
 import numpy as np
 
 from bridge.protocol.events import Completion
-from bridge.protocol.tensors import Array, all_true, any_ending, any_true
+from bridge.protocol.tensors import Array, all_true, any_ending, any_true, but_not
 
 Index: TypeAlias = Array | slice
 """Some slots. A slice stands for the first so many, because NumPy is quicker with one."""
@@ -46,18 +46,30 @@ class Episodes:
         self.steady = False
 
     def clear(self) -> None:
+        """Empty every slot."""
         self.remove(slice(None))
 
     def begin(self, index: Index) -> None:
-        self.present[index] = self.live[index] = self.unseen[index] = True
-        self.asking[index] = self.imposed[index] = self.steps[index] = self.seconds[index] = 0
+        """Fill these slots, each with a new episode that has had no row."""
+        self.present[index] = True
+        self.live[index] = True
+        self.unseen[index] = True
+        self.asking[index] = False
+        self.imposed[index] = 0
+        self.steps[index] = 0
+        self.seconds[index] = 0
         self.steady = False
 
     def end(self, index: Index) -> None:
-        self.live[index] = self.unseen[index] = self.asking[index] = self.imposed[index] = 0
+        """End these episodes. Their slots stay filled, and wait for a reset."""
+        self.live[index] = False
+        self.unseen[index] = False
+        self.asking[index] = False
+        self.imposed[index] = 0
         self.steady = False
 
     def remove(self, index: Index) -> None:
+        """End these episodes and empty their slots."""
         self.end(index)
         self.present[index] = False
 
@@ -76,6 +88,7 @@ class Episodes:
         self.asking.fill(False)
 
     def pass_time(self, seconds: float) -> None:
+        """Add simulated time to every live episode."""
         self.seconds += seconds if self.steady else seconds * self.live
 
     def record(self, index: Index, ended: Array | None, deciding: Array | None) -> None:
@@ -83,6 +96,7 @@ class Episodes:
         self.asking[index] = True if deciding is None else deciding
         if ended is not None:
             self.unseen[index] = False
+            # A slice starts at slot 0, so its rows' positions are their ids.
             self.end(index[ended] if isinstance(index, np.ndarray) else ended.nonzero()[0])
         elif not self.steady:
             self.unseen[index] = False
@@ -90,4 +104,6 @@ class Episodes:
 
     def ended(self) -> Array:
         """The ids that are there but wait for a reset."""
-        return self.every_id[:0] if self.steady else (self.present > self.live).nonzero()[0]
+        if self.steady:
+            return self.every_id[:0]
+        return but_not(self.present, self.live).nonzero()[0]

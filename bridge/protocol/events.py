@@ -22,6 +22,7 @@ class Completion(enum.IntEnum):
     """It terminated in the very step that the simulator's own limit was reached."""
 
 
+# A row for each of the simulator's own completions, and a column for each imposed one.
 _COMBINED = np.array([[0, 1, 2, 1], [1, 1, 1, 1], [2, 1, 2, 1], [3, 3, 3, 3]], np.uint8)
 _ONE = np.ones((), np.uint8)
 
@@ -33,10 +34,12 @@ def combine(own: Array, imposed: Array | int) -> Array:
 
 
 def is_terminated(completions: Array) -> Array:
+    """True for TERMINATED and TERMINATED_AT_LIMIT, which are the odd codes."""
     return (completions & _ONE).astype(np.bool_)
 
 
 def is_truncated(completions: Array) -> Array:
+    """True for TRUNCATED and TERMINATED_AT_LIMIT, for which Gymnasium sets both flags."""
     return completions > _ONE
 
 
@@ -47,12 +50,16 @@ def take_rows(columns: list[Array], rows: Array) -> list[Array]:
 
 @dataclass(slots=True)
 class AgentsAdded:
+    """Agents take empty slots, and each begins an episode."""
+
     behavior: int
     ids: Array
 
 
 @dataclass(slots=True)
 class AgentsRemoved:
+    """Agents leave, with what they earned since their last rows."""
+
     behavior: int
     ids: Array
     rewards: Array | None = None
@@ -61,6 +68,8 @@ class AgentsRemoved:
 
 @dataclass(slots=True)
 class AgentsReset:
+    """Agents begin new episodes. The rewards belong to the old ones."""
+
     behavior: int
     ids: Array
     rewards: Array | None = None
@@ -68,11 +77,15 @@ class AgentsReset:
 
 @dataclass(slots=True)
 class ArenasReset:
+    """Arenas begin new episodes, and so do the members that are present."""
+
     ids: Array
 
 
 @dataclass(slots=True)
 class Batch:
+    """Rows of one behavior's agents, as columns."""
+
     behavior: int
     ids: Array | None
     """None means 0, 1, 2, ..."""
@@ -85,6 +98,7 @@ class Batch:
     actions: list[Array] = field(default_factory=list)
 
     def take(self, rows: Array) -> "Batch":
+        """The rows at these positions."""
         return replace(
             self,
             ids=rows if self.ids is None else self.ids[rows],
@@ -100,6 +114,8 @@ class Batch:
 
 @dataclass(slots=True)
 class ArenaBatch:
+    """Rows of arenas, as columns."""
+
     ids: Array
     states: list[Array]
     team_rewards: Array
@@ -107,7 +123,9 @@ class ArenaBatch:
     info: Info = field(default_factory=dict)
 
     def take(self, rows: Array) -> "ArenaBatch":
-        states, info = take_rows(self.states, rows), take_info(self.info, rows)
+        """The rows at these positions."""
+        states = take_rows(self.states, rows)
+        info = take_info(self.info, rows)
         return ArenaBatch(self.ids[rows], states, self.team_rewards[rows], self.completions[rows], info)
 
 
@@ -116,6 +134,8 @@ Event: TypeAlias = AgentsAdded | AgentsRemoved | AgentsReset | ArenasReset | Bat
 
 @dataclass(slots=True)
 class Tick:
+    """A simulator's answer to one command."""
+
     events: list[Event] = field(default_factory=list)
     elapsed: float = 0.0
     number: int = 0

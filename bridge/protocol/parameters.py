@@ -61,6 +61,7 @@ class Parameter:
 
 
 def check_parameters(declared: Mapping[str, Parameter], values: Mapping[str, Any]) -> dict[str, ParameterValue]:
+    """The values, each in its parameter's type, or an error that names the one at fault."""
     for name in values:
         if name not in declared:
             raise UsageError(f"there is no parameter {name!r}; the simulator has {list(declared) or 'none'}")
@@ -68,4 +69,5 @@ def check_parameters(declared: Mapping[str, Parameter], values: Mapping[str, Any
 
 
 def default_parameters(declared: Mapping[str, Parameter]) -> dict[str, ParameterValue]:
+    """Each parameter's default, by name."""
     return {name: parameter.default for name, parameter in declared.items()}

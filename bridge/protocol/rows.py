@@ -55,14 +55,17 @@ class Rows:
 
     @property
     def ended(self) -> Array:
+        """True where this is an episode's final row."""
         return self.completions.astype(bool)
 
     @property
     def terminated(self) -> Array:
+        """True where the episode reached an end of the task itself."""
         return is_terminated(self.completions)
 
     @property
     def truncated(self) -> Array:
+        """True where the episode was cut short."""
         return is_truncated(self.completions)
 
     @property
@@ -90,6 +93,7 @@ class AgentRows(Rows):
 
     @property
     def observations(self) -> Any:
+        """The observations, shaped as Gymnasium's vector environments shape them."""
         return self.behavior.observations.nest(self.columns)
 
     @property

@@ -45,6 +45,7 @@ class BehaviorSpec:
             raise UsageError(f"the behavior {self.name!r} has masks but no Discrete or MultiDiscrete action")
 
     def agent_name(self, agent: int) -> str:
+        """How errors name the agent in a slot."""
         return f"agent {agent} of behavior {self.name!r}"
 
 
@@ -117,7 +118,8 @@ class SimulatorSpec:
 
     def _check_roster(self, arenas: ArenaSpec) -> None:
         for name in dict.fromkeys(seat.behavior for seat in arenas.roster):
-            capacity, needed = self.behavior(name).capacity, arenas.count * len(arenas.seats(name))
+            capacity = self.behavior(name).capacity
+            needed = arenas.count * len(arenas.seats(name))
             if capacity < needed:
                 raise UsageError(
                     f"the behavior {name!r} has capacity {capacity}, "

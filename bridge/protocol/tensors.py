@@ -32,15 +32,23 @@ _CODES: dict[Dtype, Any] = {dtype: code for code, dtype in _DTYPES.items()}
 
 
 def any_true(flags: Array) -> bool:
-    """For bool arrays. This and the next two take a tenth of the time of NumPy's reductions."""
+    """Whether any flag of a bool array is set. Searching bytes takes a tenth of the time of NumPy's reductions."""
     return 1 in flags.tobytes()
 
 
 def all_true(flags: Array) -> bool:
+    """Whether every flag of a bool array is set."""
     return 0 not in flags.tobytes()
 
 
+def but_not(flags: Array, excluded: Array) -> Array:
+    """`flags & ~excluded` in one pass. `excluded` may be completions, where any ending counts as true."""
+    kept: Array = flags > excluded
+    return kept
+
+
 def any_ending(completions: Array) -> bool:
+    """Whether any completion is not RUNNING."""
     return completions.tobytes() != bytes(len(completions))
 
 
@@ -50,6 +58,7 @@ def is_numeric(dtype: Dtype) -> bool:
 
 
 def encode_dtype(dtype: Dtype) -> pb.Dtype:
+    """The schema's code for a dtype."""
     if dtype not in _CODES:
         raise UsageError(f"the dtype {dtype} cannot be sent; use a bool, an integer or a float up to float64")
     code: pb.Dtype = _CODES[dtype]
@@ -57,6 +66,7 @@ def encode_dtype(dtype: Dtype) -> pb.Dtype:
 
 
 def decode_dtype(code: int, field: str) -> Dtype:
+    """The dtype that a code of the schema stands for."""
     if code not in _DTYPES:
         raise ProtocolError(f"{field} has no dtype, or an unknown one ({code})")
     return _DTYPES[code]
@@ -97,7 +107,8 @@ class Attachment:
                 array = np.frombuffer(packed, UINT8)
         if self.size + array.nbytes >= 2**32:
             raise LimitError(f"a frame of {self.size + array.nbytes:,} bytes is more than any server takes")
-        tensor.offset, tensor.length = self.size, array.nbytes
+        tensor.offset = self.size
+        tensor.length = array.nbytes
         self.extend([array])
 
     def extend(self, arrays: list[Array]) -> None:
@@ -148,10 +159,13 @@ class TensorReader:
             return np.array(self._texts, TEXT).reshape(self.shape)
         if self._end > len(attachment):
             raise ProtocolError(f"{self._field} points past the end of the attachment")
-        source, offset = attachment if self._data is None else self._data, self._offset
+        source = attachment if self._data is None else self._data
+        offset = self._offset
         if self._compressed:
-            source, offset = self._inflate(source[offset : self._end or None]), 0
+            source = self._inflate(source[offset : self._end or None])
+            offset = 0
         if self.dtype is BOOL:
+            # Any byte but 0 is true on the wire, and NumPy's own bools must be 0 or 1.
             return np.ndarray(self.shape, UINT8, source, offset).astype(BOOL)
         return np.ndarray(self.shape, self.dtype, source, offset).copy()
 
@@ -172,9 +186,11 @@ class Budget:
     __slots__ = ("_left", "_limit")
 
     def __init__(self, limit: float) -> None:
-        self._limit = self._left = limit
+        self._limit = limit
+        self._left = limit
 
     def spend(self, nbytes: int, field: str) -> None:
+        """Count bytes that are about to be allocated, and refuse them if they pass the limit."""
         self._left -= nbytes
         if self._left < 0:
             raise LimitError(

@@ -23,11 +23,13 @@ class Fault:
 
 
 def has_nan(column: Array) -> bool:
+    """Whether a column of any dtype holds a NaN."""
     # argmax stops at a NaN, and is NumPy's quickest pass over an array of any size.
     return column.dtype.kind == "f" and column.size > 0 and math.isnan(column.item(column.argmax()))
 
 
 def rows_with(flags: Array) -> Array:
+    """For each row, whether any of its flags is set."""
     return np.asarray(flags.reshape(len(flags), -1).any(axis=1))
 
 
@@ -45,8 +47,6 @@ def find_fault(rewards: Array, leaves: Sequence[Leaf], columns: Sequence[Array],
 
 def _add(fault: Fault | None, flags: Array, problem: str) -> Fault:
     rows = rows_with(flags)
-    return (
-        Fault(rows, int(rows.argmax()), problem)
-        if fault is None
-        else Fault(fault.rows | rows, fault.row, fault.problem)
-    )
+    if fault is None:
+        return Fault(rows, int(rows.argmax()), problem)
+    return Fault(fault.rows | rows, fault.row, fault.problem)

@@ -48,6 +48,7 @@ class CommandEncoder:
         self._actions: dict[Hashable, bytes] = {}
 
     def encode(self, number: int, command: Command) -> Frame:
+        """The frame of the command with this number."""
         attachment = Attachment(self._inline)
         if type(command) is Step:
             # Fields that are written one after another are one message.
@@ -62,18 +63,22 @@ class CommandEncoder:
         return enclose(command_numbers(number), body), attachment.parts, attachment.size
 
     def _encode_actions(self, actions: Actions, attachment: Attachment) -> bytes:
-        columns, count = actions.columns, len(actions.columns[0])
+        columns = actions.columns
+        count = len(columns[0])
         arrays = columns if actions.ids is None else [*columns, actions.ids.astype(UINT32)]
         key = (attachment.size, actions.behavior, count, *map(_DTYPE, arrays))
-        if (written := self._actions.get(key)) is not None:
+        written = self._actions.get(key)
+        if written is not None:
             attachment.extend(arrays)
             return written
         layout = self._spec.behaviors[actions.behavior].actions
-        message = (step := pb.Step()).actions.add(behavior=actions.behavior, count=count)
+        step = pb.Step()
+        message = step.actions.add(behavior=actions.behavior, count=count)
         write_columns(message.actions, layout.leaves, columns, attachment)
         if actions.ids is not None:
             attachment.write(message.ids, arrays[-1])
         written = step.SerializeToString()
+        # Inline tensors and texts are inside the message, so it differs from step to step.
         if not (self._inline or layout.has_text):
             remember(self._actions, key, written)
         return written
@@ -86,7 +91,8 @@ def _other_step_fields(step: Step) -> bytes:
     if step.truncate:
         _write_targets(message.truncate, step.truncate)
     if step.restart or step.demonstration:
-        message.restart, message.demonstration = step.restart, step.demonstration
+        message.restart = step.restart
+        message.demonstration = step.demonstration
     return message.SerializeToString()
 
 
@@ -146,6 +152,7 @@ class CommandDecoder:
             self._plans.keep(message, command_numbers(number), plan)
 
     def decode(self, message: pb.Command, attachment: Bytes, message_bytes: int) -> Command:
+        """A command, with its ids, shapes and dtypes checked against the spec."""
         kind = message.WhichOneof("kind")
         if kind == "step":
             return self._step(message.step, attachment, message_bytes <= MAX_CACHED_MESSAGE_BYTES)
@@ -175,7 +182,8 @@ class CommandDecoder:
 
     def _reader(self, message: pb.Actions, may_recur: bool) -> "_ActionsReader":
         key = message.SerializeToString() if may_recur else b""
-        if (reader := self._readers.get(key)) is None:
+        reader = self._readers.get(key)
+        if reader is None:
             reader = _ActionsReader(message, behavior_at(self._spec, message.behavior))
             if key:
                 remember(self._readers, key, reader)
@@ -194,7 +202,8 @@ class CommandDecoder:
 
 class _ActionsReader:
     def __init__(self, message: pb.Actions, behavior: BehaviorSpec) -> None:
-        self._behavior, self._capacity = message.behavior, behavior.capacity
+        self._behavior = message.behavior
+        self._capacity = behavior.capacity
         self._ids = ids_reader(message, behavior.capacity)
         leaves = behavior.actions.leaves
         self._columns = column_readers(message.actions, leaves, message.count, "action", any_float=True)

@@ -24,6 +24,7 @@ _MAX_CACHED = 256
 
 
 def parse(kind: type[Envelope], message: bytes, attachment: Bytes) -> tuple[Envelope, Bytes]:
+    """A frame's message, and its attachment, which gRPC carries inside the message."""
     try:
         envelope = kind.FromString(message)
     except (DecodeError, UnicodeDecodeError):
@@ -32,18 +33,21 @@ def parse(kind: type[Envelope], message: bytes, attachment: Bytes) -> tuple[Enve
 
 
 def remember(cache: dict[Any, Cached], key: object, value: Cached) -> None:
+    """Put a value in a cache that is emptied when it is full."""
     if len(cache) >= _MAX_CACHED:
         cache.clear()
     cache[key] = value
 
 
 def behavior_at(spec: SimulatorSpec, index: int) -> BehaviorSpec:
+    """The behavior that a message refers to by its position."""
     if index >= len(spec.behaviors):
         raise ProtocolError(f"there is no behavior number {index}; Hello declared {len(spec.behaviors)}")
     return spec.behaviors[index]
 
 
 def write_columns(columns: Any, leaves: Sequence[Leaf], arrays: Sequence[Array], to: Attachment) -> None:
+    """Add a Column message for each leaf, or none if there are no arrays."""
     for leaf, array in zip(leaves, arrays, strict=False):
         to.write(columns.add(key=leaf.key).tensor, array)
 
@@ -58,24 +62,28 @@ def column_readers(
     any_float: bool = False,
 ) -> list[TensorReader]:
     """A reader for each leaf, matched by key."""
-    keys, wanted = [column.key for column in columns], [leaf.key for leaf in leaves]
+    keys = [column.key for column in columns]
+    wanted = [leaf.key for leaf in leaves]
     if keys != wanted and sorted(keys) != sorted(wanted):
         raise ProtocolError(f"the {what} columns have the keys {keys!r:.300}, not {wanted}")
     tensors = {column.key: column.tensor for column in columns}
     readers = []
     for leaf in leaves:
         tensor = tensors[leaf.key]
-        dtype, shape = (BOOL, (leaf.mask_size,)) if masks else (leaf.dtype, leaf.shape)
+        dtype = BOOL if masks else leaf.dtype
+        shape = (leaf.mask_size,) if masks else leaf.shape
         is_free = any_float and dtype.kind == "f" and tensor.dtype in (pb.DTYPE_FLOAT32, pb.DTYPE_FLOAT64)
         readers.append(TensorReader(tensor, leaf.field(what), None if is_free else dtype, (count, *shape)))
     return readers
 
 
 def read_all(readers: Sequence[TensorReader], attachment: Bytes) -> list[Array]:
+    """Each reader's array."""
     return [readers[0].read(attachment)] if len(readers) == 1 else [reader.read(attachment) for reader in readers]
 
 
 def ids_reader(message: pb.Batch | pb.ArenaBatch | pb.Actions, capacity: int) -> TensorReader | None:
+    """The reader of a message's ids, or None if its rows are 0, 1, 2, ..."""
     if message.count > capacity:
         raise ProtocolError(f"a batch has {message.count} rows, and the capacity is {capacity}")
     return TensorReader(message.ids, "ids", UINT32, (message.count,)) if message.HasField("ids") else None
@@ -86,10 +94,12 @@ def checked_ids(values: Array | Sequence[int], capacity: int) -> Array:
     if len(values) > capacity:
         raise ProtocolError(f"there are {len(values)} ids, and the capacity is {capacity}")
     if not isinstance(values, np.ndarray):
-        ids = np.array(listed := values[:], np.intp)
+        listed = values[:]
+        ids = np.array(listed, np.intp)
         is_sound = len(set(listed)) == len(listed) and max(listed, default=0) < capacity
     else:
         ids = values.astype(np.intp)
+        # Ids usually ascend, and then none can come twice. Any others are sorted and checked below.
         is_sound = len(ids) > 0 and all_true(values[1:] > values[:-1]) and values.item(-1) < capacity
     if not is_sound:
         _check_in_order(np.sort(ids), capacity)
@@ -97,7 +107,8 @@ def checked_ids(values: Array | Sequence[int], capacity: int) -> Array:
 
 
 def _check_in_order(ids: Array, capacity: int) -> None:
-    if len(repeated := ids[1:][ids[1:] == ids[:-1]]):
+    repeated = ids[1:][ids[1:] == ids[:-1]]
+    if len(repeated):
         raise ProtocolError(f"the id {repeated[0]} comes twice in one list of ids")
     if len(ids) and ids[-1] >= capacity:
         raise ProtocolError(f"the id {ids[-1]} is out of range: ids go from 0 to {capacity - 1}")

@@ -13,6 +13,7 @@ from bridge.protocol.values import decode_value, encode_value
 
 
 def encode_hello(spec: SimulatorSpec) -> pb.Hello:
+    """The Hello that declares a spec."""
     return pb.Hello(
         protocol_version=PROTOCOL_VERSION,
         capabilities=_encode_capabilities(spec.capabilities),
@@ -33,6 +34,7 @@ def encode_hello(spec: SimulatorSpec) -> pb.Hello:
 
 
 def encode_welcome(spec: SimulatorSpec, limits: Limits) -> pb.Welcome:
+    """The Welcome that accepts a spec's capabilities and states the server's limits."""
     return pb.Welcome(
         protocol_version=PROTOCOL_VERSION,
         capabilities=_encode_capabilities(spec.capabilities),
@@ -89,6 +91,7 @@ def decode_hello(hello: pb.Hello, attachment: Bytes, limits: Limits) -> Simulato
             "lower the capacity, or raise the server's max_agents"
         )
     try:
+        # Spaces take memory of their own, so a small limit on frames must not refuse ordinary ones.
         spec = _decode_spec(hello, attachment, Budget(max(limits.max_frame_bytes, 2**24)))
     except UsageError as error:
         raise ProtocolError(f"Hello is not valid: {error}") from None

@@ -64,13 +64,17 @@ class TickDecoder:
             self._plans.keep(message, tick_numbers(tick.number, tick.command), (tick.elapsed, self._last_readers))
 
     def decode(self, message: pb.Tick, attachment: Bytes, message_bytes: int) -> Tick:
+        """A tick's events or pictures. What they unpack to is bounded by the limit on a frame."""
         tick = Tick([], message.elapsed, message.number, message.command)
         if not 0 <= tick.elapsed < math.inf:
             raise ProtocolError(f"elapsed is {tick.elapsed}; it must be finite and not negative")
-        budget, self._last_readers = Budget(self._limits.max_frame_bytes), []
+        budget = Budget(self._limits.max_frame_bytes)
+        self._last_readers = []
         may_recur = bool(attachment) and message_bytes <= MAX_CACHED_MESSAGE_BYTES
         for event in message.events[:]:
-            if (kind := event.WhichOneof("kind")) == "batch":
+            # An event of a kind that is newer than this server has no kind here, and is skipped.
+            kind = event.WhichOneof("kind")
+            if kind == "batch":
                 reader = self._reader(event.batch, may_recur)
                 budget.spend(reader.nbytes, "a batch")
                 tick.events.append(reader.read(attachment, budget))
@@ -82,7 +86,8 @@ class TickDecoder:
 
     def _reader(self, message: pb.Batch, may_recur: bool) -> "_BatchReader":
         key = message.SerializeToString() if may_recur else b""
-        if (reader := self._readers.get(key)) is None:
+        reader = self._readers.get(key)
+        if reader is None:
             behavior = behavior_at(self._spec, message.behavior)
             try:
                 reader = _BatchReader(message, behavior)
@@ -96,7 +101,8 @@ class TickDecoder:
 
     def _event(self, kind: str, event: pb.Event, attachment: Bytes, budget: Budget) -> Event:
         if kind in ("arenas_reset", "arena_batch"):
-            if (arenas := self._spec.arenas) is None:
+            arenas = self._spec.arenas
+            if arenas is None:
                 raise ProtocolError(f"the tick has an {kind} event, but Hello declared no arenas")
             if kind == "arenas_reset":
                 return ArenasReset(checked_ids(event.arenas_reset.ids, arenas.count))
@@ -116,7 +122,8 @@ class TickDecoder:
 
 class _BatchReader:
     def __init__(self, message: pb.Batch, behavior: BehaviorSpec) -> None:
-        count, actions = message.count, behavior.actions
+        count = message.count
+        actions = behavior.actions
         self._behavior = behavior
         self._index = message.behavior
         self._ids = ids_reader(message, behavior.capacity)
@@ -149,7 +156,8 @@ class _BatchReader:
             )
             if self._has_extras:
                 batch.deciding = None if self._deciding is None else self._deciding.read(attachment)
-                batch.masks, batch.actions = read_all(self._masks, attachment), read_all(self._actions, attachment)
+                batch.masks = read_all(self._masks, attachment)
+                batch.actions = read_all(self._actions, attachment)
                 batch.info = _read_info(self._info, attachment, budget)
         except ProtocolError as error:
             raise _in_batch(self._behavior, error) from None
@@ -177,6 +185,7 @@ class _InfoReader:
         present = None if self._present is None else self._present.read(attachment)
         if self._tensor is None:
             return InfoColumn(objects([decode_value(v, attachment, budget) for v in self._values]), present)
+        # A byte a row more, since rows of no bytes still get presence flags.
         budget.spend(self._tensor.nbytes + self._tensor.shape[0], self._field)
         return InfoColumn(self._tensor.read(attachment), present)
 
@@ -186,7 +195,8 @@ def _read_info(readers: Sequence[_InfoReader], attachment: Bytes, budget: Budget
 
 
 def _arena_batch(message: pb.ArenaBatch, arenas: ArenaSpec, attachment: Bytes, budget: Budget) -> ArenaBatch:
-    count, ids = message.count, ids_reader(message, arenas.count)
+    count = message.count
+    ids = ids_reader(message, arenas.count)
     states = column_readers(message.states, arenas.states.leaves if arenas.states else (), count, "state")
     shape = (count, len(arenas.teams))
     budget.spend(sum(reader.nbytes for reader in states) + 8 * math.prod(shape), "an arena batch")
@@ -214,7 +224,10 @@ def _one_each(values: Sequence[float], ids: Array, field: str) -> Array | None:
 
 
 def _checked_completions(completions: Array) -> Array:
-    if len(completions) and completions.item(row := completions.argmax()) > _LAST_COMPLETION:
+    if not len(completions):
+        return completions
+    row = completions.argmax()
+    if completions.item(row) > _LAST_COMPLETION:
         raise ProtocolError(
             f"the completion in row {row} is {completions[row]}; use 0 (running), 1 (terminated) or 2 (truncated)"
         )

@@ -41,6 +41,7 @@ class TickEncoder:
         ]
 
     def encode(self, tick: Tick) -> Frame:
+        """A tick's frame. Its attachment refers to the tick's arrays, so send it before they change."""
         attachment = Attachment(False, self._compress)
         # Fields that are written one after another are one message.
         body = _TAGGED_DOUBLE.pack(ELAPSED, tick.elapsed) if tick.elapsed else b""
@@ -52,10 +53,12 @@ class TickEncoder:
 
     def _batch(self, batch: Batch, attachment: Attachment) -> bytes:
         key, arrays = self._outline(batch, attachment.size)
-        if (written := self._batches.get(key)) is not None:
+        written = self._batches.get(key)
+        if written is not None:
             attachment.extend(arrays)
             return written
-        self._write_batch((message := pb.Tick()).events.add().batch, batch, attachment)
+        message = pb.Tick()
+        self._write_batch(message.events.add().batch, batch, attachment)
         written = message.SerializeToString()
         if key is not None:
             remember(self._batches, key, written)
@@ -82,7 +85,8 @@ class TickEncoder:
 
     def _write_batch(self, message: pb.Batch, batch: Batch, attachment: Attachment) -> None:
         behavior = self._spec.behaviors[batch.behavior]
-        message.behavior, message.count = batch.behavior, len(batch.rewards)
+        message.behavior = batch.behavior
+        message.count = len(batch.rewards)
         write_columns(message.observations, behavior.observations.leaves, batch.observations, attachment)
         attachment.write(message.rewards, batch.rewards)
         attachment.write(message.completions, batch.completions)
@@ -95,7 +99,8 @@ class TickEncoder:
         _write_info(message, batch.info, attachment)
 
     def _event(self, event: Event, attachment: Attachment) -> bytes:
-        message = (tick := pb.Tick()).events.add()
+        tick = pb.Tick()
+        message = tick.events.add()
         if isinstance(event, AgentsReset):
             _write_agents(message.agents_reset, event.behavior, event.ids, event.rewards)
         elif isinstance(event, AgentsAdded):

@@ -9,7 +9,7 @@ from bridge.protocol.info import Info, InfoColumn
 from bridge.protocol.ledger.episode_table import EpisodeTable, Rules
 from bridge.protocol.rows import AgentRows, EndReason, note_reason
 from bridge.protocol.spec import ArenaSpec, BehaviorSpec
-from bridge.protocol.tensors import Array, all_true, any_ending, any_true
+from bridge.protocol.tensors import Array, all_true, any_ending, any_true, but_not
 from bridge.protocol.validity import find_fault, rows_with
 
 
@@ -27,6 +27,7 @@ class AgentTable(EpisodeTable):
         self.seated = 0 if arenas is None else arenas.count * len(seats)
         """Slots below this are in arenas; the others are on their own."""
         self._teams = [] if arenas is None else [arenas.teams.index(seat.team) for seat in seats]
+        # What each member's team has earned since the member's last row.
         self._team_rewards = np.zeros(capacity) if seats else None
         self.owes_ending = np.zeros(capacity, np.bool_)
         """Somebody waits for this episode's final row, even if it has had no other."""
@@ -42,31 +43,39 @@ class AgentTable(EpisodeTable):
         return np.asarray(flags[: self.seated].reshape(-1, self.seats).any(axis=1))
 
     def begin(self, ids: Array) -> None:
+        """Begin a new episode for each of these agents."""
         super().begin(ids)
         self.owes_ending[ids] = False
         if self._team_rewards is not None:
             self._team_rewards[ids] = 0
 
     def add(self, ids: Array) -> None:
-        if (taken := ids[self.episodes.present[ids]]).size:
+        """Put agents in empty slots, each with a new episode."""
+        taken = ids[self.episodes.present[ids]]
+        if taken.size:
             raise ProtocolError(f"{self.name(taken[0])} is added, but is there already")
         self.begin(ids)
 
     def remove(self, event: AgentsRemoved) -> AgentRows | None:
+        """Empty slots. Returns the final rows of the episodes that were under way."""
         self._require_present(event.ids, "removed")
         rows = self.cut(event.ids, EndReason.REMOVED, event.rewards, event.completions)
         self.episodes.remove(event.ids)
-        self.ended_by_server[event.ids] = self._reset_owed[event.ids] = False
+        # An agent that has left can be neither truncated nor reset.
+        self.ended_by_server[event.ids] = False
+        self._reset_owed[event.ids] = False
         return rows
 
     def restart(self, ids: Array, rewards: Array | None = None) -> AgentRows | None:
+        """Begin new episodes. Returns the final rows of those that were still under way."""
         self._require_present(ids, "reset")
         rows = self.cut(ids, EndReason.RESET_BY_SIMULATOR, rewards)
         self.begin(ids)
         return rows
 
     def _require_present(self, ids: Array, what: str) -> None:
-        if not all_true(present := self.episodes.present[ids]):
+        present = self.episodes.present[ids]
+        if not all_true(present):
             raise ProtocolError(f"{self.name(ids[present.argmin()])} is {what}, but was not added")
 
     def share(self, arenas: Array, team_rewards: Array) -> None:
@@ -77,22 +86,27 @@ class AgentTable(EpisodeTable):
 
     def record(self, batch: Batch) -> AgentRows | None:
         """Apply a batch. The rows that come back share its arrays."""
-        episodes, count = self.episodes, len(batch.rewards)
+        episodes = self.episodes
+        count = len(batch.rewards)
         index: Index = slice(0, count) if batch.ids is None else batch.ids
         is_whole = batch.ids is None and count == episodes.capacity
         ids = episodes.every_id if is_whole else episodes.every_id[index]
-        own = completions = batch.completions
+        # The simulator's own completions. `completions` becomes another array only if the server adds endings.
+        own = batch.completions
+        completions = own
         if episodes.steady:
             first = self._none if is_whole else self._none[:count]
-        elif (kept := self._live_rows(ids, index, own)) is not None:
-            return self.record(batch.take(kept))
         else:
+            kept = self._live_rows(ids, index, own)
+            if kept is not None:
+                return self.record(batch.take(kept))
             first = episodes.unseen[index].copy()
             if any_ending(episodes.imposed):
                 completions = combine(own, episodes.imposed[index])
         if not count:
             return None
-        if fault := find_fault(batch.rewards, self.spec.observations.leaves, batch.observations, "observation"):
+        fault = find_fault(batch.rewards, self.spec.observations.leaves, batch.observations, "observation")
+        if fault:
             completions = self._blank(fault, ids, batch.observations, batch.rewards, completions)
             note_reason(batch.info, EndReason.INVALID_VALUE, fault.rows)
         if batch.actions:
@@ -100,6 +114,7 @@ class AgentTable(EpisodeTable):
                 batch.info[("applied_action", *leaf.path)] = InfoColumn(applied)
         rows = self._rows(ids, index, batch, completions, first)
         rows.is_complete = is_whole and batch.deciding is None
+        # Kept because an episode that is cut short ends on its last observation and mask.
         for place, column in enumerate(batch.observations):
             self.columns[place][index] = column
         if batch.masks:
@@ -108,26 +123,46 @@ class AgentTable(EpisodeTable):
             self._check_masks(rows)
         ended = None if rows.totals is None else rows.ended
         if ended is not None and completions is not own:
-            self.ended_by_server[index] = ended > own
+            self.ended_by_server[index] = but_not(ended, own)
         episodes.record(index, ended, batch.deciding)
         return rows
 
     def _rows(self, ids: Array, index: Index, batch: Batch, completions: Array, first: Array) -> AgentRows:
         asking = self._all[: len(ids)] if batch.deciding is None else batch.deciding
-        earned, team_rewards, totals = batch.rewards, None, None
+        earned = batch.rewards
+        team_rewards = None
         if self._team_rewards is not None:
-            earned = earned + (team_rewards := self._team_rewards[index].copy())
+            team_rewards = self._team_rewards[index].copy()
+            earned = earned + team_rewards
             self._team_rewards[index] = 0
         self.returns[index] += earned
+        totals = None
         if any_ending(completions):
-            totals, asking = self.totals(index), asking > completions.astype(np.bool_)
-        own = (self.spec, batch.rewards, team_rewards, asking, batch.masks, batch.actions)
-        return AgentRows(ids, batch.observations, completions, first, batch.info, totals, *own)
+            totals = self.totals(index)
+            asking = but_not(asking, completions.astype(np.bool_))
+        return AgentRows(
+            ids,
+            batch.observations,
+            completions,
+            first,
+            batch.info,
+            totals,
+            self.spec,
+            batch.rewards,
+            team_rewards,
+            asking,
+            batch.masks,
+            batch.actions,
+        )
 
     def _check_masks(self, rows: AgentRows) -> None:
         for leaf, mask in zip(self.spec.actions.maskable, rows.mask_columns, strict=True):
             allows_any = np.logical_or.reduceat(mask, leaf.mask_offsets, axis=1)
-            if not allows_any.all() and (stuck := rows.ids[rows_with(~allows_any) & rows.asking]).size:
+            if allows_any.all():
+                continue
+            # A row that does not ask, such as a final one, may allow nothing.
+            stuck = rows.ids[rows_with(~allows_any) & rows.asking]
+            if stuck.size:
                 raise ProtocolError(
                     f"{self.name(stuck[0])} asks for a decision, but its {leaf.field('mask')} allows no action"
                 )
@@ -137,7 +172,8 @@ class AgentTable(EpisodeTable):
     ) -> AgentRows | None:
         """End the live episodes among these on their last observations."""
         episodes = self.episodes
-        if not any_true(live := episodes.live[ids]):
+        live = episodes.live[ids]
+        if not any_true(live):
             return None
         rewards = np.zeros(len(ids)) if rewards is None else rewards
         own = np.zeros(len(ids), np.uint8) if completions is None else completions
@@ -153,11 +189,14 @@ class AgentTable(EpisodeTable):
     def _final_rows(self, ids: Array, reason: EndReason, rewards: Array, own: Array) -> AgentRows:
         completions = combine(own, self.episodes.imposed[ids])
         info: Info = {}
+        # Only an ending that neither the simulator nor a limit explains gets the reason.
         note_reason(info, reason, completions == 0)
         completions[completions == 0] = Completion.TRUNCATED
-        if fault := find_fault(rewards, (), (), ""):
+        fault = find_fault(rewards, (), (), "")
+        if fault:
             self._tolerate(fault, ids)
-            rewards[fault.rows], completions[fault.rows] = 0, Completion.TRUNCATED
+            rewards[fault.rows] = 0
+            completions[fault.rows] = Completion.TRUNCATED
             note_reason(info, EndReason.INVALID_VALUE, fault.rows)
         masks = [mask[ids] for mask in self.masks]
         batch = Batch(0, ids, self.last_columns(ids), rewards, completions, masks=masks, info=info)

@@ -7,7 +7,7 @@ from bridge.protocol.info import Info
 from bridge.protocol.ledger.episode_table import EpisodeTable, Rules
 from bridge.protocol.rows import ArenaRows, EndReason, note_reason
 from bridge.protocol.spec import ArenaSpec
-from bridge.protocol.tensors import Array
+from bridge.protocol.tensors import Array, but_not
 from bridge.protocol.validity import find_fault
 
 
@@ -24,20 +24,26 @@ class ArenaTable(EpisodeTable):
         self.had_member = np.zeros(spec.count, np.bool_)
 
     def begin(self, ids: Array) -> None:
+        """Begin a new episode in each of these arenas."""
         super().begin(ids)
-        self.spoiled[ids] = self.had_member[ids] = False
+        self.spoiled[ids] = False
+        self.had_member[ids] = False
 
     def record(self, batch: ArenaBatch) -> tuple[ArenaRows, Array]:
         """Apply a batch. Returns its rows, and which of them an invalid value ended."""
-        if (kept := self._live_rows(batch.ids, batch.ids, batch.completions)) is not None:
+        kept = self._live_rows(batch.ids, batch.ids, batch.completions)
+        if kept is not None:
             batch = batch.take(kept)
-        ids, episodes = batch.ids, self.episodes
+        ids = batch.ids
+        episodes = self.episodes
         completions = combine(batch.completions, episodes.imposed[ids])
         leaves = () if self.spec.states is None else self.spec.states.leaves
         invalid = np.zeros(len(ids), np.bool_)
-        if fault := find_fault(batch.team_rewards, leaves, batch.states, "state"):
+        fault = find_fault(batch.team_rewards, leaves, batch.states, "state")
+        if fault:
+            invalid = fault.rows
             completions = self._blank(fault, ids, batch.states, batch.team_rewards, completions)
-            note_reason(batch.info, EndReason.INVALID_VALUE, invalid := fault.rows)
+            note_reason(batch.info, EndReason.INVALID_VALUE, invalid)
         note_reason(batch.info, EndReason.INVALID_VALUE, self.spoiled[ids] & (completions != 0))
         for kept_column, column in zip(self.columns, batch.states, strict=True):
             kept_column[ids] = column
@@ -46,15 +52,18 @@ class ArenaTable(EpisodeTable):
         totals = self.totals(ids) if np.count_nonzero(ended) else None
         first = episodes.unseen[ids]
         rows = ArenaRows(ids, batch.states, completions, first, batch.info, totals, self.spec, batch.team_rewards)
-        self.ended_by_server[ids] = ended > batch.completions
+        self.ended_by_server[ids] = but_not(ended, batch.completions)
         episodes.record(ids, None if totals is None else ended, None)
+        # An arena asks for nothing itself. The ledger sets this flag only to count its steps.
         episodes.asking[ids] = False
         return rows, invalid
 
     def cut(self, ids: Array, reason: EndReason) -> ArenaRows | None:
         """Truncate the live episodes among these on their last states."""
         episodes = self.episodes
-        ids = ids[episodes.live[ids] & (~episodes.unseen[ids] | (episodes.steps[ids] > 0))]
+        # An episode that nobody saw, and that took no step, has no ending to deliver.
+        happened = ~episodes.unseen[ids] | (episodes.steps[ids] > 0)
+        ids = ids[episodes.live[ids] & happened]
         if not len(ids):
             return None
         info: Info = {}

@@ -9,7 +9,7 @@ import numpy as np
 from bridge.errors import InvalidValueError, ProtocolError
 from bridge.protocol.episodes import Episodes, Index, Totals
 from bridge.protocol.events import Completion
-from bridge.protocol.tensors import Array, all_true, any_true
+from bridge.protocol.tensors import Array, all_true, any_true, but_not
 from bridge.protocol.validity import Fault
 
 # Sums of step durations fall a rounding error short of the limit that they are meant to meet.
@@ -29,7 +29,8 @@ class EpisodeTable:
     """Episodes as the server sees them.
 
     The server can end an episode before the simulator knows (a reset or a limit that it asked for, an
-    invalid value). Such a slot is *overdue*: its ending is delivered, and its further rows are dropped.
+    invalid value). Such a slot is `ended_by_server`: its ending is delivered, and its further rows are dropped
+    until the simulator ends or resets it too.
     """
 
     def __init__(self, returns: Array, columns: list[Array], rules: Rules, name: Callable[[int], str]) -> None:
@@ -41,39 +42,51 @@ class EpisodeTable:
         self.ended_by_server = np.zeros(len(returns), np.bool_)
         # Left out of autoreset until it is reset by name.
         self.parked = np.zeros(len(returns), np.bool_)
+        # The command under way asked for its reset.
         self._reset_owed = np.zeros(len(returns), np.bool_)
         self._rules = rules
 
     def clear(self) -> None:
+        """Forget every episode, as a reset of everything does."""
         self.episodes.clear()
-        self.ended_by_server[:] = self.parked[:] = self._reset_owed[:] = False
+        self.ended_by_server[:] = False
+        self.parked[:] = False
+        self._reset_owed[:] = False
 
     def begin(self, ids: Array) -> None:
+        """Begin a new episode in each of these slots."""
         self.episodes.begin(ids)
-        self.returns[ids] = self.ended_by_server[ids] = self.parked[ids] = self._reset_owed[ids] = 0
+        self.returns[ids] = 0
+        self.ended_by_server[ids] = False
+        self.parked[ids] = False
+        self._reset_owed[ids] = False
 
     def abandon(self, ids: Array) -> None:
         """Drop these episodes with no ending, because the server's user asked for that."""
-        if any_true(live := self.episodes.live[ids]):
+        live = self.episodes.live[ids]
+        if any_true(live):
             self.ended_by_server[ids] |= live
             self.episodes.end(ids)
 
     def expect_reset(self, ids: Array) -> None:
+        """Abandon these episodes, and demand a reset event for each in the next tick."""
         self.abandon(ids)
         self._reset_owed[ids] = True
 
     def check_resets_done(self) -> None:
+        """Refuse a tick that left out a reset which its command asked for."""
         if any_true(self._reset_owed):
             name = self.name(int(self._reset_owed.argmax()))
             raise ProtocolError(f"the command asked to reset {name}, and the tick has no reset event for it")
 
     def awaiting_reset(self) -> Array:
+        """The ids that autoreset should reset: ended, and not parked."""
         ended = self.episodes.ended()
         return ended[~self.parked[ended]] if any_true(self.parked) else ended
 
     def needs_truncate(self) -> Array:
-        """The overdue ids that no reset is on its way to, so that a step must truncate them."""
-        return (self.ended_by_server > self._reset_owed).nonzero()[0]
+        """The ids that the server ended and no reset is on its way to, so that a step must truncate them."""
+        return but_not(self.ended_by_server, self._reset_owed).nonzero()[0]
 
     def at_limit(self, step_seconds: float) -> Array | None:
         """The live ids whose step under way is their last, or None if there are none.
@@ -81,9 +94,14 @@ class EpisodeTable:
         The last action under a step limit runs until the next decision. Time that is up is named in every step,
         which cuts that short.
         """
-        episodes, rules, reached = self.episodes, self._rules, None
-        if rules.max_steps is not None and any_true(spent := episodes.steps >= rules.max_steps):
-            reached = spent > episodes.imposed
+        episodes = self.episodes
+        rules = self._rules
+        reached = None
+        if rules.max_steps is not None:
+            spent = episodes.steps >= rules.max_steps
+            if any_true(spent):
+                # Naming an agent a second time would cut its last action short.
+                reached = but_not(spent, episodes.imposed)
         if rules.max_seconds is not None:
             late = episodes.seconds >= rules.max_seconds * _TIME_TOLERANCE - step_seconds
             reached = late if reached is None else reached | late
@@ -92,6 +110,7 @@ class EpisodeTable:
         return (reached & episodes.live).nonzero()[0]
 
     def totals(self, index: Index) -> Totals:
+        """These episodes' steps, seconds and returns so far, as copies."""
         episodes = self.episodes
         return Totals(episodes.steps[index].copy(), episodes.seconds[index].copy(), self.returns[index].copy())
 
@@ -107,10 +126,12 @@ class EpisodeTable:
         live = self.episodes.live[index]
         if all_true(live):
             return None
-        if (stray := ids[~live & ~self.ended_by_server[index]]).size:
+        stray = ids[~live & ~self.ended_by_server[index]]
+        if stray.size:
             is_there = self.episodes.present[stray[0]]
             why = "its episode has ended and it was not reset" if is_there else "it was not added"
             raise ProtocolError(f"{self.name(int(stray[0]))} has a row, but {why}")
+        # A final row shows that the simulator has caught up with the server's ending.
         self.ended_by_server[ids[~live & (completions != 0)]] = False
         return live.nonzero()[0]
 

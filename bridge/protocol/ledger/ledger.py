@@ -22,7 +22,7 @@ from bridge.protocol.ledger.arena_table import ArenaTable
 from bridge.protocol.ledger.episode_table import EpisodeTable, Rules
 from bridge.protocol.rows import END_REASON, AgentRows, AnyRows, EndReason
 from bridge.protocol.spec import SimulatorSpec
-from bridge.protocol.tensors import Array, any_true
+from bridge.protocol.tensors import Array, any_true, but_not
 
 # Turns may take no time, so a few steps without any mean nothing.
 _TIMELESS_STEPS = 20
@@ -47,10 +47,12 @@ class Ledger:
         self._expects_resets = False
         self._is_stepping = False
         self._timeless_steps = None if rules.max_seconds is None else 0
+        # During a reset of some agents: for each behavior, the others, for whom no time may pass.
         self._frozen: list[Array] | None = None
 
     @property
     def invalid_values(self) -> int:
+        """How many rows held an invalid value and were truncated for it."""
         return sum(table.invalid_values for table in self._tables)
 
     def is_steady(self) -> bool:
@@ -69,7 +71,9 @@ class Ledger:
     # Commands
 
     def reset(self, command: Reset) -> None:
-        self._is_stepping, self._frozen = False, None
+        """Abandon the episodes that a reset names, or forget them all."""
+        self._is_stepping = False
+        self._frozen = None
         if not command.everything:
             self._expect_resets(command.targets)
             self._frozen = [table.episodes.live.copy() for table in self.agents]
@@ -81,7 +85,8 @@ class Ledger:
 
     def step(self, command: Step) -> None:
         """Close every request, and add to `command.truncate` whatever must end with this step."""
-        self._is_stepping, self._frozen = True, None
+        self._is_stepping = True
+        self._frozen = None
         if command.reset:
             self._expect_resets(command.reset)
         if self.arenas is not None:
@@ -142,7 +147,8 @@ class Ledger:
         for table in self._seated:
             arenas.episodes.asking |= table.any_in_each_arena(table.episodes.asking)
             has_member |= table.any_in_each_arena(table.episodes.live)
-        arenas.episodes.asking |= (arenas.had_member & arenas.episodes.live) > has_member
+        is_deserted = but_not(arenas.had_member & arenas.episodes.live, has_member)
+        arenas.episodes.asking |= is_deserted
         arenas.had_member |= has_member
         arenas.episodes.answer()
 
@@ -155,12 +161,15 @@ class Ledger:
         if self._timeless_steps is not None:
             self._warn_if_timeless(self._timeless_steps)
         for index, table in enumerate(self.agents):
-            if self._has_limit and (ids := table.at_limit(self._step_seconds)) is not None:
+            ids = table.at_limit(self._step_seconds) if self._has_limit else None
+            if ids is not None:
+                # A member's limit is its arena's.
                 targets.add_agents(index, ids[ids >= table.seated])
             if not table.episodes.steady and any_true(table.ended_by_server):
                 targets.add_agents(index, self._outside_ended_arenas(table, table.needs_truncate()))
         if self.arenas is not None:
-            if (ids := self.arenas.at_limit(self._step_seconds)) is not None:
+            ids = self.arenas.at_limit(self._step_seconds)
+            if ids is not None:
                 targets.add_arenas(ids)
             targets.add_arenas((self.arenas.spoiled & self.arenas.episodes.live).nonzero()[0])
             targets.add_arenas(self.arenas.needs_truncate())
@@ -189,7 +198,9 @@ class Ledger:
         for event in tick.events:
             if type(event) is not Batch:
                 found += filter(None, self._apply(event))
-            elif (rows := self._batch(event)) is not None:
+                continue
+            rows = self._batch(event)
+            if rows is not None:
                 found.append(rows)
         if self.arenas is not None:
             self._check_arenas(self.arenas, self.arenas.episodes.every_id)
@@ -266,24 +277,30 @@ class Ledger:
             table.share(rows.ids, rows.team_rewards)
             if rows.totals is None:
                 continue
+            # The simulator does not know that an invalid value ended these, so it sends no final rows for them.
             spoiled = table.members(rows.ids[invalid])
             table.ended_by_server[spoiled] |= table.episodes.live[spoiled]
             yield table.cut(spoiled, EndReason.INVALID_VALUE)
+            # An arena's ending is that of its members' next rows.
             ended = rows.ended
             table.episodes.impose(table.members(rows.ids[ended]), rows.completions[ended].repeat(table.seats))
 
     def _spoil_arenas(self, table: AgentTable, rows: AgentRows) -> None:
         """A member's invalid value ends the episode that it shares, with the next step."""
-        if self.arenas is not None and (reasons := rows.info_columns.get(END_REASON)) is not None:
+        reasons = rows.info_columns.get(END_REASON)
+        if self.arenas is not None and reasons is not None:
             ids = rows.ids[reasons.values == EndReason.INVALID_VALUE.value]
             self.arenas.spoiled[ids[ids < table.seated] // table.seats] = True
 
     def _check_arenas(self, arenas: ArenaTable, ids: Array) -> None:
-        if not (over := ids[~arenas.episodes.live[ids]]).size:
+        """An arena that is over may have no live member."""
+        over = ids[~arenas.episodes.live[ids]]
+        if not over.size:
             return
         for table in self._seated:
             members = table.members(over)
-            if (left := members[table.episodes.live[members]]).size:
+            left = members[table.episodes.live[members]]
+            if left.size:
                 raise ProtocolError(
                     f"arena {left[0] // table.seats} ended, but {table.name(left[0])} has no final row "
                     "after the arena's own row"
@@ -292,6 +309,7 @@ class Ledger:
             table.ended_by_server[table.members(over[~arenas.ended_by_server[over]])] = False
 
     def _check_truncated(self, arenas: ArenaTable) -> None:
+        """Unlike an agent, an arena must end in the very tick that answers its truncation."""
         if np.count_nonzero(arenas.episodes.imposed):
             name = arenas.name(int(arenas.episodes.imposed.argmax()))
             raise ProtocolError(f"the command asked to truncate {name}, and the tick has no row for it")
