@@ -32,6 +32,8 @@ class Capability(int, metaclass=_enum_type_wrapper.EnumTypeWrapper):
     CAPABILITY_ATTACHMENTS: _ClassVar[Capability]
     CAPABILITY_COMPRESSION: _ClassVar[Capability]
     CAPABILITY_DEMONSTRATION: _ClassVar[Capability]
+    CAPABILITY_CALL: _ClassVar[Capability]
+    CAPABILITY_ADVISORY_MASKS: _ClassVar[Capability]
 DTYPE_UNSPECIFIED: Dtype
 DTYPE_FLOAT32: Dtype
 DTYPE_FLOAT64: Dtype
@@ -53,6 +55,8 @@ CAPABILITY_FLOAT64_ACTIONS: Capability
 CAPABILITY_ATTACHMENTS: Capability
 CAPABILITY_COMPRESSION: Capability
 CAPABILITY_DEMONSTRATION: Capability
+CAPABILITY_CALL: Capability
+CAPABILITY_ADVISORY_MASKS: Capability
 
 class ExchangeRequest(_message.Message):
     __slots__ = ("attachment", "hello", "tick")
@@ -229,7 +233,7 @@ class NamedSpace(_message.Message):
     def __init__(self, name: _Optional[str] = ..., space: _Optional[_Union[Space, _Mapping]] = ...) -> None: ...
 
 class Hello(_message.Message):
-    __slots__ = ("protocol_version", "capabilities", "name", "labels", "instance_id", "launch_index", "behaviors", "arenas", "parameters", "step_duration", "max_episode_steps", "max_episode_seconds", "render_modes", "hardware", "real_time")
+    __slots__ = ("protocol_version", "capabilities", "name", "labels", "instance_id", "launch_index", "behaviors", "arenas", "parameters", "step_duration", "max_episode_steps", "max_episode_seconds", "render_modes", "hardware", "real_time", "metadata", "exposed")
     class LabelsEntry(_message.Message):
         __slots__ = ("key", "value")
         KEY_FIELD_NUMBER: _ClassVar[int]
@@ -252,6 +256,8 @@ class Hello(_message.Message):
     RENDER_MODES_FIELD_NUMBER: _ClassVar[int]
     HARDWARE_FIELD_NUMBER: _ClassVar[int]
     REAL_TIME_FIELD_NUMBER: _ClassVar[int]
+    METADATA_FIELD_NUMBER: _ClassVar[int]
+    EXPOSED_FIELD_NUMBER: _ClassVar[int]
     protocol_version: int
     capabilities: _containers.RepeatedScalarFieldContainer[Capability]
     name: str
@@ -267,21 +273,33 @@ class Hello(_message.Message):
     render_modes: _containers.RepeatedScalarFieldContainer[str]
     hardware: bool
     real_time: RealTime
-    def __init__(self, protocol_version: _Optional[int] = ..., capabilities: _Optional[_Iterable[_Union[Capability, str]]] = ..., name: _Optional[str] = ..., labels: _Optional[_Mapping[str, str]] = ..., instance_id: _Optional[str] = ..., launch_index: _Optional[int] = ..., behaviors: _Optional[_Iterable[_Union[Behavior, _Mapping]]] = ..., arenas: _Optional[_Union[Arenas, _Mapping]] = ..., parameters: _Optional[_Iterable[_Union[Parameter, _Mapping]]] = ..., step_duration: _Optional[float] = ..., max_episode_steps: _Optional[int] = ..., max_episode_seconds: _Optional[float] = ..., render_modes: _Optional[_Iterable[str]] = ..., hardware: bool = ..., real_time: _Optional[_Union[RealTime, _Mapping]] = ...) -> None: ...
+    metadata: _containers.RepeatedCompositeFieldContainer[NamedValue]
+    exposed: _containers.RepeatedCompositeFieldContainer[Exposed]
+    def __init__(self, protocol_version: _Optional[int] = ..., capabilities: _Optional[_Iterable[_Union[Capability, str]]] = ..., name: _Optional[str] = ..., labels: _Optional[_Mapping[str, str]] = ..., instance_id: _Optional[str] = ..., launch_index: _Optional[int] = ..., behaviors: _Optional[_Iterable[_Union[Behavior, _Mapping]]] = ..., arenas: _Optional[_Union[Arenas, _Mapping]] = ..., parameters: _Optional[_Iterable[_Union[Parameter, _Mapping]]] = ..., step_duration: _Optional[float] = ..., max_episode_steps: _Optional[int] = ..., max_episode_seconds: _Optional[float] = ..., render_modes: _Optional[_Iterable[str]] = ..., hardware: bool = ..., real_time: _Optional[_Union[RealTime, _Mapping]] = ..., metadata: _Optional[_Iterable[_Union[NamedValue, _Mapping]]] = ..., exposed: _Optional[_Iterable[_Union[Exposed, _Mapping]]] = ...) -> None: ...
+
+class Exposed(_message.Message):
+    __slots__ = ("name", "is_method")
+    NAME_FIELD_NUMBER: _ClassVar[int]
+    IS_METHOD_FIELD_NUMBER: _ClassVar[int]
+    name: str
+    is_method: bool
+    def __init__(self, name: _Optional[str] = ..., is_method: bool = ...) -> None: ...
 
 class Behavior(_message.Message):
-    __slots__ = ("name", "observation_space", "action_space", "capacity", "has_masks")
+    __slots__ = ("name", "observation_space", "action_space", "capacity", "has_masks", "advisory_masks")
     NAME_FIELD_NUMBER: _ClassVar[int]
     OBSERVATION_SPACE_FIELD_NUMBER: _ClassVar[int]
     ACTION_SPACE_FIELD_NUMBER: _ClassVar[int]
     CAPACITY_FIELD_NUMBER: _ClassVar[int]
     HAS_MASKS_FIELD_NUMBER: _ClassVar[int]
+    ADVISORY_MASKS_FIELD_NUMBER: _ClassVar[int]
     name: str
     observation_space: Space
     action_space: Space
     capacity: int
     has_masks: bool
-    def __init__(self, name: _Optional[str] = ..., observation_space: _Optional[_Union[Space, _Mapping]] = ..., action_space: _Optional[_Union[Space, _Mapping]] = ..., capacity: _Optional[int] = ..., has_masks: bool = ...) -> None: ...
+    advisory_masks: bool
+    def __init__(self, name: _Optional[str] = ..., observation_space: _Optional[_Union[Space, _Mapping]] = ..., action_space: _Optional[_Union[Space, _Mapping]] = ..., capacity: _Optional[int] = ..., has_masks: bool = ..., advisory_masks: bool = ...) -> None: ...
 
 class Arenas(_message.Message):
     __slots__ = ("count", "roster", "state_space")
@@ -346,7 +364,7 @@ class Refusal(_message.Message):
     def __init__(self, reason: _Optional[str] = ...) -> None: ...
 
 class Command(_message.Message):
-    __slots__ = ("number", "reset", "step", "set_parameters", "render", "release", "quit")
+    __slots__ = ("number", "reset", "step", "set_parameters", "render", "release", "quit", "call")
     NUMBER_FIELD_NUMBER: _ClassVar[int]
     RESET_FIELD_NUMBER: _ClassVar[int]
     STEP_FIELD_NUMBER: _ClassVar[int]
@@ -354,6 +372,7 @@ class Command(_message.Message):
     RENDER_FIELD_NUMBER: _ClassVar[int]
     RELEASE_FIELD_NUMBER: _ClassVar[int]
     QUIT_FIELD_NUMBER: _ClassVar[int]
+    CALL_FIELD_NUMBER: _ClassVar[int]
     number: int
     reset: Reset
     step: Step
@@ -361,7 +380,8 @@ class Command(_message.Message):
     render: Render
     release: Release
     quit: Quit
-    def __init__(self, number: _Optional[int] = ..., reset: _Optional[_Union[Reset, _Mapping]] = ..., step: _Optional[_Union[Step, _Mapping]] = ..., set_parameters: _Optional[_Union[SetParameters, _Mapping]] = ..., render: _Optional[_Union[Render, _Mapping]] = ..., release: _Optional[_Union[Release, _Mapping]] = ..., quit: _Optional[_Union[Quit, _Mapping]] = ...) -> None: ...
+    call: Call
+    def __init__(self, number: _Optional[int] = ..., reset: _Optional[_Union[Reset, _Mapping]] = ..., step: _Optional[_Union[Step, _Mapping]] = ..., set_parameters: _Optional[_Union[SetParameters, _Mapping]] = ..., render: _Optional[_Union[Render, _Mapping]] = ..., release: _Optional[_Union[Release, _Mapping]] = ..., quit: _Optional[_Union[Quit, _Mapping]] = ..., call: _Optional[_Union[Call, _Mapping]] = ...) -> None: ...
 
 class Selection(_message.Message):
     __slots__ = ("agents", "arenas", "arena_seeds")
@@ -433,6 +453,22 @@ class Render(_message.Message):
     mode: str
     def __init__(self, mode: _Optional[str] = ...) -> None: ...
 
+class Call(_message.Message):
+    __slots__ = ("name", "behavior", "ids", "arguments", "keywords", "values")
+    NAME_FIELD_NUMBER: _ClassVar[int]
+    BEHAVIOR_FIELD_NUMBER: _ClassVar[int]
+    IDS_FIELD_NUMBER: _ClassVar[int]
+    ARGUMENTS_FIELD_NUMBER: _ClassVar[int]
+    KEYWORDS_FIELD_NUMBER: _ClassVar[int]
+    VALUES_FIELD_NUMBER: _ClassVar[int]
+    name: str
+    behavior: int
+    ids: _containers.RepeatedScalarFieldContainer[int]
+    arguments: _containers.RepeatedCompositeFieldContainer[Value]
+    keywords: _containers.RepeatedCompositeFieldContainer[NamedValue]
+    values: _containers.RepeatedCompositeFieldContainer[Value]
+    def __init__(self, name: _Optional[str] = ..., behavior: _Optional[int] = ..., ids: _Optional[_Iterable[int]] = ..., arguments: _Optional[_Iterable[_Union[Value, _Mapping]]] = ..., keywords: _Optional[_Iterable[_Union[NamedValue, _Mapping]]] = ..., values: _Optional[_Iterable[_Union[Value, _Mapping]]] = ...) -> None: ...
+
 class Release(_message.Message):
     __slots__ = ()
     def __init__(self) -> None: ...
@@ -442,7 +478,7 @@ class Quit(_message.Message):
     def __init__(self) -> None: ...
 
 class Tick(_message.Message):
-    __slots__ = ("number", "command", "elapsed", "events", "pictures", "error", "goodbye")
+    __slots__ = ("number", "command", "elapsed", "events", "pictures", "error", "goodbye", "results", "call_failure")
     NUMBER_FIELD_NUMBER: _ClassVar[int]
     COMMAND_FIELD_NUMBER: _ClassVar[int]
     ELAPSED_FIELD_NUMBER: _ClassVar[int]
@@ -450,6 +486,8 @@ class Tick(_message.Message):
     PICTURES_FIELD_NUMBER: _ClassVar[int]
     ERROR_FIELD_NUMBER: _ClassVar[int]
     GOODBYE_FIELD_NUMBER: _ClassVar[int]
+    RESULTS_FIELD_NUMBER: _ClassVar[int]
+    CALL_FAILURE_FIELD_NUMBER: _ClassVar[int]
     number: int
     command: int
     elapsed: float
@@ -457,7 +495,9 @@ class Tick(_message.Message):
     pictures: _containers.RepeatedCompositeFieldContainer[Value]
     error: Failure
     goodbye: Goodbye
-    def __init__(self, number: _Optional[int] = ..., command: _Optional[int] = ..., elapsed: _Optional[float] = ..., events: _Optional[_Iterable[_Union[Event, _Mapping]]] = ..., pictures: _Optional[_Iterable[_Union[Value, _Mapping]]] = ..., error: _Optional[_Union[Failure, _Mapping]] = ..., goodbye: _Optional[_Union[Goodbye, _Mapping]] = ...) -> None: ...
+    results: _containers.RepeatedCompositeFieldContainer[Value]
+    call_failure: Failure
+    def __init__(self, number: _Optional[int] = ..., command: _Optional[int] = ..., elapsed: _Optional[float] = ..., events: _Optional[_Iterable[_Union[Event, _Mapping]]] = ..., pictures: _Optional[_Iterable[_Union[Value, _Mapping]]] = ..., error: _Optional[_Union[Failure, _Mapping]] = ..., goodbye: _Optional[_Union[Goodbye, _Mapping]] = ..., results: _Optional[_Iterable[_Union[Value, _Mapping]]] = ..., call_failure: _Optional[_Union[Failure, _Mapping]] = ...) -> None: ...
 
 class Failure(_message.Message):
     __slots__ = ("message",)

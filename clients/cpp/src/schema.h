@@ -11,6 +11,8 @@ constexpr int kFloat64Actions = 3;
 constexpr int kAttachments = 4;
 constexpr int kCompression = 5;
 constexpr int kDemonstration = 6;
+constexpr int kCall = 9;
+constexpr int kAdvisoryMasks = 10;
 }  // namespace capability
 
 namespace actions {
@@ -82,6 +84,7 @@ constexpr int kObservationSpace = 2;
 constexpr int kActionSpace = 3;
 constexpr int kCapacity = 4;
 constexpr int kHasMasks = 5;
+constexpr int kAdvisoryMasks = 6;
 }  // namespace behavior
 
 namespace box_space {
@@ -90,6 +93,15 @@ constexpr int kShape = 2;
 constexpr int kLow = 3;
 constexpr int kHigh = 4;
 }  // namespace box_space
+
+namespace call {
+constexpr int kName = 1;
+constexpr int kBehavior = 2;
+constexpr int kIds = 3;
+constexpr int kArguments = 4;
+constexpr int kKeywords = 5;
+constexpr int kValues = 6;
+}  // namespace call
 
 namespace column {
 constexpr int kKey = 1;
@@ -104,6 +116,7 @@ constexpr int kSetParameters = 4;
 constexpr int kRender = 5;
 constexpr int kRelease = 6;
 constexpr int kQuit = 7;
+constexpr int kCall = 8;
 }  // namespace command
 
 namespace dict_space {
@@ -138,6 +151,11 @@ constexpr int kCommand = 3;
 constexpr int kRefusal = 4;
 }  // namespace exchange_response
 
+namespace exposed {
+constexpr int kName = 1;
+constexpr int kIsMethod = 2;
+}  // namespace exposed
+
 namespace failure {
 constexpr int kMessage = 1;
 }  // namespace failure
@@ -162,6 +180,8 @@ constexpr int kMaxEpisodeSeconds = 12;
 constexpr int kRenderModes = 13;
 constexpr int kHardware = 14;
 constexpr int kRealTime = 15;
+constexpr int kMetadata = 16;
+constexpr int kExposed = 17;
 }  // namespace hello
 
 namespace info_column {
@@ -278,6 +298,8 @@ constexpr int kEvents = 4;
 constexpr int kPictures = 5;
 constexpr int kError = 6;
 constexpr int kGoodbye = 7;
+constexpr int kResults = 8;
+constexpr int kCallFailure = 9;
 }  // namespace tick
 
 namespace tuple_space {
