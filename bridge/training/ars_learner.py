@@ -14,13 +14,15 @@ from bridge.policies.formats.weights_file import write_weights
 from bridge.policies.linear import LinearPolicy
 from bridge.training.ars import Ars, ArsSettings, Moments
 from bridge.training.episode_limit import FallbackLimit
-from bridge.training.learner import Start
+from bridge.training.learner import Learner, Start
 
 _LEAST_DEFAULT_DIRECTIONS = 8
 _SEARCH_FILE = "search.npz"
 
 
-class ArsLearner:
+class ArsLearner(Learner):
+    """Each advance is one iteration of the search."""
+
     def __init__(self, start: Start) -> None:
         envs = VectorEnv(start.server, **start.env_options)
         self._limit = FallbackLimit(envs.fleet, start.env_options)
@@ -28,7 +30,8 @@ class ArsLearner:
             # A limit is set by the claim, and only a claim shows that the simulator has none.
             envs.close()
             envs = VectorEnv(start.server, **start.env_options, **self._limit.options)
-        self._envs, self.fleet = envs, envs.fleet
+        self._envs = envs
+        self.fleet = envs.fleet
         self.recent_return: float | None = None
         with contextlib.ExitStack() as on_failure:
             on_failure.callback(envs.close)
@@ -41,25 +44,35 @@ class ArsLearner:
 
     @property
     def steps(self) -> int:
+        """Agent steps so far."""
         return self._ars.steps
 
     def advance(self, on_step: Callable[[], None]) -> dict[str, float]:
+        """Try every direction, and move."""
         self.recent_return = self._ars.improve(on_step)
-        self._limit.note(int((lengths := self._ars.latest_lengths).max()))
+        lengths = self._ars.latest_lengths
+        self._limit.note(int(lengths.max()))
         return {"rollout/ep_len_mean": lengths.mean(), "train/weights_norm": float(np.linalg.norm(self._ars.weights))}
 
     def save(self, folder: Path) -> Path:
+        """Write the state of the search, and the policy in the plainest format that holds it."""
         np.savez(folder / _SEARCH_FILE, weights=self._ars.weights, **vars(self._ars.moments))
-        if isinstance(policy := self._ars.policy, LinearPolicy):
-            policy.save(path := folder / "policy.npz")
+        policy = self._ars.policy
+        if isinstance(policy, LinearPolicy):
+            path = folder / "policy.npz"
+            policy.save(path)
         else:
-            write_weights(policy, path := folder / "policy.json")
+            path = folder / "policy.json"
+            write_weights(policy, path)
         return path
 
     def _restore(self, path: Path, steps: int) -> None:
         with np.load(path) as saved:
-            weights, moments = saved["weights"], Moments(0)
-            moments.count, moments.mean, moments.squares = int(saved["count"]), saved["mean"], saved["squares"]
+            weights = saved["weights"]
+            moments = Moments(0)
+            moments.count = int(saved["count"])
+            moments.mean = saved["mean"]
+            moments.squares = saved["squares"]
         if (weights.shape, moments.mean.shape) != (self._ars.weights.shape, self._ars.moments.mean.shape):
             raise UsageError(
                 f"the checkpoint is of a simulator with other spaces: its weights have the shape {weights.shape}, "
@@ -68,6 +81,7 @@ class ArsLearner:
         self._ars.restore(weights, moments, steps)
 
     def close(self) -> None:
+        """Give the simulators back."""
         self._envs.close()
 
 

@@ -21,6 +21,7 @@ class Board:
             self._make_writer = Writer
 
     def log(self, steps: int, figures: Mapping[str, float]) -> None:
+        """Record figures at a number of steps."""
         if self._make_writer is None:
             return
         self._writer = self._writer or self._make_writer(str(self._folder))
@@ -29,5 +30,6 @@ class Board:
         self._writer.flush()
 
     def close(self) -> None:
+        """Finish the file."""
         if self._writer is not None:
             self._writer.close()

@@ -11,7 +11,8 @@ from typing import Any
 from bridge.errors import UsageError
 from bridge.policies.atomic import replacing
 
-FORMAT, VERSION = "envbridge-checkpoint", 1
+FORMAT = "envbridge-checkpoint"
+VERSION = 1
 CHECKPOINT_FILE = "checkpoint.zip"
 
 _STATE_FILE = "run.json"
@@ -34,10 +35,12 @@ class RunState:
 
 
 def files_in(folder: Path) -> dict[str, bytes]:
+    """The contents of a folder's files, by name."""
     return {path.name: path.read_bytes() for path in sorted(folder.iterdir())}
 
 
 def write_checkpoint(folder: Path, state: RunState, files: Mapping[str, bytes]) -> None:
+    """Replace a run's checkpoint with one of this state and the learner's files."""
     with replacing(folder / CHECKPOINT_FILE) as file, zipfile.ZipFile(file, "w") as archive:
         archive.writestr(_STATE_FILE, json.dumps({"format": FORMAT, "version": VERSION, **dataclasses.asdict(state)}))
         for name, data in files.items():
@@ -53,6 +56,7 @@ def publish_policy(folder: Path, stem: str, files: Mapping[str, bytes]) -> None:
 
 
 def read_checkpoint(folder: Path, unpack_into: Path) -> RunState:
+    """The state in a run's checkpoint. The learner's files go into another folder."""
     path = folder / CHECKPOINT_FILE
     if not path.exists():
         raise UsageError(f"there is no run to resume: {path} does not exist")
@@ -68,7 +72,8 @@ def read_checkpoint(folder: Path, unpack_into: Path) -> RunState:
 def _state(document: dict[str, Any]) -> RunState:
     if document["format"] != FORMAT:
         raise ValueError("it is not a checkpoint of envbridge train")
-    if (version := document["version"]) > VERSION:
+    version = document["version"]
+    if version > VERSION:
         raise ValueError(f"it has version {version}, and this envbridge reads up to {VERSION}. Upgrade envbridge")
     document.setdefault("evaluation", None)
     return RunState(**{one.name: document[one.name] for one in dataclasses.fields(RunState)})

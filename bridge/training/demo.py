@@ -19,6 +19,8 @@ _FIRST_TEST_SEED = 2**31
 
 @dataclass(frozen=True)
 class DemoResult:
+    """The mean return before and after training, and what the training took."""
+
     before: float
     after: float
     iterations: int
@@ -26,10 +28,12 @@ class DemoResult:
 
     @property
     def is_solved(self) -> bool:
+        """Whether the trained policy hovers well enough."""
         return self.after >= SOLVED_RETURN
 
 
 def launch_drones() -> VectorEnv:
+    """An environment of drones in a second process, over gRPC."""
     command = [
         sys.executable,
         "-m",
@@ -49,9 +53,11 @@ def train_drones(envs: VectorEnv, seed: int, on_iteration: Callable[[int, int, f
     ars = Ars(envs, _SETTINGS, seed)
 
     def score(first_seed: int) -> float:
-        return float(play_once(envs, ars.policy, range(first_seed, first_seed + envs.num_envs))[0].mean())
+        seeds = range(first_seed, first_seed + envs.num_envs)
+        return float(play_once(envs, ars.policy, seeds).returns.mean())
 
-    before, iteration = score(_FIRST_TEST_SEED), 0
+    before = score(_FIRST_TEST_SEED)
+    iteration = 0
     for iteration in range(1, MAX_ITERATIONS + 1):
         recent = ars.improve()
         on_iteration(iteration, ars.steps, recent)

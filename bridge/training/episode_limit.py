@@ -22,6 +22,7 @@ class FallbackLimit:
         self._may_warn = not has_limit
 
     def note(self, longest_episode: int) -> None:
+        """Warn, once, if an episode ran into the limit."""
         if self._may_warn and longest_episode >= FALLBACK_STEPS:
             self._may_warn = False
             _log.warning("An episode did not end, and was cut at %d steps. See --max-episode-steps.", FALLBACK_STEPS)

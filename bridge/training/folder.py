@@ -24,7 +24,8 @@ def occupying(folder: Path) -> Iterator[None]:
             import fcntl
 
             try:
-                unlock.callback(os.close, descriptor := os.open(folder, os.O_RDONLY))
+                descriptor = os.open(folder, os.O_RDONLY)
+                unlock.callback(os.close, descriptor)
                 fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
             except BlockingIOError:
                 raise UsageError(f"another run is training in {folder}; choose another --out") from None

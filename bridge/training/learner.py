@@ -24,6 +24,8 @@ class Start:
 
 
 class Learner(Protocol):
+    """An algorithm that has claimed its simulators."""
+
     fleet: Fleet
     recent_return: float | None
     """The mean over the latest training episodes; None until there are enough to go by."""
@@ -38,4 +40,5 @@ class Learner(Protocol):
     def save(self, folder: Path) -> Path:
         """Write the policy as files called `policy.*`, and whatever else resuming needs. Returns the policy's path."""
 
-    def close(self) -> None: ...
+    def close(self) -> None:
+        """Give the simulators back."""

@@ -31,6 +31,8 @@ class Simulators:
 
 @dataclass(frozen=True)
 class EvaluationPlan:
+    """Evaluations beside the training: one of `episodes` episodes after `every` agent steps."""
+
     every: int
     episodes: int = 20
     simulators: Simulators = Simulators()
@@ -44,6 +46,8 @@ class EvaluationPlan:
 
 @dataclass(frozen=True)
 class Plan:
+    """All that `envbridge train` is told, apart from where to listen."""
+
     algo: str
     folder: Path
     steps: int
@@ -79,7 +83,8 @@ class Plan:
         if not self.resume:
             if (self.folder / CHECKPOINT_FILE).exists():
                 raise UsageError(f"{self.folder} already holds a run. Go on with --resume, or choose another --out")
-            if found := [*self.folder.glob("policy.*"), *self.folder.glob("best.*")]:
+            found = [*self.folder.glob("policy.*"), *self.folder.glob("best.*")]
+            if found:
                 raise UsageError(f"training could overwrite {found[0]}; choose another --out")
             return RunState(self.algo, self.seed or 0, dict(self.settings), dict(self.task), evaluation=scoring)
         state = read_checkpoint(self.folder, unpack_into)

@@ -12,7 +12,7 @@ from bridge.errors import BridgeError, UsageError
 from bridge.extras import needs_extra
 from bridge.policies.network import key_path
 from bridge.protocol.layout import Layout, Leaf
-from bridge.training.learner import Start
+from bridge.training.learner import Learner, Start
 from bridge.training.ppo_settings import PpoSettings
 
 with needs_extra("sb3", "--algo ppo"):
@@ -26,7 +26,8 @@ with needs_extra("sb3", "--algo ppo"):
     from bridge.policies.formats.sb3_policy import NEEDS_STATISTICS
     from bridge.sb3 import VecEnv
 
-_POLICY_FILE, _STATISTICS_FILE = "policy.zip", "policy.vecnormalize.pkl"
+_POLICY_FILE = "policy.zip"
+_STATISTICS_FILE = "policy.vecnormalize.pkl"
 _EPISODES_TO_GO_BY = 10
 _DIVERGED = (
     "PPO's network gives numbers that are not finite. Lower --learning-rate, or look for huge or infinite "
@@ -34,11 +35,14 @@ _DIVERGED = (
 )
 
 
-class PpoLearner:
+class PpoLearner(Learner):
+    """Each advance is one rollout and its update."""
+
     def __init__(self, start: Start) -> None:
         settings = PpoSettings(**start.settings)
         torch.set_num_threads(settings.threads)
-        self._envs = envs = VecEnv(start.server, **start.env_options)
+        envs = VecEnv(start.server, **start.env_options)
+        self._envs = envs
         self.fleet = envs.fleet
         with contextlib.ExitStack() as on_failure:
             on_failure.callback(envs.close)
@@ -61,9 +65,12 @@ class PpoLearner:
 
     @property
     def steps(self) -> int:
+        """Agent steps so far."""
         return self._model.num_timesteps
 
     def advance(self, on_step: Callable[[], None]) -> dict[str, float]:
+        """Collect a rollout and learn from it."""
+
         def go_on(*scopes: object) -> bool:
             on_step()
             return True
@@ -79,18 +86,22 @@ class PpoLearner:
         if not np.isfinite(self._model.policy.parameters_to_vector()).all():
             raise UsageError(_DIVERGED)
         figures = {name: float(value) for name, value in self._model.logger.name_to_value.items()}
-        if len(episodes := self._model.ep_info_buffer or ()) >= _EPISODES_TO_GO_BY:
+        episodes = self._model.ep_info_buffer or ()
+        if len(episodes) >= _EPISODES_TO_GO_BY:
             self.recent_return = float(np.mean([episode["r"] for episode in episodes]))
             figures["rollout/ep_len_mean"] = float(np.mean([episode["l"] for episode in episodes]))
         return figures
 
     def save(self, folder: Path) -> Path:
+        """Write the model, which holds its optimiser, and the normaliser's statistics."""
         self._model.save(folder / _POLICY_FILE)
-        if (statistics := self._model.get_vec_normalize_env()) is not None:
+        statistics = self._model.get_vec_normalize_env()
+        if statistics is not None:
             statistics.save(str(folder / _STATISTICS_FILE))
         return folder / _POLICY_FILE
 
     def close(self) -> None:
+        """Give the simulators back."""
         self._envs.close()
 
 
@@ -105,8 +116,12 @@ def _model(envs: VecEnv, settings: PpoSettings, start: Start) -> PPO | MaskableP
         # A resumed run must not replay the first run's episodes.
         seed = int(np.random.default_rng([start.seed, start.steps]).integers(2**31))
         return algorithm.load(start.saved / _POLICY_FILE, env, seed=seed, **arguments)
-    is_dict, is_image = isinstance(layout.space, spaces.Dict), is_image_space(layout.space)
-    kind = "MultiInputPolicy" if is_dict else "CnnPolicy" if is_image else "MlpPolicy"
+    if isinstance(layout.space, spaces.Dict):
+        kind = "MultiInputPolicy"
+    elif is_image_space(layout.space):
+        kind = "CnnPolicy"
+    else:
+        kind = "MlpPolicy"
     return algorithm(kind, env, seed=start.seed, policy_kwargs={"net_arch": list(settings.hidden)}, **arguments)
 
 

@@ -6,11 +6,14 @@ from dataclasses import dataclass
 from typing import Any
 
 # Stable-Baselines3's own defaults, for one environment.
-_STEPS_IN_A_ROLLOUT, _BATCH_SIZE = 2048, 64
+_STEPS_IN_A_ROLLOUT = 2048
+_BATCH_SIZE = 64
 
 
 @dataclass(frozen=True)
 class PpoSettings:
+    """The flags of `--algo ppo`."""
+
     learning_rate: float = 3e-4
     rollout_steps: int | None = None
     batch_size: int | None = None

@@ -26,6 +26,8 @@ _log = logging.getLogger("bridge.training")
 
 @dataclass
 class Status:
+    """How far a run has come."""
+
     steps: int = 0
     steps_per_second: float = 0.0
     recent_return: float | None = None
@@ -43,7 +45,8 @@ class Run:
     """Making it checks the plan. `train` does the work, and `status` tells how far it got, even after an error."""
 
     def __init__(self, plan: Plan, on_progress: Callable[[Status], None] = lambda status: None) -> None:
-        self._plan, self._on_progress = plan, on_progress
+        self._plan = plan
+        self._on_progress = on_progress
         self._unpacked = tempfile.TemporaryDirectory()
         self._state = plan.first_state(Path(self._unpacked.name))
         self._make_learner = _learner_class(plan.algo)
@@ -60,7 +63,8 @@ class Run:
         return self.status
 
     def _train(self, server: Server) -> None:
-        plan, state = self._plan, self._state
+        plan = self._plan
+        state = self._state
         options = self._launch(server, plan.simulators, "training")
         scorers = self._launch(server, plan.evaluation.simulators, "evaluation") if plan.evaluation else None
         with self._unpacked as unpacked, _reserving(server, scorers, options):
@@ -102,7 +106,8 @@ class Run:
         self._save()
 
     def _advance(self) -> None:
-        plan, learner = self._plan, self._learner
+        plan = self._plan
+        learner = self._learner
         figures = learner.advance(self._on_step)
         self._update_status()
         figures["time/fps"] = self.status.steps_per_second
@@ -118,17 +123,21 @@ class Run:
         self._on_progress(self.status)
 
     def _on_step(self) -> None:
-        if (now := time.monotonic()) - self._reported >= _REPORT_SECONDS:
+        now = time.monotonic()
+        if now - self._reported >= _REPORT_SECONDS:
             self._reported = now
             self._update_status()
             self._on_progress(self.status)
 
     def _update_status(self) -> None:
-        status, learner = self.status, self._learner
-        status.steps, status.recent_return = learner.steps, learner.recent_return
+        status = self.status
+        learner = self._learner
+        status.steps = learner.steps
+        status.recent_return = learner.recent_return
         status.steps_per_second = (learner.steps - self._first_steps) / max(time.monotonic() - self._started, 1e-9)
         stats = learner.fleet.stats()
-        status.restarts, status.shares = stats.restarts, stats.shares
+        status.restarts = stats.restarts
+        status.shares = stats.shares
 
     def _check_target(self, found: float | None) -> None:
         if found is not None and self._plan.target_return is not None and found >= self._plan.target_return:
@@ -138,10 +147,12 @@ class Run:
         self._update_status()
         self._state.steps = self._learner.steps
         with tempfile.TemporaryDirectory() as folder:
-            name, files = self._learner.save(Path(folder)).name, files_in(Path(folder))
+            name = self._learner.save(Path(folder)).name
+            files = files_in(Path(folder))
         write_checkpoint(self._plan.folder, self._state, files)
         publish_policy(self._plan.folder, "policy", files)
-        self.status.policy, self._saved = self._plan.folder / name, time.monotonic()
+        self.status.policy = self._plan.folder / name
+        self._saved = time.monotonic()
 
     def _evaluate_meanwhile(self, evaluator: SideEvaluator) -> None:
         try:
@@ -162,12 +173,14 @@ class Run:
     def _note(self, score: Score | None) -> None:
         if score is None:
             return
-        found = self.status.evaluated_return = score.evaluation.mean_return
+        found = score.evaluation.mean_return
+        self.status.evaluated_return = found
         self._board.log(score.steps, {"eval/mean_reward": found, "eval/mean_ep_length": score.evaluation.lengths.mean})
         self._check_target(found)
         if self._state.best_return is None or found > self._state.best_return:
             publish_policy(self._plan.folder, "best", score.files)
-            self._state.best_return = self.status.best_return = found
+            self._state.best_return = found
+            self.status.best_return = found
             self._save()
 
 
@@ -175,6 +188,7 @@ def _reserving(
     server: Server, scorers: dict[str, Any] | None, trainees: dict[str, Any]
 ) -> contextlib.AbstractContextManager[object]:
     """Hold the evaluation's simulators if the training, which asks for fewer labels, could claim them."""
+    # Between the items of two dicts, < means "is a proper subset of".
     if scorers and trainees["labels"].items() < scorers["labels"].items():
         return Fleet(server, scorers["simulators"], labels=scorers["labels"])
     return contextlib.nullcontext()

@@ -25,6 +25,8 @@ _FIRST_SEED = 2**31
 
 @dataclass(frozen=True)
 class Score:
+    """A finished evaluation, and the policy that it was of."""
+
     steps: int
     """How far training had come when the policy was copied."""
     files: Mapping[str, bytes]
@@ -36,7 +38,9 @@ class SideEvaluator:
     """One evaluation at a time. One that falls due while another runs waits, and training does not."""
 
     def __init__(self, plan: EvaluationPlan, learner: Learner, server: Server, env_options: Mapping[str, Any]) -> None:
-        self._every, self._learner, self._server = plan.every, learner, server
+        self._every = plan.every
+        self._learner = learner
+        self._server = server
         options = {name: value for name, value in env_options.items() if name not in ("agents", "behavior")}
         options["parameters"] = {**options.get("parameters", {}), **plan.parameters}
         # A missing simulator or a misspelt parameter should show now, and not an hour into the run.
@@ -49,14 +53,17 @@ class SideEvaluator:
         self._thread: threading.Thread | None = None
 
     def begin_if_due(self, *, is_last: bool = False) -> None:
-        every, steps = 1 if is_last else self._every, self._learner.steps
+        """Start an evaluation if none is running and one is due. The last is due after any step at all."""
+        every = 1 if is_last else self._every
+        steps = self._learner.steps
         if self._pending is not None or steps // every == self._begun_at // every:
             return
         with tempfile.TemporaryDirectory() as folder:
             # Not on the thread: loading borrows torch's random generator, which training is drawing from.
             policy = load_policy(self._learner.save(Path(folder)))
             files = files_in(Path(folder))
-        self._begun_at, self._pending = steps, Future()
+        self._begun_at = steps
+        self._pending = Future()
         # An executor's thread would hold up the exit after Ctrl-C.
         self._thread = threading.Thread(target=self._run, args=(self._pending, steps, files, policy), daemon=True)
         self._thread.start()
@@ -69,7 +76,8 @@ class SideEvaluator:
 
     def take(self, *, wait: bool) -> Score | None:
         """The score of the evaluation that has finished, or its error."""
-        if (pending := self._pending) is None or not (wait or pending.done()):
+        pending = self._pending
+        if pending is None or not (wait or pending.done()):
             return None
         self._pending = None
         score = pending.result()
@@ -77,5 +85,6 @@ class SideEvaluator:
         return score
 
     def join(self, seconds: float) -> None:
+        """Wait at most this long for a running evaluation to stop."""
         if self._thread is not None:
             self._thread.join(seconds)
