@@ -34,6 +34,7 @@ class Capability(int, metaclass=_enum_type_wrapper.EnumTypeWrapper):
     CAPABILITY_DEMONSTRATION: _ClassVar[Capability]
     CAPABILITY_CALL: _ClassVar[Capability]
     CAPABILITY_ADVISORY_MASKS: _ClassVar[Capability]
+    CAPABILITY_PLANNED_FRAMES: _ClassVar[Capability]
 DTYPE_UNSPECIFIED: Dtype
 DTYPE_FLOAT32: Dtype
 DTYPE_FLOAT64: Dtype
@@ -57,16 +58,19 @@ CAPABILITY_COMPRESSION: Capability
 CAPABILITY_DEMONSTRATION: Capability
 CAPABILITY_CALL: Capability
 CAPABILITY_ADVISORY_MASKS: Capability
+CAPABILITY_PLANNED_FRAMES: Capability
 
 class ExchangeRequest(_message.Message):
-    __slots__ = ("attachment", "hello", "tick")
+    __slots__ = ("attachment", "hello", "tick", "info_layout")
     ATTACHMENT_FIELD_NUMBER: _ClassVar[int]
     HELLO_FIELD_NUMBER: _ClassVar[int]
     TICK_FIELD_NUMBER: _ClassVar[int]
+    INFO_LAYOUT_FIELD_NUMBER: _ClassVar[int]
     attachment: bytes
     hello: Hello
     tick: Tick
-    def __init__(self, attachment: _Optional[bytes] = ..., hello: _Optional[_Union[Hello, _Mapping]] = ..., tick: _Optional[_Union[Tick, _Mapping]] = ...) -> None: ...
+    info_layout: InfoLayout
+    def __init__(self, attachment: _Optional[bytes] = ..., hello: _Optional[_Union[Hello, _Mapping]] = ..., tick: _Optional[_Union[Tick, _Mapping]] = ..., info_layout: _Optional[_Union[InfoLayout, _Mapping]] = ...) -> None: ...
 
 class ExchangeResponse(_message.Message):
     __slots__ = ("attachment", "welcome", "command", "refusal")
@@ -614,3 +618,23 @@ class InfoColumn(_message.Message):
     values: _containers.RepeatedCompositeFieldContainer[Value]
     present: Tensor
     def __init__(self, path: _Optional[_Iterable[str]] = ..., tensor: _Optional[_Union[Tensor, _Mapping]] = ..., values: _Optional[_Iterable[_Union[Value, _Mapping]]] = ..., present: _Optional[_Union[Tensor, _Mapping]] = ...) -> None: ...
+
+class InfoLayout(_message.Message):
+    __slots__ = ("columns",)
+    COLUMNS_FIELD_NUMBER: _ClassVar[int]
+    columns: _containers.RepeatedCompositeFieldContainer[PlannedInfo]
+    def __init__(self, columns: _Optional[_Iterable[_Union[PlannedInfo, _Mapping]]] = ...) -> None: ...
+
+class PlannedInfo(_message.Message):
+    __slots__ = ("block", "path", "dtype", "shape", "has_present")
+    BLOCK_FIELD_NUMBER: _ClassVar[int]
+    PATH_FIELD_NUMBER: _ClassVar[int]
+    DTYPE_FIELD_NUMBER: _ClassVar[int]
+    SHAPE_FIELD_NUMBER: _ClassVar[int]
+    HAS_PRESENT_FIELD_NUMBER: _ClassVar[int]
+    block: int
+    path: _containers.RepeatedScalarFieldContainer[str]
+    dtype: Dtype
+    shape: _containers.RepeatedScalarFieldContainer[int]
+    has_present: bool
+    def __init__(self, block: _Optional[int] = ..., path: _Optional[_Iterable[str]] = ..., dtype: _Optional[_Union[Dtype, str]] = ..., shape: _Optional[_Iterable[int]] = ..., has_present: bool = ...) -> None: ...

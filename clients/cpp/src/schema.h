@@ -13,6 +13,7 @@ constexpr int kCompression = 5;
 constexpr int kDemonstration = 6;
 constexpr int kCall = 9;
 constexpr int kAdvisoryMasks = 10;
+constexpr int kPlannedFrames = 11;
 }  // namespace capability
 
 namespace actions {
@@ -142,6 +143,7 @@ namespace exchange_request {
 constexpr int kAttachment = 1;
 constexpr int kHello = 2;
 constexpr int kTick = 3;
+constexpr int kInfoLayout = 4;
 }  // namespace exchange_request
 
 namespace exchange_response {
@@ -191,6 +193,10 @@ constexpr int kValues = 3;
 constexpr int kPresent = 4;
 }  // namespace info_column
 
+namespace info_layout {
+constexpr int kColumns = 1;
+}  // namespace info_layout
+
 namespace multi_binary_space {
 constexpr int kShape = 1;
 }  // namespace multi_binary_space
@@ -220,6 +226,14 @@ constexpr int kHigh = 4;
 constexpr int kChoices = 5;
 constexpr int kDescription = 6;
 }  // namespace parameter
+
+namespace planned_info {
+constexpr int kBlock = 1;
+constexpr int kPath = 2;
+constexpr int kDtype = 3;
+constexpr int kShape = 4;
+constexpr int kHasPresent = 5;
+}  // namespace planned_info
 
 namespace real_time {
 constexpr int kActionTimeout = 1;
