@@ -46,19 +46,25 @@ class ArenaCallbacks:
         return {}
 
     def reset_arena_batch(self, arenas: Array, seeds: Sequence[int | None], options: Mapping[str, Any]) -> None:
+        """`reset_arena` for an array of arenas, with a seed for each."""
         for arena, seed in zip(arenas.tolist(), seeds, strict=True):
             self.reset_arena(arena, seed, options)
 
     def arena_completion_batch(self, arenas: Array) -> Any:
+        """`arena_completion` for an array of arenas."""
         return [self.arena_completion(arena) for arena in arenas.tolist()]
 
     def arena_state_batch(self, arenas: Array) -> Any:
+        """`arena_state` for an array of arenas, as a batch with a row for each."""
         return self._state_layout.stack(map(self.arena_state, arenas.tolist()), "the state")
 
     def team_rewards_batch(self, arenas: Array) -> Any:
+        """`team_rewards` for an array of arenas: a row for each, and a column for each team."""
+        # Copied, because a simulator may fill one list for each arena in turn.
         return [copy.copy(self.team_rewards(arena)) for arena in arenas.tolist()]
 
     def arena_info_batch(self, arenas: Array) -> Mapping[str, Any] | Sequence[Mapping[str, Any]]:
+        """`arena_info` for an array of arenas, in either form that `info_batch` may have."""
         return [copied_info(self.arena_info(arena)) for arena in arenas.tolist()]
 
     @cached_property

@@ -14,6 +14,8 @@ from bridge.protocol.layout import Layout, as_column
 from bridge.protocol.spaces import Space
 from bridge.protocol.tensors import FLOAT64, UINT8, Array
 
+_LAST_COMPLETION = int(max(Completion))
+
 
 class Behavior:
     """A kind of agent. An agent is the number of its slot, from 0 to `capacity` - 1.
@@ -73,37 +75,49 @@ class Behavior:
     # The same for many agents. `agents` is an array of ids, and a batch has a row for each.
 
     def observe_batch(self, agents: Array) -> Any:
-        return self._layouts[0].stack(map(self.observe, agents.tolist()), "the observation")
+        """The agents' observations, batched as a Gymnasium vector environment's are."""
+        return self._observation_layout.stack(map(self.observe, agents.tolist()), "the observation")
 
     def act_batch(self, agents: Array, actions: Any) -> None:
-        layout, population = self._layouts[1], self._population
+        """Take a batch of actions, with a row for each of `agents`."""
+        layout = self._action_layout
+        population = self._population
         columns = [np.asarray(leaf, object) if type(leaf) is tuple else leaf for leaf in layout.split(actions, "")]
         for row, agent in enumerate(agents.tolist()):
+            # An earlier agent's `act` may have removed or restarted this one.
             if population.is_settled(agent):
                 self.act(agent, layout.row(columns, row))
 
     def reward_batch(self, agents: Array) -> Any:
+        """A reward for each agent."""
         return [self.reward(agent) if self._population.is_settled(agent) else 0.0 for agent in agents.tolist()]
 
     def completion_batch(self, agents: Array) -> Any:
+        """A completion for each agent."""
         return [self._population.is_settled(agent) and self.completion(agent) for agent in agents.tolist()]
 
     def reset_batch(self, agents: Array, seeds: Sequence[int | None], options: Mapping[str, Any]) -> None:
+        """Begin new episodes, with a seed or None for each agent."""
         for agent, seed in zip(agents.tolist(), seeds, strict=True):
             self.reset(agent, seed, options)
 
     def mask_batch(self, agents: Array) -> Any:
-        return self._layouts[1].stack(map(self.mask, agents.tolist()), "the mask")
+        """The agents' masks, batched as actions are."""
+        return self._action_layout.stack(map(self.mask, agents.tolist()), "the mask")
 
     def info_batch(self, agents: Array) -> Mapping[str, Any] | Sequence[Mapping[str, Any]]:
         """A dict of arrays, in which "_key" may say which rows have "key"; or a dict for each agent."""
         return [copied_info(self.info(agent)) for agent in agents.tolist()]
 
     def deciding_batch(self, agents: Array) -> Any:
+        """For each agent, whether it wants an action now."""
         return [self.deciding(agent) for agent in agents.tolist()]
 
     def player_action_batch(self, agents: Array) -> Any:
-        return self._layouts[1].stack([self.player_action(agent) for agent in agents.tolist()], "the player's action")
+        """The players' actions, batched as in `act_batch`."""
+        return self._action_layout.stack(
+            [self.player_action(agent) for agent in agents.tolist()], "the player's action"
+        )
 
     # What a simulator can do, in any callback or in its constructor
 
@@ -134,9 +148,9 @@ class Behavior:
     def remove_agents(self, agents: Array | Sequence[int], completions: Any = 0, rewards: Any = 0.0) -> None:
         """Remove agents, with one completion and last reward for all or one for each."""
         ids = self._population.checked(agents, occupied=True)
-        rewards, completions = (np.full(len(ids), one) if np.ndim(one) == 0 else one for one in (rewards, completions))
-        rewards = as_column(rewards, FLOAT64, ids.shape, "the last reward").copy()
-        self._population.change(AgentsRemoved(0, ids, rewards, completion_column(completions, len(ids)).copy()))
+        rewards = as_column(_one_each(rewards, len(ids)), FLOAT64, ids.shape, "the last reward").copy()
+        completions = completion_column(_one_each(completions, len(ids)), len(ids)).copy()
+        self._population.change(AgentsRemoved(0, ids, rewards, completions))
 
     def restart_agent(self, agent: int) -> None:
         """Begin a new episode for an agent now. One that is under way is truncated."""
@@ -175,7 +189,8 @@ class Behavior:
         return population.is_settled(agent)
 
     def _reset_now(self, ids: Array) -> None:
-        if len(ids := ids[~self._population.reset_is_coming[ids]]):
+        ids = ids[~self._population.reset_is_coming[ids]]
+        if len(ids):
             self.reset_batch(ids, [None] * len(ids), {})
 
     @cached_property
@@ -183,15 +198,22 @@ class Behavior:
         return Population(self.behavior_name, self.capacity, self.initial_agents)
 
     @cached_property
-    def _layouts(self) -> tuple[Layout, Layout]:
-        return Layout(self.observation_space), Layout(self.action_space)
+    def _observation_layout(self) -> Layout:
+        return Layout(self.observation_space)
+
+    @cached_property
+    def _action_layout(self) -> Layout:
+        return Layout(self.action_space)
+
+
+def _one_each(value: Any, count: int) -> Any:
+    return np.full(count, value) if np.ndim(value) == 0 else value
 
 
 def completion_column(values: Any, count: int) -> Array:
+    """A callback's completions as a checked column."""
     column = as_column(values, UINT8, (count,), "the completion")
+    # `argmax` is several times quicker than `max` on a short array.
     if count and column.item(column.argmax()) > _LAST_COMPLETION:
         raise UsageError(f"a completion is {column.max()}; use a bridge.client.Completion, or True or False")
     return column
-
-
-_LAST_COMPLETION = int(max(Completion))

@@ -19,10 +19,12 @@ def supplies(owner: object, callback: str) -> bool:
 
 
 def behaviors_of(simulator: Simulator) -> Sequence[Behavior]:
+    """A simulator that lists no behaviors is its own."""
     return simulator.behaviors or [simulator]
 
 
 def describe(simulator: Simulator) -> SimulatorSpec:
+    """What the simulator declares in Hello."""
     arenas = None
     if simulator.arena_count or simulator.roster:
         arenas = ArenaSpec(simulator.arena_count, tuple(simulator.roster), simulator.state_space)
@@ -66,7 +68,8 @@ def _has_player(simulator: Simulator) -> bool:
 
 
 def _check_real_time(simulator: Simulator) -> None:
-    if (timeout := simulator.action_timeout) is not None and not 0 < simulator.step_duration < timeout:
+    timeout = simulator.action_timeout
+    if timeout is not None and not 0 < simulator.step_duration < timeout:
         raise UsageError(
             "in real time, step_duration must be above 0 and action_timeout above that, "
             f"but they are {simulator.step_duration} and {timeout}"
@@ -74,20 +77,40 @@ def _check_real_time(simulator: Simulator) -> None:
 
 
 def _check_callbacks(simulator: Simulator, arenas: ArenaSpec | None) -> None:
-    needed: dict[int, tuple[object, list[str]]] = {id(simulator): (simulator, ["advance"])}
-    own = needed[id(simulator)][1]
-    own += [] if simulator.action_timeout is None else ["safe_stop"]
-    own += ["render"] if simulator.render_modes else []
-    own += ["reset_arena", "arena_completion"] if arenas else []
-    own += ["arena_state"] if arenas and arenas.states else []
-    for behavior in behaviors_of(simulator):
-        seated = arenas.count * len(arenas.seats(behavior.behavior_name)) if arenas else 0
-        names = needed.setdefault(id(behavior), (behavior, []))[1]
-        names += ["observation_space", "action_space", "observe", "act"]
-        names += ["reward", "completion", "reset"] if behavior.capacity > seated else []
-        # A demonstration brings no actions at all, so every behavior must choose its own.
-        names += ["player_action"] if _has_player(simulator) else []
-    for owner, names in needed.values():
-        if missing := [name for name in names if not supplies(owner, name)]:
-            described = [f"{n} (or {n}_batch)" if hasattr(Simulator, f"{n}_batch") else n for n in missing]
-            raise UsageError(f"{type(owner).__name__} must define {', '.join(described)}")
+    own = _needed_by_simulator(simulator, arenas)
+    if not simulator.behaviors:
+        own += _needed_by_behavior(simulator, simulator, arenas)
+    _require(simulator, own)
+    for behavior in simulator.behaviors:
+        _require(behavior, _needed_by_behavior(behavior, simulator, arenas))
+
+
+def _needed_by_simulator(simulator: Simulator, arenas: ArenaSpec | None) -> list[str]:
+    names = ["advance"]
+    if simulator.action_timeout is not None:
+        names.append("safe_stop")
+    if simulator.render_modes:
+        names.append("render")
+    if arenas is not None:
+        names += ["reset_arena", "arena_completion"]
+    if arenas is not None and arenas.states is not None:
+        names.append("arena_state")
+    return names
+
+
+def _needed_by_behavior(behavior: Behavior, simulator: Simulator, arenas: ArenaSpec | None) -> list[str]:
+    names = ["observation_space", "action_space", "observe", "act"]
+    seated = arenas.count * len(arenas.seats(behavior.behavior_name)) if arenas else 0
+    if behavior.capacity > seated:
+        names += ["reward", "completion", "reset"]
+    # A demonstration brings no actions at all, so every behavior must choose its own.
+    if _has_player(simulator):
+        names.append("player_action")
+    return names
+
+
+def _require(owner: object, names: Sequence[str]) -> None:
+    missing = [name for name in names if not supplies(owner, name)]
+    if missing:
+        described = [f"{name} (or {name}_batch)" if hasattr(Simulator, f"{name}_batch") else name for name in missing]
+        raise UsageError(f"{type(owner).__name__} must define {', '.join(described)}")

@@ -16,13 +16,16 @@ from bridge.transport.link import LinkClosedError
 
 log = logging.getLogger("bridge.client")
 
-_FIRST_PAUSE, _LONGEST_PAUSE = 0.05, 1.0
-_LAST_WORDS_TIMEOUT = 0.5
+_FIRST_PAUSE = 0.05
+_LONGEST_PAUSE = 1.0
+_PARTING_TIMEOUT = 0.5
 _MAX_REPORT = 8000
 
 
 @dataclass(frozen=True)
 class Dialler:
+    """Opens streams to one server, for one simulator."""
+
     route: Route
     spec: SimulatorSpec
     timeout: float | None
@@ -31,8 +34,12 @@ class Dialler:
 
     def connect(self) -> Stream:
         """Dial with back-off until a server answers."""
-        started, pause = time.monotonic(), _FIRST_PAUSE
-        while isinstance(found := self._try_lanes(), str):
+        started = time.monotonic()
+        pause = _FIRST_PAUSE
+        while True:
+            found = self._try_lanes()
+            if isinstance(found, Stream):
+                return found
             if self.timeout is not None and time.monotonic() - started >= self.timeout:
                 raise ConnectTimeoutError(f"{found}. Check that the trainer is running, and the address")
             if pause == _FIRST_PAUSE:
@@ -40,7 +47,6 @@ class Dialler:
             if self.cancelled.wait(pause):
                 raise LinkClosedError("the simulator is ending")
             pause = min(2 * pause, _LONGEST_PAUSE)
-        return found
 
     def _try_lanes(self) -> Stream | str:
         """A stream, or why there is none."""
@@ -63,17 +69,20 @@ class Dialler:
         return self.redial and not self.cancelled.wait(_FIRST_PAUSE)
 
 
-def _last_words(stop: BaseException) -> Tick | None:
+def _parting_tick(stop: BaseException) -> Tick | None:
     """An error for an exception, and a goodbye for a deliberate exit."""
     if isinstance(stop, Exception):
         report = "".join(traceback.format_exception(stop))
         return Tick(error=report[-_MAX_REPORT:].encode(errors="replace").decode())
+    # An exit with a failure's code is a crash, after which the simulator should be launched again.
     if getattr(stop, "code", None):
         return None
     return Tick(goodbye="exited" if isinstance(stop, SystemExit) else "interrupted")
 
 
-def send_last_words(stream: Stream, stop: BaseException) -> None:
-    if (tick := _last_words(stop)) is not None:
+def send_parting_tick(stream: Stream, stop: BaseException) -> None:
+    """Tell the server why the simulator stops, if it is still listening."""
+    tick = _parting_tick(stop)
+    if tick is not None:
         with contextlib.suppress(BridgeError, TimeoutError):
-            stream.send(tick, _LAST_WORDS_TIMEOUT)
+            stream.send(tick, _PARTING_TIMEOUT)

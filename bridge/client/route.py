@@ -15,6 +15,8 @@ TRANSPORTS = ("auto", "grpc", "tcp", "shm")
 
 @dataclass(frozen=True)
 class Route:
+    """All that a simulator needs to reach its server."""
+
     lanes: tuple[tuple[str, Address], ...]
     """Each lane to try and its address, the fastest first."""
     settings: DialSettings
@@ -23,6 +25,7 @@ class Route:
 
 
 def dial(lane: str, address: Address, settings: DialSettings) -> Link:
+    """Open a link on one lane."""
     if lane != "grpc":
         return dial_tcp(address, settings, shared_memory=lane == "shm")
     # gRPC takes a while to load, and the other lanes do without it.
@@ -40,13 +43,12 @@ def find_route(
     keepalive: float | None,
     use_proxy: bool,
 ) -> Route:
+    """The route for `run`'s arguments. Each that is None comes from the environment's variables."""
     if transport not in TRANSPORTS:
         raise UsageError(f"transport must be one of {list(TRANSPORTS)}, not {transport!r}")
     variables = {name: value for name, value in os.environ.items() if value}
-    for_grpc, for_tcp = (
-        variables.get(addresses.ADDRESS_VARIABLE),
-        variables.get(addresses.TCP_ADDRESS_VARIABLE),
-    )
+    for_grpc = variables.get(addresses.ADDRESS_VARIABLE)
+    for_tcp = variables.get(addresses.TCP_ADDRESS_VARIABLE)
     is_launched = addresses.INDEX_VARIABLE in variables and address in (None, for_grpc, for_tcp)
     tls = variables.get(addresses.TLS_CA_VARIABLE) if tls is None else tls
     name = tls_name or variables.get(addresses.TLS_NAME_VARIABLE)
@@ -59,7 +61,8 @@ def find_route(
         use_proxy,
     )
     lanes = _lanes(address, transport, for_grpc, for_tcp)
-    return Route(lanes, settings, int(_number(variables, addresses.INDEX_VARIABLE, 0)) if is_launched else None)
+    launch_index = int(_number(variables, addresses.INDEX_VARIABLE, 0)) if is_launched else None
+    return Route(lanes, settings, launch_index)
 
 
 def _lanes(
@@ -75,12 +78,16 @@ def _lanes(
     is_tcp = str(address).strip().startswith(TCP_SCHEME)
     if is_tcp and transport == "grpc":
         raise UsageError(f"{address} is an address of the tcp lane, but the transport is grpc")
-    return ((transport if transport != "auto" else "shm" if is_tcp else "grpc", Address.parse(address)),)
+    if transport == "auto":
+        transport = "shm" if is_tcp else "grpc"
+    return ((transport, Address.parse(address)),)
 
 
 def _number(variables: dict[str, str], name: str, default: float) -> float:
     try:
-        if 0 <= (number := float(variables.get(name, default))) < 2**21:
+        number = float(variables.get(name, default))
+        # gRPC holds a keepalive's milliseconds in 31 bits.
+        if 0 <= number < 2**21:
             return number
     except ValueError:
         pass

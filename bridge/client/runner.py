@@ -9,7 +9,7 @@ from dataclasses import replace
 from typing import Any
 
 from bridge.client.adapters.targets import as_simulator
-from bridge.client.dialling import Dialler, send_last_words
+from bridge.client.dialling import Dialler, send_parting_tick
 from bridge.client.executor import CommandExecutor
 from bridge.client.real_time.executor import RealTimeExecutor
 from bridge.client.real_time.loop import serve_in_real_time
@@ -61,49 +61,53 @@ def run(
     """
     route = find_route(address, transport, token, tls, tls_name, keepalive, use_proxy)
     simulator = as_simulator(target)
-    world = CommandExecutor(simulator) if simulator.action_timeout is None else RealTimeExecutor(simulator, time)
+    is_real_time = simulator.action_timeout is not None
+    executor = RealTimeExecutor(simulator, time) if is_real_time else CommandExecutor(simulator)
     spec = replace(
-        world.spec,
-        labels={**world.spec.labels, **(labels or {})},
+        executor.spec,
+        labels={**executor.spec.labels, **(labels or {})},
         launch_index=route.launch_index,
-        capabilities=world.spec.capabilities | ({Capability.COMPRESSION} if compress else set()),
+        capabilities=executor.spec.capabilities | ({Capability.COMPRESSION} if compress else set()),
     )
     redial = route.launch_index is None if redial is None else redial
     if connect_timeout is None and route.launch_index is not None and not redial:
+        # The server that launched it was listening already, so one that does not answer has gone.
         connect_timeout = 0
     dialler = Dialler(route, spec, connect_timeout, redial)
     with contextlib.closing(simulator):
-        if isinstance(world, RealTimeExecutor):
-            serve_in_real_time(world, dialler)
+        if isinstance(executor, RealTimeExecutor):
+            serve_in_real_time(executor, dialler)
         else:
-            while not _serve(dialler.connect(), world) and dialler.may_dial_again():
+            while not _serve(dialler.connect(), executor) and dialler.may_dial_again():
                 pass
 
 
-def _serve(stream: Stream, world: CommandExecutor) -> bool:
+def _serve(stream: Stream, executor: CommandExecutor) -> bool:
     """Answer commands until the stream ends. Returns whether the last was Quit."""
     stream.link.may_spin = True
     with contextlib.closing(stream.link):
         try:
-            while type(command := stream.receive()) is not Quit:
+            while True:
+                command = stream.receive()
+                if type(command) is Quit:
+                    return True
                 if command is not None:
-                    _answer(stream, world, command)
+                    _answer(stream, executor, command)
         except LinkClosedError as error:
             log.info("the trainer went away: %s", error)
             return False
         except (KeyboardInterrupt, SystemExit) as stop:
-            send_last_words(stream, stop)
+            send_parting_tick(stream, stop)
             raise
         finally:
-            world.simulator.on_release()
-    return True
+            executor.simulator.on_release()
 
 
-def _answer(stream: Stream, world: CommandExecutor, command: Command) -> None:
+def _answer(stream: Stream, executor: CommandExecutor, command: Command) -> None:
     try:
-        stream.send(world.apply(command))
+        stream.send(executor.apply(command))
     except LinkClosedError:
         raise
     except Exception as error:
-        send_last_words(stream, error)
+        send_parting_tick(stream, error)
         raise

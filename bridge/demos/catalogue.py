@@ -76,7 +76,8 @@ def _make_pettingzoo(name: str, arguments: dict[str, Any]) -> Any:
     """`name` is a module, an id in the registry, or MODULE:ID for an id that importing the module registers."""
     with needs_extra("pettingzoo", f"pettingzoo:{name}"):
         import pettingzoo
-    if (wanted := arguments.pop("env_type", None)) not in (None, *_ZOO_FACTORIES):
+    wanted = arguments.pop("env_type", None)
+    if wanted not in (None, *_ZOO_FACTORIES):
         raise UsageError(f"env_type must be one of {list(_ZOO_FACTORIES)}, not {wanted!r}")
     env_types = [wanted] if wanted else list(_ZOO_FACTORIES)
     module_name, _, env_id = name.rpartition(":")
@@ -104,15 +105,18 @@ def _factory_in_module(name: str, env_types: list[str]) -> Any:
             f"PettingZoo's registry has no {' or '.join(env_types)} environment {name!r}. If a package registers it, "
             "write pettingzoo:PACKAGE:ID; or name its module, as in pettingzoo:pettingzoo.classic.tictactoe_v3"
         )
-    module, wanted = _import_module(name, f"pettingzoo:{name}"), [_ZOO_FACTORIES[one] for one in env_types]
-    if not (found := [getattr(module, one) for one in wanted if one in dir(module)]):
+    module = _import_module(name, f"pettingzoo:{name}")
+    wanted = [_ZOO_FACTORIES[one] for one in env_types]
+    found = [getattr(module, one) for one in wanted if one in dir(module)]
+    if not found:
         raise UsageError(f"the module {name!r} has no {' or '.join(wanted)}; for another name, write MODULE:FACTORY")
     return found[0]
 
 
 def _make_copies(name: str, factory: Callable[..., Any], copies: int, arguments: Mapping[str, Any]) -> Any:
     signature = inspect.signature(factory)
-    if takes_copies := "copies" in signature.parameters:
+    takes_copies = "copies" in signature.parameters
+    if takes_copies:
         arguments = {**arguments, "copies": copies}
     try:
         signature.bind(**arguments)

@@ -28,7 +28,8 @@ class Corridor(Simulator):
         self._lengths = np.ones(copies, np.int64)
 
     def reset_batch(self, agents: Array, seeds: Sequence[int | None], options: Mapping[str, Any]) -> None:
-        self._positions[agents] = self._moves[agents] = 0
+        self._positions[agents] = 0
+        self._moves[agents] = 0
         self._lengths[agents] = self.parameter("corridor_length")
 
     def act_batch(self, agents: Array, actions: Array) -> None:

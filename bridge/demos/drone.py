@@ -14,9 +14,11 @@ EPISODE_STEPS = 200
 SOLVED_RETURN = 160.0
 
 # The edge of the flying area in metres, and the tilt in radians past which a drone has crashed.
-_MAX_OFFSET, _MAX_TILT = 4.0, 1.3
+_MAX_OFFSET = 4.0
+_MAX_TILT = 1.3
 _START_RANGE = np.array([1.5, 1.5, 0.3, 0.5, 0.5, 0.5])
-_TORQUE, _DRAG = 6.0, 1.5
+_TORQUE = 6.0
+_DRAG = 1.5
 
 
 class Drone(Simulator):
@@ -50,7 +52,10 @@ class Drone(Simulator):
         self._rotors[agents] = np.clip(actions, -1, 1)
 
     def advance(self) -> None:
-        places, speeds, tilt = self._states[:, :3], self._states[:, 3:], self._states[:, 2]
+        # These are views, so the sums below change the states.
+        places = self._states[:, :3]
+        speeds = self._states[:, 3:]
+        tilt = self._states[:, 2]
         left, right = self._rotors.T
         thrust = GRAVITY * (1 + (left + right) / 2)
         sideways = self.parameter("wind") - thrust * np.sin(tilt)

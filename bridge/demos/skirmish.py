@@ -53,7 +53,8 @@ class Skirmish(Simulator):
         two_teams: bool = False,
     ) -> None:
         seats = _checked("team_size", team_size, Parameter(3, 1, MAX_TEAM_SIZE))
-        self.arena_count = copies = _checked("copies", copies, Parameter(1, 1))
+        copies = _checked("copies", copies, Parameter(1, 1))
+        self.arena_count = copies
         self.parameters = _declare_parameters(seats, difficulty, sparse_reward)
         self._teams = 2 if _checked("two_teams", two_teams, Parameter(False)) else 1
         self.roster = [Seat(f"{team}_{i}", "unit", team) for team in TEAMS[: self._teams] for i in range(seats)]
@@ -70,7 +71,8 @@ class Skirmish(Simulator):
         self._generators = [np.random.default_rng() for _ in range(copies)]
 
     def reset_arena_batch(self, arenas: Array, seeds: Sequence[int | None], options: Mapping[str, Any]) -> None:
-        self._team_sizes[arenas] = units = self.parameter("team_size")
+        units = self.parameter("team_size")
+        self._team_sizes[arenas] = units
         self._is_sparse[arenas] = self.parameter("sparse_reward")
         for arena, seed in zip(arenas.tolist(), seeds, strict=True):
             if seed is not None:
@@ -82,12 +84,15 @@ class Skirmish(Simulator):
         self._orders[self._locate(agents)] = actions
 
     def advance(self) -> None:
-        battles, before = self.battles, self.battles.health
+        battles = self.battles
+        before = battles.health
         if self._teams == 1:
             self._orders[:, RED] = battles.scripted_orders(RED)
         battles.fight(self._orders)
         self._orders.fill(NO_OP)
-        taken = (before - battles.health).sum(axis=-1)[:, ::-1] / (FULL_HEALTH * self._team_sizes[:, None])
+        lost = (before - battles.health).sum(axis=-1) / (FULL_HEALTH * self._team_sizes[:, None])
+        # Reversing the teams' axis gives each team the other's value.
+        taken = lost[:, ::-1]
         won = self._winners().astype(np.float64)
         self._rewards = np.where(self._is_sparse[:, None], won - won[:, ::-1], taken + won)
         died = (before > 0) & (battles.health == 0)

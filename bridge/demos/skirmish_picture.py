@@ -6,8 +6,12 @@ from bridge.demos.skirmish_rules import FULL_HEALTH, HALF_FIELD, Battles
 from bridge.protocol.tensors import Array
 
 TEAM_COLOURS = ((80, 150, 255), (240, 90, 80))
-_GROUND, _HEALTH, _WOUND = (28, 32, 38), (110, 220, 120), (70, 74, 80)
-_PIXELS_A_PACE, _RADIUS, _BAR = 12, 5, 12
+_GROUND = (28, 32, 38)
+_HEALTH = (110, 220, 120)
+_WOUND = (70, 74, 80)
+_PIXELS_A_PACE = 12
+_RADIUS = 5
+_BAR = 12
 # A border keeps a unit at the edge of the field, and its health bar, in the picture.
 _CENTRE = (HALF_FIELD + 2) * _PIXELS_A_PACE
 _WIDTH, _HEIGHT = (2 * _CENTRE).astype(int)

@@ -10,18 +10,23 @@ from bridge.protocol.tensors import Array
 
 BLUE, RED = 0, 1
 HALF_FIELD = np.array([8.0, 6.0])
-SIGHT, RANGE, FULL_HEALTH = 7.0, 5.0, 10.0
+SIGHT = 7.0
+RANGE = 5.0
+FULL_HEALTH = 10.0
 
 NO_OP, NORTH, SOUTH, EAST, WEST, FIRST_ATTACK = range(6)
 _MOVES = np.array([(0, 0), (0, 1), (0, -1), (1, 0), (-1, 0)], np.float64)
-_START_LOW, _START_HIGH = (-6.0, -2.0), (-5.0, 2.0)
+_START_LOW = (-6.0, -2.0)
+_START_HIGH = (-5.0, 2.0)
 
 
 def observation_size(seats: int) -> int:
+    """Three numbers for the unit itself, and five for each other unit."""
     return 3 + 5 * (2 * seats - 1)
 
 
 def state_size(seats: int) -> int:
+    """Four numbers for each unit of both teams."""
     return 4 * 2 * seats
 
 
@@ -39,6 +44,7 @@ class Battles:
         self._teammates = np.nonzero(~np.eye(seats, dtype=np.bool_))[1].reshape(seats, seats - 1)
 
     def begin(self, battle: int, units: int, red_damage: float, generator: np.random.Generator) -> None:
+        """Start a battle, with `units` of each team's seats filled."""
         self.places[battle] = generator.uniform(_START_LOW, _START_HIGH, self.places.shape[1:])
         self.health[battle] = FULL_HEALTH * (np.arange(self._seats) < units)
         self.damage[battle, RED] = red_damage
@@ -79,7 +85,8 @@ class Battles:
 
     def observations(self, battle: Array, team: Array, unit: Array) -> Array:
         """For each unit named: its own health and place, and then what it sees of each foe and each teammate."""
-        place, mates = self.places[battle, team, unit], (battle[:, None], team[:, None], self._teammates[unit])
+        place = self.places[battle, team, unit]
+        mates = (battle[:, None], team[:, None], self._teammates[unit])
         offsets = np.concatenate([-self.places[battle, 1 - team], self.places[mates]], axis=1) - place[:, None]
         health = np.concatenate([self.health[battle, 1 - team], self.health[mates]], axis=1)
         distances = _lengths(offsets)

@@ -6,7 +6,7 @@ from gymnasium import spaces
 from bridge.client import Simulator
 from bridge.client.real_time.executor import RealTimeExecutor
 from bridge.client.real_time.loop import Loop
-from bridge.client.real_time.network_thread import Letter
+from bridge.client.real_time.network_thread import PendingCommand
 from bridge.protocol.codec.tick_decoder import TickDecoder
 from bridge.protocol.codec.tick_encoder import TickEncoder
 from bridge.protocol.commands import Actions, Reset, Step, Targets
@@ -67,7 +67,7 @@ class Bench:
     """The clock, the network and the server."""
 
     def __init__(self, simulator, max_steps=None):
-        self.now, self._until, self._letters = 0.0, np.inf, []
+        self.now, self._until, self._pending = 0.0, np.inf, []
         self.simulator, simulator.clock = simulator, self
         self.world = RealTimeExecutor(simulator, self)
         self.ledger = Ledger(self.world.spec, Rules(max_steps))
@@ -80,8 +80,8 @@ class Bench:
         self.now += seconds
 
     def _take(self, timeout):
-        if self._letters:
-            return self._letters.pop(0)
+        if self._pending:
+            return self._pending.pop(0)
         self.now = min(self.now + timeout + 1e-12, self._until)
         return None
 
@@ -92,14 +92,14 @@ class Bench:
         self._until = np.inf
 
     def post(self, command):
-        self._letters.append(letter := Letter(command))
-        return letter
+        self._pending.append(pending := PendingCommand(command))
+        return pending
 
     def call(self, command):
-        letter = self.post(command)
-        while not letter.reply.done():
+        pending = self.post(command)
+        while not pending.reply.done():
             self._loop.turn()
-        self.tick = letter.reply.result()
+        self.tick = pending.reply.result()
         return self.tick
 
     def reset(self):

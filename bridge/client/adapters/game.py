@@ -15,7 +15,7 @@ from bridge.protocol.tensors import Array
 
 
 @dataclass(frozen=True)
-class Outline:
+class GameSpec:
     """What a game declares before it is played. All its copies declare the same."""
 
     name: str
@@ -30,7 +30,7 @@ class Outline:
 class Game:
     """One copy. `reset` and `step` bring the attributes up to date; agents go by the library's own names."""
 
-    outline: Outline
+    spec: GameSpec
 
     def __init__(self, env: Any) -> None:
         self.env = env
@@ -47,6 +47,7 @@ class Game:
         self.arena_info: Mapping[str, Any] = {}
 
     def reset(self, seed: int | None, options: Mapping[str, Any]) -> None:
+        """Begin a new episode."""
         raise NotImplementedError
 
     def step(self, actions: Mapping[Any, Any]) -> None:
@@ -54,6 +55,7 @@ class Game:
         raise NotImplementedError
 
     def observe(self, agent: Any) -> Any:
+        """The agent's latest observation."""
         raise NotImplementedError
 
     def mask(self, agent: Any) -> Any:
@@ -61,15 +63,18 @@ class Game:
         raise NotImplementedError
 
     def info(self, agent: Any) -> Mapping[str, Any]:
+        """The agent's latest info."""
         return {}
 
 
-class Players(Behavior):
+class GameBehavior(Behavior):
     """The agents of every copy that have the same spaces and the same kind of name."""
 
     def __init__(self, name: str, names: Sequence[Any], games: Sequence[Game], actions: list[dict[Any, Any]]) -> None:
-        self.behavior_name, self.names, self.capacity = name, names, len(names) * len(games)
-        self.observation_space, self.action_space = games[0].outline.spaces[names[0]]
+        self.behavior_name = name
+        self.names = names
+        self.capacity = len(names) * len(games)
+        self.observation_space, self.action_space = games[0].spec.spaces[names[0]]
         self._slots = [(game, agent) for game in games for agent in names]
         self._actions = actions
 
@@ -78,7 +83,9 @@ class Players(Behavior):
         return game.observe(name)
 
     def act(self, agent: int, action: Any) -> None:
-        self._actions[agent // len(self.names)][self._slots[agent][1]] = action
+        _, name = self._slots[agent]
+        arena = agent // len(self.names)
+        self._actions[arena][name] = action
 
     def reward(self, agent: int) -> float:
         game, name = self._slots[agent]
@@ -100,7 +107,8 @@ class Players(Behavior):
 
     def idle_action(self, agent: int) -> Any:
         """For an agent whose episode the trainer cut short, while the library plays on."""
-        layout, allowed = self._layouts[1], self._allowed(agent)
+        layout = self._action_layout
+        allowed = self._allowed(agent)
         columns = layout.zeros(1)
         for leaf, column, mask in zip(layout.leaves, columns, allowed, strict=True):
             if leaf.choices is not None:
@@ -109,7 +117,8 @@ class Players(Behavior):
 
     def _allowed(self, agent: int) -> list[Array]:
         """A flat mask for each leaf. An agent that must act is never left with nothing."""
-        (game, name), layout = self._slots[agent], self._layouts[1]
+        game, name = self._slots[agent]
+        layout = self._action_layout
         given = game.mask(name)
         parts = [None] * len(layout.leaves) if given is None else layout.split(given, f"the mask of {name!r}")
         masks = []
@@ -123,10 +132,12 @@ class Players(Behavior):
         return masks
 
 
-class MaskedPlayers(Players):
+class MaskedGameBehavior(GameBehavior):
+    """The same, for a game that has masks."""
+
     def mask_batch(self, agents: Array) -> Any:
         leaves = zip(*(self._allowed(agent) for agent in agents.tolist()), strict=True)
-        return self._layouts[1].nest([np.array(masks) for masks in leaves])
+        return self._action_layout.nest([np.array(masks) for masks in leaves])
 
 
 def _flat(mask: Any) -> Array:

@@ -19,7 +19,8 @@ class GymSimulator(Simulator):
     def __init__(self, envs: Sequence[gymnasium.Env[Any, Any]]) -> None:
         first = envs[0]
         self.name = first.spec.id if first.spec else type(first.unwrapped).__name__
-        self.observation_space, self.action_space = first.observation_space, first.action_space
+        self.observation_space = first.observation_space
+        self.action_space = first.action_space
         for env in envs:
             if (env.observation_space, env.action_space) != (self.observation_space, self.action_space):
                 raise UsageError(f"the copies of {self.name} have different spaces")
@@ -44,10 +45,13 @@ class GymSimulator(Simulator):
     def advance(self) -> None:
         self._rewards.fill(0)
         self._completions.fill(0)
-        actions, self._actions = self._actions, {}
+        actions = self._actions
+        self._actions = {}
         for agent, action in actions.items():
-            self._observations[agent], reward, terminated, truncated, info = self._envs[agent].step(action)
-            self._rewards[agent], self._infos[agent] = np.asarray(reward).item(), info
+            observation, reward, terminated, truncated, info = self._envs[agent].step(action)
+            self._observations[agent] = observation
+            self._infos[agent] = info
+            self._rewards[agent] = np.asarray(reward).item()
             self._completions[agent] = bool(terminated) + 2 * bool(truncated)
 
     def observe(self, agent: int) -> Any:

@@ -23,25 +23,30 @@ class VectorSimulator(Simulator):
 
     def __init__(self, env: VectorEnv[Any, Any, Any]) -> None:
         self.name = env.spec.id if env.spec else type(env.unwrapped).__name__
-        self.observation_space, self.action_space = env.single_observation_space, env.single_action_space
-        self.capacity = count = env.num_envs
+        self.observation_space = env.single_observation_space
+        self.action_space = env.single_action_space
+        count = env.num_envs
+        self.capacity = count
         self.render_modes = [mode for mode in SENDABLE_RENDER_MODES if mode == env.render_mode]
         self._env = env
         self._mode = AutoresetMode(env.metadata.get("autoreset_mode", AutoresetMode.NEXT_STEP))
         # Others may ignore reset_mask and reset every slot, as Gymnasium's own CartPoleVectorEnv does.
         self._is_standard = isinstance(env.unwrapped, SyncVectorEnv | AsyncVectorEnv)
         self.partial_resets = self._is_standard or self._mode is AutoresetMode.DISABLED or count == 1
-        self._observations_of, self._actions_of = self._layouts
-        self._actions = [np.array(leaf) for leaf in self._actions_of.columns(env.action_space.sample(), count, "")]
-        self._observations = self._latest = self._observations_of.zeros(count)
+        self._actions = [np.array(leaf) for leaf in self._action_layout.columns(env.action_space.sample(), count, "")]
+        # What the bridge is shown. For an episode that the environment restarted, that is its final row.
+        self._observations = self._observation_layout.zeros(count)
         self._info: Info = {}
+        # What the environment last returned.
+        self._latest = self._observations
         self._latest_info: Info = {}
-        self._rewards, self._completions = np.zeros(count), np.zeros(count, np.uint8)
+        self._rewards = np.zeros(count)
+        self._completions = np.zeros(count, np.uint8)
         # The environment has begun a new episode here by itself, and has not stepped it.
         self._is_new = np.zeros(count, np.bool_)
 
     def act_batch(self, agents: Array, actions: Any) -> None:
-        for index, leaf in enumerate(self._actions_of.split(actions, "the action")):
+        for index, leaf in enumerate(self._action_layout.split(actions, "the action")):
             if isinstance(leaf, np.ndarray):
                 self._actions[index] = self._actions[index].astype(leaf.dtype)
             self._actions[index][agents] = leaf
@@ -50,24 +55,25 @@ class VectorSimulator(Simulator):
         had_ended = self._completions != 0
         if self._mode is AutoresetMode.DISABLED and had_ended.any():
             self._env.reset(options={"reset_mask": had_ended.copy()})
-        actions = self._actions_of.nest([leaf.copy() for leaf in self._actions])
+        actions = self._action_layout.nest([leaf.copy() for leaf in self._actions])
         observations, rewards, terminated, truncated, info = self._env.step(actions)
         self._rewards = np.asarray(rewards)
         self._completions = np.asarray(terminated, bool) + np.uint8(2) * np.asarray(truncated, bool)
         self._keep(observations, info)
-        self._observations, self._info = [leaf.copy() for leaf in self._latest], self._latest_info
+        self._observations = [leaf.copy() for leaf in self._latest]
+        self._info = self._latest_info
         self._is_new = had_ended & (self._mode is AutoresetMode.NEXT_STEP)
         if self._mode is AutoresetMode.SAME_STEP and self._completions.any():
             self._is_new = self._completions != 0
             self._show_final(np.flatnonzero(self._is_new), info)
 
     def _keep(self, observations: Any, info: Mapping[str, Any]) -> None:
-        self._latest = self._observations_of.columns(observations, self.capacity, "the observation")
+        self._latest = self._observation_layout.columns(observations, self.capacity, "the observation")
         own = {key: value for key, value in info.items() if str(key).lstrip("_") not in ("final_obs", "final_info")}
         self._latest_info = info_from_batch(own, self.capacity)
 
     def _show_final(self, ended: Array, info: Mapping[str, Any]) -> None:
-        layout = self._observations_of
+        layout = self._observation_layout
         finals = layout.columns(layout.stack(list(info["final_obs"][ended]), "final_obs"), len(ended), "final_obs")
         self._show(ended, finals, info_from_batch(info.get("final_info", {}), self.capacity))
 
@@ -82,11 +88,15 @@ class VectorSimulator(Simulator):
         is_usable = self._is_new[agents] & np.array([seed is None and not options for seed in seeds])
         if is_usable.any():
             self._show(agents[is_usable], take_rows(self._latest, agents[is_usable]), self._latest_info)
-        if len(needed := agents[~is_usable]):
+        needed = agents[~is_usable]
+        if len(needed):
             seed_of = dict(zip(agents.tolist(), seeds, strict=True))
-            self._keep(*self._reset_env(needed, [seed_of.get(slot) for slot in range(self.capacity)], options))
+            slot_seeds = [seed_of.get(slot) for slot in range(self.capacity)]
+            observations, info = self._reset_env(needed, slot_seeds, options)
+            self._keep(observations, info)
             self._show(needed, take_rows(self._latest, needed), self._latest_info)
-        self._completions[agents] = self._is_new[agents] = 0
+        self._completions[agents] = 0
+        self._is_new[agents] = False
 
     def _reset_env(self, agents: Array, seeds: list[int | None], options: Mapping[str, Any]) -> tuple[Any, Any]:
         given = dict(options)
@@ -101,7 +111,7 @@ class VectorSimulator(Simulator):
         return self._env.reset(seed=seed, options=given or None)
 
     def observe_batch(self, agents: Array) -> Any:
-        return self._observations_of.nest(take_rows(self._observations, agents))
+        return self._observation_layout.nest(take_rows(self._observations, agents))
 
     def reward_batch(self, agents: Array) -> Array:
         return self._rewards[agents]

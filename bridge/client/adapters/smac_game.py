@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from gymnasium import spaces
 
-from bridge.client.adapters.game import Game, Outline
+from bridge.client.adapters.game import Game, GameSpec
 from bridge.protocol.events import Completion
 from bridge.protocol.spaces import Space
 
@@ -22,9 +22,10 @@ class SmacGame(Game):
         super().__init__(env)
         sizes = env.get_env_info()
         self._numbers = {f"agent_{number}": number for number in range(sizes["n_agents"])}
-        self.agents = self.deciding = list(self._numbers)
+        self.agents = list(self._numbers)
+        self.deciding = self.agents
         agent_spaces: tuple[Space, Space] = _vectors(sizes["obs_shape"]), spaces.Discrete(sizes["n_actions"])
-        self.outline = Outline(
+        self.spec = GameSpec(
             str(getattr(env, "map_name", type(env).__name__)),
             dict.fromkeys(self.agents, agent_spaces),
             has_masks=True,
@@ -37,13 +38,13 @@ class SmacGame(Game):
             self._seed(seed)
         self.env.reset()
         self.arena_info = {}
-        self._look()
+        self._read_env()
 
     def _seed(self, seed: int) -> None:
         if hasattr(self.env, "seed") and inspect.signature(self.env.seed).parameters:
             self.env.seed(seed)
         else:
-            warnings.warn(f"{self.outline.name} has no seed(value), so the trainer's seeds are not used", stacklevel=1)
+            warnings.warn(f"{self.spec.name} has no seed(value), so the trainer's seeds are not used", stacklevel=1)
 
     def step(self, actions: Mapping[Any, Any]) -> None:
         timeouts = getattr(self.env, "timeouts", 0)
@@ -55,11 +56,12 @@ class SmacGame(Game):
             # Unless it has continuing_episode, SMAC makes a timeout terminal, and only its counter tells.
             timed_out = getattr(self.env, "timeouts", 0) > timeouts
             self.completion = Completion.TERMINATED_AT_LIMIT if timed_out else Completion.TERMINATED
-        self._look()
+        self._read_env()
 
-    def _look(self) -> None:
-        env = self.env
-        self._observations, self.state, self._available = env.get_obs(), env.get_state(), env.get_avail_actions()
+    def _read_env(self) -> None:
+        self._observations = self.env.get_obs()
+        self.state = self.env.get_state()
+        self._available = self.env.get_avail_actions()
 
     def observe(self, agent: Any) -> Any:
         return self._observations[self._numbers[agent]]

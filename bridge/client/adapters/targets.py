@@ -8,9 +8,9 @@ import gymnasium
 from gymnasium.vector import SyncVectorEnv, VectorEnv
 
 from bridge.client.adapters.game import Game
+from bridge.client.adapters.game_simulator import GameSimulator
 from bridge.client.adapters.gym_envs import GymSimulator
 from bridge.client.adapters.gym_vector import VectorSimulator
-from bridge.client.adapters.host import Host
 from bridge.client.adapters.smac_game import SMAC_METHODS, SmacGame
 from bridge.client.adapters.zoo_games import AECGame, ParallelGame
 from bridge.client.simulator import Simulator
@@ -18,6 +18,7 @@ from bridge.errors import UsageError
 
 
 def as_simulator(target: Any) -> Simulator:
+    """The target itself if it is a Simulator, and otherwise the adapter for its kind."""
     if isinstance(target, Simulator):
         return target
     if type(target) is SyncVectorEnv:
@@ -27,8 +28,9 @@ def as_simulator(target: Any) -> Simulator:
     copies = target if isinstance(target, Sequence) and target else [target]
     if len({id(getattr(copy, "unwrapped", copy)) for copy in copies}) < len(copies):
         raise UsageError("the list holds one environment twice; make each copy separately")
-    if (game := _game_for(copies[0])) is not None and all(_game_for(copy) is game for copy in copies):
-        return Host([game(copy) for copy in copies])
+    game = _game_for(copies[0])
+    if game is not None and all(_game_for(copy) is game for copy in copies):
+        return GameSimulator([game(copy) for copy in copies])
     if all(isinstance(copy, gymnasium.Env) for copy in copies):
         return GymSimulator(copies)
     given = f"the class {target.__name__} itself" if isinstance(target, type) else f"{target!r:.200}"
@@ -45,7 +47,8 @@ def can_be_copied(target: Any) -> bool:
 
 def _game_for(env: Any) -> type[Game] | None:
     # Whoever has made a PettingZoo env has imported it, and nobody else should have to.
-    if (pettingzoo := sys.modules.get("pettingzoo")) is not None:
+    pettingzoo = sys.modules.get("pettingzoo")
+    if pettingzoo is not None:
         if isinstance(env, pettingzoo.ParallelEnv):
             return ParallelGame
         if isinstance(env, pettingzoo.AECEnv):

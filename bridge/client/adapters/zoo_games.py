@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from bridge.client.adapters.game import Game, Outline
+from bridge.client.adapters.game import Game, GameSpec
 from bridge.client.adapters.gym_envs import SENDABLE_RENDER_MODES
 from bridge.errors import UsageError
 from bridge.protocol.events import Completion
@@ -26,7 +26,7 @@ class _ZooGame(Game):
         self.reset(None, {})
         if not getattr(env, "possible_agents", None):
             raise UsageError(f"{name} has no possible_agents. Set it to every agent that can ever appear")
-        self.outline = Outline(
+        self.spec = GameSpec(
             name,
             {agent: (env.observation_space(agent), env.action_space(agent)) for agent in env.possible_agents},
             any(self.mask(agent) is not None for agent in self.deciding),
@@ -68,6 +68,8 @@ class _ZooGame(Game):
 
 
 class ParallelGame(_ZooGame):
+    """Every agent decides in every step."""
+
     def reset(self, seed: int | None, options: Mapping[str, Any]) -> None:
         observations, infos = self.env.reset(seed=seed, options=dict(options) or None)
         self._observations.clear()
@@ -88,7 +90,8 @@ class ParallelGame(_ZooGame):
         self._read_state()
         self._list_agents()
         self.deciding = self.agents
-        if unseen := [agent for agent in self.agents if agent not in observations]:
+        unseen = [agent for agent in self.agents if agent not in observations]
+        if unseen:
             raise UsageError(f"the environment gave no observation for {unseen[0]!r}, which is among its agents")
 
 
@@ -112,14 +115,17 @@ class AECGame(_ZooGame):
 
     def _find_next_turn(self) -> None:
         env = self.env
-        self._observations, self._infos, self.deciding = {}, dict(env.infos), ()
+        self._observations = {}
+        self._infos = dict(env.infos)
+        self.deciding = ()
         self._read_state()
         while env.agents:
             agent = env.agent_selection
             if agent in self.endings:
                 raise UsageError(f"the environment selects {agent!r} again after its last step(None)")
             observation, _, terminated, truncated, info = env.last()
-            self._observations[agent], self._infos[agent] = observation, info
+            self._observations[agent] = observation
+            self._infos[agent] = info
             self._note_ending(agent, terminated, truncated)
             if agent not in self.endings:
                 self.deciding = [agent]

@@ -20,6 +20,8 @@ def expiry_column(rows: Array) -> InfoColumn:
 
 
 class ActionLog:
+    """One behavior's actions in force, with their ages."""
+
     def __init__(self, spec: BehaviorSpec) -> None:
         self.driven = np.zeros(spec.capacity, np.bool_)
         """The agent's episode is under way and has had an action, which has not been stopped."""
@@ -36,32 +38,40 @@ class ActionLog:
         return float(self._received.min(where=self.driven, initial=math.inf))
 
     def ids_of(self, message: Actions | Batch, count: int) -> Array:
+        """The slots of a message's `count` rows."""
         return self._every_id[:count] if message.ids is None else message.ids
 
     def renew(self, actions: Actions, asking: Array, now: float) -> None:
         """New actions have come, and wait for the next tick."""
         ids = self.ids_of(actions, len(actions.columns[0]))
-        self._received[ids := ids[asking[ids]]] = now
+        ids = ids[asking[ids]]
+        self._received[ids] = now
         self.driven[ids] = True
 
     def apply(self, actions: Actions, asking: Array) -> None:
+        """The tick has come, and the actions of the agents that still ask are in force."""
         ids = self.ids_of(actions, len(actions.columns[0]))
+        is_taken = asking[ids]
         for kept, column in zip(self._actions, actions.columns, strict=True):
-            kept[ids[asking[ids]]] = column[asking[ids]]
+            kept[ids[is_taken]] = column[is_taken]
 
     def forget(self, ids: Array | slice) -> None:
         """These slots are empty, or begin a new episode."""
-        self.driven[ids] = self.expired[ids] = self.missed[ids] = 0
+        self.driven[ids] = False
+        self.expired[ids] = False
+        self.missed[ids] = 0
         self._received[ids] = np.nan
         for kept, blank in zip(self._actions, self._blank, strict=True):
             kept[ids] = blank
 
     def annotate(self, batch: Batch, now: float) -> None:
+        """Add to a batch the actions in force, their ages, the missed ticks and any expiry."""
         ids = self.ids_of(batch, len(batch.rewards))
         batch.actions = take_rows(self._actions, ids)
         batch.info[("action_age",)] = InfoColumn(np.nan_to_num(now - self._received[ids]))
         batch.info[("missed_ticks",)] = InfoColumn(self.missed[ids])
-        if (expired := self.expired[ids]).any():
+        expired = self.expired[ids]
+        if expired.any():
             batch.info[END_REASON] = expiry_column(expired)
         self.missed[ids] = 0
         self.driven[ids[batch.completions != 0]] = False

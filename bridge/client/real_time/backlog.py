@@ -10,7 +10,8 @@ from bridge.protocol.tensors import Array
 def spare_new_lives(events: list[Event], targets: Targets) -> None:
     """Drop the targets whose episodes are gone already, so that the next ones in their slots are not hit."""
     for event in events:
-        if isinstance(event, AgentsRemoved | AgentsReset) and (chosen := targets.agents.get(event.behavior)):
+        if isinstance(event, AgentsRemoved | AgentsReset) and event.behavior in targets.agents:
+            chosen = targets.agents[event.behavior]
             targets.agents[event.behavior] = chosen.where(~np.isin(chosen.ids, event.ids))
 
 
@@ -30,10 +31,13 @@ def merge_arena_rows(events: list[Event], index: int) -> bool:
 
 def keep_only_final_rows(events: list[Event], arenas: Array, shape: tuple[int, int]) -> None:
     """The server takes an arena's next row for its last once it has asked to truncate it, so send it no other."""
-    carried, is_awaited = np.zeros(shape), np.isin(np.arange(shape[0]), arenas)
+    # The team rewards of dropped rows, which go to the arena's next row.
+    carried = np.zeros(shape)
+    is_awaited = np.isin(np.arange(shape[0]), arenas)
     for index, event in enumerate(events):
         if isinstance(event, ArenaBatch):
             event.team_rewards += carried[event.ids]
-            is_awaited[event.ids] = dropped = is_awaited[event.ids] & (event.completions == 0)
+            dropped = is_awaited[event.ids] & (event.completions == 0)
+            is_awaited[event.ids] = dropped
             carried[event.ids] = np.where(dropped[:, None], event.team_rewards, 0)
             events[index] = event.take(np.flatnonzero(~dropped))

@@ -32,9 +32,10 @@ class RealTimeExecutor(CommandExecutor):
 
     def __init__(self, simulator: Simulator, clock: Clock) -> None:
         super().__init__(simulator)
-        self.metronome = TickClock(self.spec.step_duration, clock)
+        self.clock = TickClock(self.spec.step_duration, clock)
         self._logs = [ActionLog(behavior) for behavior in self.spec.behaviors]
         self._expired_arenas = np.zeros(self.spec.arenas.count if self.spec.arenas else 0, np.bool_)
+        # How many of the tick's events the logs have seen.
         self._followed = 0
         self._is_stopped = True
         self._refusal: str | None = _NEEDS_A_RESET
@@ -47,12 +48,13 @@ class RealTimeExecutor(CommandExecutor):
 
     def expire(self) -> None:
         """If an action is too old, stop now. The next tick ends every episode."""
-        if self.metronome.now() < self.expiry:
+        if self.clock.now() < self.expiry:
             return
         self._stop()
         log.info("an action expired after %g s, so the simulator stopped safely", self.spec.action_timeout)
         for runner, action_log in zip(self._runners, self._logs, strict=True):
-            action_log.expired[:] = live = runner.episodes.live
+            live = runner.episodes.live
+            action_log.expired[:] = live
             # A request that gets no action has its final row at once.
             runner.episodes.asking[:] = live
             runner.truncate(live.nonzero()[0])
@@ -64,15 +66,17 @@ class RealTimeExecutor(CommandExecutor):
     def expect(self, step: Step) -> None:
         """A step has come, and will be applied at the next tick."""
         self.expire()
-        if self._refusal is None:
-            self._follow_player(step)
-        for actions in step.actions if self._refusal is None else ():
+        if self._refusal is not None:
+            return
+        self._follow_player(step)
+        for actions in step.actions:
             asking = self._runners[actions.behavior].episodes.asking
-            self._logs[actions.behavior].renew(actions, asking, self.metronome.now())
+            self._logs[actions.behavior].renew(actions, asking, self.clock.now())
 
     def coast(self) -> None:
+        """Run a tick with no command, on the actions that are still in force."""
         if self._refusal is not None:
-            self.metronome.await_tick()
+            self.clock.await_tick()
             self.simulator.advance()
             for runner in self._runners:
                 runner.population.changes.clear()
@@ -101,15 +105,19 @@ class RealTimeExecutor(CommandExecutor):
                 super().apply(command)
                 return self._hand_over()
             case Release():
+                # So that `safe_stop` runs even if nothing is known to be moving.
                 self._is_stopped = False
                 self._let_go(_NEEDS_A_RESET)
         held = self._tick
-        answer, self._tick = copy.deepcopy(super().apply(command)), held
+        answer = copy.deepcopy(super().apply(command))
+        self._tick = held
         return answer
 
     def _hand_over(self) -> Tick:
         self._follow()
-        answer, self._tick, self._followed = self._tick, Tick(), 0
+        answer = self._tick
+        self._tick = Tick()
+        self._followed = 0
         for event in answer.events:
             if isinstance(event, Batch):
                 event.observations = [column.copy() for column in event.observations]
@@ -117,7 +125,9 @@ class RealTimeExecutor(CommandExecutor):
 
     def _let_go(self, refusal: str | None) -> None:
         self._stop()
-        self._tick, self._followed, self._refusal = Tick(), 0, refusal
+        self._tick = Tick()
+        self._followed = 0
+        self._refusal = refusal
         self._expired_arenas.fill(False)
         for action_log in self._logs:
             action_log.forget(slice(None))
@@ -145,7 +155,8 @@ class RealTimeExecutor(CommandExecutor):
         for actions in step.actions:
             asking = self._runners[actions.behavior].episodes.asking
             self._logs[actions.behavior].apply(actions, asking)
-        self._is_stopped &= self.expiry == math.inf
+        if self.expiry < math.inf:
+            self._is_stopped = False
         super()._step(step)
         if self.spec.arenas is not None and step.truncate and step.truncate.arenas is not None:
             self._follow()
@@ -156,10 +167,8 @@ class RealTimeExecutor(CommandExecutor):
         """To the server they end in this tick, so a step that restarts must reset them."""
         for event in self._tick.events:
             if isinstance(event, Batch):
-                runner, ids = (
-                    self._runners[event.behavior],
-                    self._logs[event.behavior].ids_of(event, len(event.rewards)),
-                )
+                runner = self._runners[event.behavior]
+                ids = self._logs[event.behavior].ids_of(event, len(event.rewards))
                 targets.add_agents(runner.index, np.intersect1d(ids[ids >= runner.seated], runner.episodes.ended()))
             elif isinstance(event, ArenaBatch):
                 targets.add_arenas(event.ids[event.completions != 0])
@@ -167,11 +176,12 @@ class RealTimeExecutor(CommandExecutor):
 
     def _advance(self) -> None:
         self._follow()
-        self.metronome.await_tick()
+        self.clock.await_tick()
         self.expire()
         held = len(self._tick.events)
         super()._advance()
-        self._followed -= merge_arena_rows(self._tick.events, held)
+        if merge_arena_rows(self._tick.events, held):
+            self._followed -= 1
 
     def _reset(self, targets: Targets, options: Mapping[str, Any]) -> None:
         self._follow()
@@ -190,9 +200,10 @@ class RealTimeExecutor(CommandExecutor):
     def _note(self, event: Event) -> None:
         match event:
             case Batch(behavior):
-                self._logs[behavior].annotate(event, self.metronome.now())
+                self._logs[behavior].annotate(event, self.clock.now())
             case ArenaBatch(ids):
-                if (expired := self._expired_arenas[ids]).any():
+                expired = self._expired_arenas[ids]
+                if expired.any():
                     event.info[END_REASON] = expiry_column(expired)
             case ArenasReset(ids):
                 self._expired_arenas[ids] = False

@@ -7,7 +7,7 @@ from collections.abc import Callable
 
 from bridge.client.dialling import Dialler
 from bridge.client.real_time.executor import RealTimeExecutor
-from bridge.client.real_time.network_thread import Letter, NetworkThread
+from bridge.client.real_time.network_thread import NetworkThread, PendingCommand
 from bridge.protocol.commands import Quit, Release, Step
 
 # SIGHUP is a terminal or an SSH session that closed, and SIGBREAK is Ctrl-Break on Windows.
@@ -17,48 +17,53 @@ _ENDING_SIGNALS = [one for one in signal.Signals if one.name in ("SIGINT", "SIGT
 class Loop:
     """Ticks on time. A step waits for the next tick, and any other command is carried out at once."""
 
-    def __init__(self, world: RealTimeExecutor, take: Callable[[float], Letter | None]) -> None:
-        self._world = world
+    def __init__(self, executor: RealTimeExecutor, take: Callable[[float], PendingCommand | None]) -> None:
+        self._executor = executor
         self._take = take
-        self._step: Letter | None = None
+        self._step: PendingCommand | None = None
 
     def turn(self) -> bool:
         """Wait for a command, an expiry or a tick, and deal with it. Returns False for Quit."""
-        world, metronome = self._world, self._world.metronome
-        letter = self._take(max(min(metronome.due, world.expiry) - metronome.now(), 0))
-        world.expire()
-        if letter is not None:
-            if isinstance(letter.command, Quit):
+        executor = self._executor
+        clock = executor.clock
+        deadline = min(clock.due, executor.expiry)
+        pending = self._take(max(deadline - clock.now(), 0))
+        executor.expire()
+        if pending is not None:
+            if isinstance(pending.command, Quit):
                 return False
-            self._receive(letter)
-        if metronome.now() >= metronome.due:
-            step, self._step = self._step, None
+            self._receive(pending)
+        if clock.now() >= clock.due:
+            step = self._step
+            self._step = None
             if step is None or not self._answer(step):
-                world.coast()
+                executor.coast()
         return True
 
-    def _receive(self, letter: Letter) -> None:
-        if isinstance(letter.command, Step):
-            self._world.expect(letter.command)
-            self._step = letter
+    def _receive(self, pending: PendingCommand) -> None:
+        if isinstance(pending.command, Step):
+            self._executor.expect(pending.command)
+            self._step = pending
         else:
             self._step = None
-            self._answer(letter)
+            self._answer(pending)
 
-    def _answer(self, letter: Letter) -> bool:
+    def _answer(self, pending: PendingCommand) -> bool:
         """Carry a command out, unless the trainer that sent it has gone."""
-        if is_wanted := letter.reply.set_running_or_notify_cancel():
-            letter.reply.set_result(self._world.apply(letter.command))
+        is_wanted = pending.reply.set_running_or_notify_cancel()
+        if is_wanted:
+            pending.reply.set_result(self._executor.apply(pending.command))
         return is_wanted
 
 
-def serve_in_real_time(world: RealTimeExecutor, dialler: Dialler) -> None:
+def serve_in_real_time(executor: RealTimeExecutor, dialler: Dialler) -> None:
+    """Tick until Quit or an exception, and stop safely on the way out."""
     with contextlib.ExitStack() as ending:
         signals = _Signals(ending)
-        courier = NetworkThread(dialler)
-        ending.push(lambda kind, cause, traceback: courier.close(cause))
-        ending.callback(world.apply, Release())
-        loop = Loop(world, courier.take)
+        network = NetworkThread(dialler)
+        ending.push(lambda kind, cause, traceback: network.close(cause))
+        ending.callback(executor.apply, Release())
+        loop = Loop(executor, network.take)
         try:
             while loop.turn():
                 # A callback may have caught Ctrl-C, and the next one must still work.

@@ -7,7 +7,7 @@ from concurrent.futures import Future, wait
 from dataclasses import dataclass, field
 from queue import Empty, SimpleQueue
 
-from bridge.client.dialling import Dialler, send_last_words
+from bridge.client.dialling import Dialler, send_parting_tick
 from bridge.client.stream import Stream
 from bridge.errors import ProtocolError
 from bridge.protocol.commands import Command, Quit, Release
@@ -22,7 +22,7 @@ _CLOSE_SECONDS = 1.0
 
 
 @dataclass
-class Letter:
+class PendingCommand:
     """A command, and the place for its answer. That is cancelled if the stream ends first."""
 
     command: Command
@@ -34,14 +34,14 @@ class NetworkThread:
 
     def __init__(self, dialler: Dialler) -> None:
         self._dialler = dialler
-        self._inbox: SimpleQueue[Letter | BaseException] = SimpleQueue()
-        self._unanswered: Letter | None = None
+        self._inbox: SimpleQueue[PendingCommand | BaseException] = SimpleQueue()
+        self._unanswered: PendingCommand | None = None
         self._cause: BaseException | None = None
-        self._thread = threading.Thread(target=self._run, name="envbridge-courier", daemon=True)
+        self._thread = threading.Thread(target=self._run, name="envbridge-network", daemon=True)
         self._thread.start()
 
-    def take(self, timeout: float) -> Letter | None:
-        """The next letter, or None if none comes in time. Raises what ended the network thread."""
+    def take(self, timeout: float) -> PendingCommand | None:
+        """The next command, or None if none comes in time. Raises what ended the network thread."""
         try:
             item = self._inbox.get(timeout=min(timeout, WAIT_SLICE))
         except Empty:
@@ -63,7 +63,7 @@ class NetworkThread:
         except BaseException as error:
             self._inbox.put(error)
         else:
-            self._inbox.put(Letter(Quit()))
+            self._inbox.put(PendingCommand(Quit()))
 
     def _serve(self, stream: Stream) -> bool:
         """Carry commands until the stream ends and the world is safe. Returns whether the last was Quit."""
@@ -79,7 +79,8 @@ class NetworkThread:
             finally:
                 if self._unanswered is not None:
                     self._unanswered.reply.cancel()
-                self._inbox.put(release := Letter(Release()))
+                release = PendingCommand(Release())
+                self._inbox.put(release)
         while not (self._dialler.cancelled.is_set() or wait([release.reply], WAIT_SLICE).done):
             pass
         return False
@@ -92,8 +93,9 @@ class NetworkThread:
                 return True
             if command is not None:
                 self._post(command)
-            if (letter := self._unanswered) is not None and wait([letter.reply], _LOOK_SECONDS).done:
-                stream.send(letter.reply.result())
+            pending = self._unanswered
+            if pending is not None and wait([pending.reply], _LOOK_SECONDS).done:
+                stream.send(pending.reply.result())
                 self._unanswered = None
         if self._cause is not None:
             self._explain(stream, self._cause)
@@ -102,10 +104,10 @@ class NetworkThread:
     def _post(self, command: Command) -> None:
         if self._unanswered is not None:
             raise ProtocolError("the server is at fault: it sent a command before the previous one was answered")
-        self._unanswered = Letter(command)
+        self._unanswered = PendingCommand(command)
         self._inbox.put(self._unanswered)
 
     def _explain(self, stream: Stream, cause: BaseException) -> None:
         # A goodbye may come at any time, but an error only in answer to a command.
         if self._unanswered is not None or not isinstance(cause, Exception):
-            send_last_words(stream, cause)
+            send_parting_tick(stream, cause)

@@ -6,9 +6,11 @@ from typing import Protocol
 class Clock(Protocol):
     """The `time` module is one."""
 
-    def perf_counter(self) -> float: ...
+    def perf_counter(self) -> float:
+        """Seconds since any fixed moment."""
 
-    def sleep(self, seconds: float, /) -> None: ...
+    def sleep(self, seconds: float, /) -> None:
+        """Wait this long."""
 
 
 class TickClock:
@@ -21,9 +23,12 @@ class TickClock:
         self._clock = clock
 
     def await_tick(self) -> None:
-        if (early := self.due - self.now()) > 0:
+        """Sleep until the tick is due, and set the next one's time."""
+        early = self.due - self.now()
+        if early > 0:
             self._clock.sleep(early)
         self.due += self._period
         # After a long delay, start a new grid: a burst of ticks to catch up would jolt a robot.
-        if self.due <= (now := self.now()):
+        now = self.now()
+        if self.due <= now:
             self.due = now + self._period

@@ -1,10 +1,10 @@
-"""The simulator whose arenas are copies of a hosted game."""
+"""The simulator whose arenas are copies of a game."""
 
 import re
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from bridge.client.adapters.game import Game, MaskedPlayers, Outline, Players
+from bridge.client.adapters.game import Game, GameBehavior, GameSpec, MaskedGameBehavior
 from bridge.client.simulator import Simulator
 from bridge.errors import UsageError
 from bridge.protocol.events import Completion
@@ -12,46 +12,52 @@ from bridge.protocol.layout import Layout
 from bridge.protocol.spec import Seat
 
 
-class Host(Simulator):
+class GameSimulator(Simulator):
     """Each possible agent of the game has a seat of its name."""
 
     def __init__(self, games: Sequence[Game]) -> None:
-        outline = games[0].outline
-        if any(game.outline != outline for game in games):
-            raise UsageError(f"the copies of {outline.name} have different agents or spaces")
-        self.name, self.arena_count, self.state_space = outline.name, len(games), outline.state_space
-        self.render_modes, self.max_episode_steps = outline.render_modes, outline.max_episode_steps
+        spec = games[0].spec
+        if any(game.spec != spec for game in games):
+            raise UsageError(f"the copies of {spec.name} have different agents or spaces")
+        self.name = spec.name
+        self.arena_count = len(games)
+        self.state_space = spec.state_space
+        self.render_modes = spec.render_modes
+        self.max_episode_steps = spec.max_episode_steps
         self._games = games
         self._actions: list[dict[Any, Any]] = [{} for _ in games]
-        groups = [self._players(name, agents) for name, agents in _group(outline).items()]
-        self._seats = {agent: (group, seat) for group in groups for seat, agent in enumerate(group.names)}
-        self.behaviors = groups
-        self.roster = [Seat(str(agent), self._seats[agent][0].behavior_name) for agent in outline.spaces]
+        behaviors = [self._make_behavior(name, agents) for name, agents in _group_by_behavior(spec).items()]
+        self._seats = {agent: (behavior, seat) for behavior in behaviors for seat, agent in enumerate(behavior.names)}
+        self.behaviors = behaviors
+        self.roster = [Seat(str(agent), self._seats[agent][0].behavior_name) for agent in spec.spaces]
 
-    def _players(self, name: str, agents: Sequence[Any]) -> Players:
-        outline = self._games[0].outline
-        has_masks = outline.has_masks and Layout(outline.spaces[agents[0]][1]).maskable
-        return (MaskedPlayers if has_masks else Players)(name, agents, self._games, self._actions)
+    def _make_behavior(self, name: str, agents: Sequence[Any]) -> GameBehavior:
+        spec = self._games[0].spec
+        has_masks = spec.has_masks and Layout(spec.spaces[agents[0]][1]).maskable
+        return (MaskedGameBehavior if has_masks else GameBehavior)(name, agents, self._games, self._actions)
 
-    def _slot(self, arena: int, agent: Any) -> tuple[Players, int]:
+    def _slot(self, arena: int, agent: Any) -> tuple[GameBehavior, int]:
         if agent not in self._seats:
             raise UsageError(f"{self.name} has the agent {agent!r}, which is not among its possible_agents")
-        group, seat = self._seats[agent]
-        return group, arena * len(group.names) + seat
+        behavior, seat = self._seats[agent]
+        return behavior, arena * len(behavior.names) + seat
 
     def reset_arena(self, arena: int, seed: int | None, options: Mapping[str, Any]) -> None:
         game = self._games[arena]
-        game.rewards, game.endings, game.completion = {}, {}, Completion.RUNNING
+        game.rewards = {}
+        game.endings = {}
+        game.completion = Completion.RUNNING
         game.reset(seed, options)
         filled = {self._slot(arena, agent) for agent in game.agents}
         for agent in self._seats:
-            group, slot = self._slot(arena, agent)
-            if (group, slot) not in filled:
-                group.remove_agent(slot)
+            behavior, slot = self._slot(arena, agent)
+            if (behavior, slot) not in filled:
+                behavior.remove_agent(slot)
 
     def advance(self) -> None:
         for arena, (game, actions) in enumerate(zip(self._games, self._actions, strict=True)):
-            game.endings, game.team_reward = {}, 0.0
+            game.endings = {}
+            game.team_reward = 0.0
             if actions:
                 self._play(arena, game, actions)
                 actions.clear()
@@ -62,15 +68,15 @@ class Host(Simulator):
     def _play(self, arena: int, game: Game, actions: dict[Any, Any]) -> None:
         for agent in game.deciding:
             if agent not in actions:
-                group, slot = self._slot(arena, agent)
-                actions[agent] = group.idle_action(slot)
+                behavior, slot = self._slot(arena, agent)
+                actions[agent] = behavior.idle_action(slot)
         before = dict.fromkeys(game.agents)
         game.step({agent: actions[agent] for agent in game.deciding})
         after = dict.fromkeys(game.agents)
         for agent in before:
             if agent not in after and agent not in game.endings:
-                group, slot = self._slot(arena, agent)
-                group.remove_agent(slot, reward=game.rewards.pop(agent, 0.0))
+                behavior, slot = self._slot(arena, agent)
+                behavior.remove_agent(slot, reward=game.rewards.pop(agent, 0.0))
         for agent in after:
             if agent not in before:
                 self._admit(*self._slot(arena, agent))
@@ -78,10 +84,10 @@ class Host(Simulator):
         game.rewards = {agent: owed for agent, owed in game.rewards.items() if agent in before or agent in after}
 
     @staticmethod
-    def _admit(group: Players, slot: int) -> None:
-        if slot in group.agent_ids:
-            group.remove_agent(slot)
-        group.add_agent(slot)
+    def _admit(behavior: GameBehavior, slot: int) -> None:
+        if slot in behavior.agent_ids:
+            behavior.remove_agent(slot)
+        behavior.add_agent(slot)
 
     def arena_completion(self, arena: int) -> Completion:
         return Completion(self._games[arena].completion)
@@ -103,14 +109,15 @@ class Host(Simulator):
             game.env.close()
 
 
-def _group(outline: Outline) -> dict[str, list[Any]]:
+def _group_by_behavior(spec: GameSpec) -> dict[str, list[Any]]:
     """Behaviors: "archer_0" and "archer_1" are "archer" if their spaces agree. Other spaces make "archer.2"."""
-    groups: dict[str, list[Any]] = {}
-    for agent, spaces in outline.spaces.items():
-        name = kind = re.sub(r"[_-]?\d+$", "", str(agent)) or "agent"
+    behaviors: dict[str, list[Any]] = {}
+    for agent, spaces in spec.spaces.items():
+        kind = re.sub(r"[_-]?\d+$", "", str(agent)) or "agent"
+        name = kind
         variant = 1
-        while name in groups and outline.spaces[groups[name][0]] != spaces:
+        while name in behaviors and spec.spaces[behaviors[name][0]] != spaces:
             variant += 1
             name = f"{kind}.{variant}"
-        groups.setdefault(name, []).append(agent)
-    return groups
+        behaviors.setdefault(name, []).append(agent)
+    return behaviors
