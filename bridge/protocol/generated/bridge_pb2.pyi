@@ -23,6 +23,16 @@ class Dtype(int, metaclass=_enum_type_wrapper.EnumTypeWrapper):
     DTYPE_BOOL: _ClassVar[Dtype]
     DTYPE_TEXT: _ClassVar[Dtype]
 
+class Container(int, metaclass=_enum_type_wrapper.EnumTypeWrapper):
+    __slots__ = ()
+    CONTAINER_UNSPECIFIED: _ClassVar[Container]
+    CONTAINER_TUPLE: _ClassVar[Container]
+    CONTAINER_SET: _ClassVar[Container]
+    CONTAINER_FROZEN_SET: _ClassVar[Container]
+    CONTAINER_GRAPH: _ClassVar[Container]
+    CONTAINER_TEXT_ARRAY: _ClassVar[Container]
+    CONTAINER_OBJECT_ARRAY: _ClassVar[Container]
+
 class Capability(int, metaclass=_enum_type_wrapper.EnumTypeWrapper):
     __slots__ = ()
     CAPABILITY_UNSPECIFIED: _ClassVar[Capability]
@@ -32,6 +42,8 @@ class Capability(int, metaclass=_enum_type_wrapper.EnumTypeWrapper):
     CAPABILITY_ATTACHMENTS: _ClassVar[Capability]
     CAPABILITY_COMPRESSION: _ClassVar[Capability]
     CAPABILITY_DEMONSTRATION: _ClassVar[Capability]
+    CAPABILITY_TYPED_VALUES: _ClassVar[Capability]
+    CAPABILITY_LOOSE_ACTIONS: _ClassVar[Capability]
     CAPABILITY_CALL: _ClassVar[Capability]
     CAPABILITY_ADVISORY_MASKS: _ClassVar[Capability]
     CAPABILITY_PLANNED_FRAMES: _ClassVar[Capability]
@@ -49,6 +61,13 @@ DTYPE_UINT32: Dtype
 DTYPE_UINT64: Dtype
 DTYPE_BOOL: Dtype
 DTYPE_TEXT: Dtype
+CONTAINER_UNSPECIFIED: Container
+CONTAINER_TUPLE: Container
+CONTAINER_SET: Container
+CONTAINER_FROZEN_SET: Container
+CONTAINER_GRAPH: Container
+CONTAINER_TEXT_ARRAY: Container
+CONTAINER_OBJECT_ARRAY: Container
 CAPABILITY_UNSPECIFIED: Capability
 CAPABILITY_RESTART: Capability
 CAPABILITY_PARTIAL_RESET: Capability
@@ -56,6 +75,8 @@ CAPABILITY_FLOAT64_ACTIONS: Capability
 CAPABILITY_ATTACHMENTS: Capability
 CAPABILITY_COMPRESSION: Capability
 CAPABILITY_DEMONSTRATION: Capability
+CAPABILITY_TYPED_VALUES: Capability
+CAPABILITY_LOOSE_ACTIONS: Capability
 CAPABILITY_CALL: Capability
 CAPABILITY_ADVISORY_MASKS: Capability
 CAPABILITY_PLANNED_FRAMES: Capability
@@ -103,15 +124,17 @@ class Tensor(_message.Message):
     def __init__(self, dtype: _Optional[_Union[Dtype, str]] = ..., shape: _Optional[_Iterable[int]] = ..., data: _Optional[bytes] = ..., offset: _Optional[int] = ..., length: _Optional[int] = ..., texts: _Optional[_Iterable[str]] = ..., compressed: bool = ...) -> None: ...
 
 class Column(_message.Message):
-    __slots__ = ("key", "tensor")
+    __slots__ = ("key", "tensor", "values")
     KEY_FIELD_NUMBER: _ClassVar[int]
     TENSOR_FIELD_NUMBER: _ClassVar[int]
+    VALUES_FIELD_NUMBER: _ClassVar[int]
     key: str
     tensor: Tensor
-    def __init__(self, key: _Optional[str] = ..., tensor: _Optional[_Union[Tensor, _Mapping]] = ...) -> None: ...
+    values: _containers.RepeatedCompositeFieldContainer[Value]
+    def __init__(self, key: _Optional[str] = ..., tensor: _Optional[_Union[Tensor, _Mapping]] = ..., values: _Optional[_Iterable[_Union[Value, _Mapping]]] = ...) -> None: ...
 
 class Value(_message.Message):
-    __slots__ = ("flag", "integer", "number", "text", "tensor", "items", "fields")
+    __slots__ = ("flag", "integer", "number", "text", "tensor", "items", "fields", "binary", "dtype")
     FLAG_FIELD_NUMBER: _ClassVar[int]
     INTEGER_FIELD_NUMBER: _ClassVar[int]
     NUMBER_FIELD_NUMBER: _ClassVar[int]
@@ -119,6 +142,8 @@ class Value(_message.Message):
     TENSOR_FIELD_NUMBER: _ClassVar[int]
     ITEMS_FIELD_NUMBER: _ClassVar[int]
     FIELDS_FIELD_NUMBER: _ClassVar[int]
+    BINARY_FIELD_NUMBER: _ClassVar[int]
+    DTYPE_FIELD_NUMBER: _ClassVar[int]
     flag: bool
     integer: int
     number: float
@@ -126,13 +151,17 @@ class Value(_message.Message):
     tensor: Tensor
     items: ValueList
     fields: ValueMap
-    def __init__(self, flag: bool = ..., integer: _Optional[int] = ..., number: _Optional[float] = ..., text: _Optional[str] = ..., tensor: _Optional[_Union[Tensor, _Mapping]] = ..., items: _Optional[_Union[ValueList, _Mapping]] = ..., fields: _Optional[_Union[ValueMap, _Mapping]] = ...) -> None: ...
+    binary: bytes
+    dtype: Dtype
+    def __init__(self, flag: bool = ..., integer: _Optional[int] = ..., number: _Optional[float] = ..., text: _Optional[str] = ..., tensor: _Optional[_Union[Tensor, _Mapping]] = ..., items: _Optional[_Union[ValueList, _Mapping]] = ..., fields: _Optional[_Union[ValueMap, _Mapping]] = ..., binary: _Optional[bytes] = ..., dtype: _Optional[_Union[Dtype, str]] = ...) -> None: ...
 
 class ValueList(_message.Message):
-    __slots__ = ("items",)
+    __slots__ = ("items", "container")
     ITEMS_FIELD_NUMBER: _ClassVar[int]
+    CONTAINER_FIELD_NUMBER: _ClassVar[int]
     items: _containers.RepeatedCompositeFieldContainer[Value]
-    def __init__(self, items: _Optional[_Iterable[_Union[Value, _Mapping]]] = ...) -> None: ...
+    container: Container
+    def __init__(self, items: _Optional[_Iterable[_Union[Value, _Mapping]]] = ..., container: _Optional[_Union[Container, str]] = ...) -> None: ...
 
 class ValueMap(_message.Message):
     __slots__ = ("fields",)
@@ -141,15 +170,17 @@ class ValueMap(_message.Message):
     def __init__(self, fields: _Optional[_Iterable[_Union[NamedValue, _Mapping]]] = ...) -> None: ...
 
 class NamedValue(_message.Message):
-    __slots__ = ("name", "value")
+    __slots__ = ("name", "value", "key")
     NAME_FIELD_NUMBER: _ClassVar[int]
     VALUE_FIELD_NUMBER: _ClassVar[int]
+    KEY_FIELD_NUMBER: _ClassVar[int]
     name: str
     value: Value
-    def __init__(self, name: _Optional[str] = ..., value: _Optional[_Union[Value, _Mapping]] = ...) -> None: ...
+    key: Value
+    def __init__(self, name: _Optional[str] = ..., value: _Optional[_Union[Value, _Mapping]] = ..., key: _Optional[_Union[Value, _Mapping]] = ...) -> None: ...
 
 class Space(_message.Message):
-    __slots__ = ("box", "discrete", "multi_discrete", "multi_binary", "text", "tuple", "dict")
+    __slots__ = ("box", "discrete", "multi_discrete", "multi_binary", "text", "tuple", "dict", "keyed_dict", "entity_list", "sequence", "graph", "one_of", "custom")
     BOX_FIELD_NUMBER: _ClassVar[int]
     DISCRETE_FIELD_NUMBER: _ClassVar[int]
     MULTI_DISCRETE_FIELD_NUMBER: _ClassVar[int]
@@ -157,6 +188,12 @@ class Space(_message.Message):
     TEXT_FIELD_NUMBER: _ClassVar[int]
     TUPLE_FIELD_NUMBER: _ClassVar[int]
     DICT_FIELD_NUMBER: _ClassVar[int]
+    KEYED_DICT_FIELD_NUMBER: _ClassVar[int]
+    ENTITY_LIST_FIELD_NUMBER: _ClassVar[int]
+    SEQUENCE_FIELD_NUMBER: _ClassVar[int]
+    GRAPH_FIELD_NUMBER: _ClassVar[int]
+    ONE_OF_FIELD_NUMBER: _ClassVar[int]
+    CUSTOM_FIELD_NUMBER: _ClassVar[int]
     box: BoxSpace
     discrete: DiscreteSpace
     multi_discrete: MultiDiscreteSpace
@@ -164,7 +201,13 @@ class Space(_message.Message):
     text: TextSpace
     tuple: TupleSpace
     dict: DictSpace
-    def __init__(self, box: _Optional[_Union[BoxSpace, _Mapping]] = ..., discrete: _Optional[_Union[DiscreteSpace, _Mapping]] = ..., multi_discrete: _Optional[_Union[MultiDiscreteSpace, _Mapping]] = ..., multi_binary: _Optional[_Union[MultiBinarySpace, _Mapping]] = ..., text: _Optional[_Union[TextSpace, _Mapping]] = ..., tuple: _Optional[_Union[TupleSpace, _Mapping]] = ..., dict: _Optional[_Union[DictSpace, _Mapping]] = ...) -> None: ...
+    keyed_dict: DictSpace
+    entity_list: EntityListSpace
+    sequence: SequenceSpace
+    graph: GraphSpace
+    one_of: OneOfSpace
+    custom: CustomSpace
+    def __init__(self, box: _Optional[_Union[BoxSpace, _Mapping]] = ..., discrete: _Optional[_Union[DiscreteSpace, _Mapping]] = ..., multi_discrete: _Optional[_Union[MultiDiscreteSpace, _Mapping]] = ..., multi_binary: _Optional[_Union[MultiBinarySpace, _Mapping]] = ..., text: _Optional[_Union[TextSpace, _Mapping]] = ..., tuple: _Optional[_Union[TupleSpace, _Mapping]] = ..., dict: _Optional[_Union[DictSpace, _Mapping]] = ..., keyed_dict: _Optional[_Union[DictSpace, _Mapping]] = ..., entity_list: _Optional[_Union[EntityListSpace, _Mapping]] = ..., sequence: _Optional[_Union[SequenceSpace, _Mapping]] = ..., graph: _Optional[_Union[GraphSpace, _Mapping]] = ..., one_of: _Optional[_Union[OneOfSpace, _Mapping]] = ..., custom: _Optional[_Union[CustomSpace, _Mapping]] = ...) -> None: ...
 
 class BoxSpace(_message.Message):
     __slots__ = ("dtype", "shape", "low", "high")
@@ -229,12 +272,54 @@ class DictSpace(_message.Message):
     def __init__(self, entries: _Optional[_Iterable[_Union[NamedSpace, _Mapping]]] = ...) -> None: ...
 
 class NamedSpace(_message.Message):
-    __slots__ = ("name", "space")
+    __slots__ = ("name", "space", "key")
     NAME_FIELD_NUMBER: _ClassVar[int]
     SPACE_FIELD_NUMBER: _ClassVar[int]
+    KEY_FIELD_NUMBER: _ClassVar[int]
     name: str
     space: Space
-    def __init__(self, name: _Optional[str] = ..., space: _Optional[_Union[Space, _Mapping]] = ...) -> None: ...
+    key: Value
+    def __init__(self, name: _Optional[str] = ..., space: _Optional[_Union[Space, _Mapping]] = ..., key: _Optional[_Union[Value, _Mapping]] = ...) -> None: ...
+
+class EntityListSpace(_message.Message):
+    __slots__ = ("item", "max_length")
+    ITEM_FIELD_NUMBER: _ClassVar[int]
+    MAX_LENGTH_FIELD_NUMBER: _ClassVar[int]
+    item: Space
+    max_length: int
+    def __init__(self, item: _Optional[_Union[Space, _Mapping]] = ..., max_length: _Optional[int] = ...) -> None: ...
+
+class SequenceSpace(_message.Message):
+    __slots__ = ("item", "stack")
+    ITEM_FIELD_NUMBER: _ClassVar[int]
+    STACK_FIELD_NUMBER: _ClassVar[int]
+    item: Space
+    stack: bool
+    def __init__(self, item: _Optional[_Union[Space, _Mapping]] = ..., stack: bool = ...) -> None: ...
+
+class GraphSpace(_message.Message):
+    __slots__ = ("node", "edge")
+    NODE_FIELD_NUMBER: _ClassVar[int]
+    EDGE_FIELD_NUMBER: _ClassVar[int]
+    node: Space
+    edge: Space
+    def __init__(self, node: _Optional[_Union[Space, _Mapping]] = ..., edge: _Optional[_Union[Space, _Mapping]] = ...) -> None: ...
+
+class OneOfSpace(_message.Message):
+    __slots__ = ("spaces",)
+    SPACES_FIELD_NUMBER: _ClassVar[int]
+    spaces: _containers.RepeatedCompositeFieldContainer[Space]
+    def __init__(self, spaces: _Optional[_Iterable[_Union[Space, _Mapping]]] = ...) -> None: ...
+
+class CustomSpace(_message.Message):
+    __slots__ = ("name", "is_text", "examples")
+    NAME_FIELD_NUMBER: _ClassVar[int]
+    IS_TEXT_FIELD_NUMBER: _ClassVar[int]
+    EXAMPLES_FIELD_NUMBER: _ClassVar[int]
+    name: str
+    is_text: bool
+    examples: _containers.RepeatedCompositeFieldContainer[Value]
+    def __init__(self, name: _Optional[str] = ..., is_text: bool = ..., examples: _Optional[_Iterable[_Union[Value, _Mapping]]] = ...) -> None: ...
 
 class Hello(_message.Message):
     __slots__ = ("protocol_version", "capabilities", "name", "labels", "instance_id", "launch_index", "behaviors", "arenas", "parameters", "step_duration", "max_episode_steps", "max_episode_seconds", "render_modes", "hardware", "real_time", "metadata", "exposed")
@@ -608,16 +693,20 @@ class ArenaBatch(_message.Message):
     def __init__(self, count: _Optional[int] = ..., ids: _Optional[_Union[Tensor, _Mapping]] = ..., states: _Optional[_Iterable[_Union[Column, _Mapping]]] = ..., team_rewards: _Optional[_Union[Tensor, _Mapping]] = ..., completions: _Optional[_Union[Tensor, _Mapping]] = ..., info: _Optional[_Iterable[_Union[InfoColumn, _Mapping]]] = ...) -> None: ...
 
 class InfoColumn(_message.Message):
-    __slots__ = ("path", "tensor", "values", "present")
+    __slots__ = ("path", "tensor", "values", "present", "keys", "numpy_scalars")
     PATH_FIELD_NUMBER: _ClassVar[int]
     TENSOR_FIELD_NUMBER: _ClassVar[int]
     VALUES_FIELD_NUMBER: _ClassVar[int]
     PRESENT_FIELD_NUMBER: _ClassVar[int]
+    KEYS_FIELD_NUMBER: _ClassVar[int]
+    NUMPY_SCALARS_FIELD_NUMBER: _ClassVar[int]
     path: _containers.RepeatedScalarFieldContainer[str]
     tensor: Tensor
     values: _containers.RepeatedCompositeFieldContainer[Value]
     present: Tensor
-    def __init__(self, path: _Optional[_Iterable[str]] = ..., tensor: _Optional[_Union[Tensor, _Mapping]] = ..., values: _Optional[_Iterable[_Union[Value, _Mapping]]] = ..., present: _Optional[_Union[Tensor, _Mapping]] = ...) -> None: ...
+    keys: _containers.RepeatedCompositeFieldContainer[Value]
+    numpy_scalars: bool
+    def __init__(self, path: _Optional[_Iterable[str]] = ..., tensor: _Optional[_Union[Tensor, _Mapping]] = ..., values: _Optional[_Iterable[_Union[Value, _Mapping]]] = ..., present: _Optional[_Union[Tensor, _Mapping]] = ..., keys: _Optional[_Iterable[_Union[Value, _Mapping]]] = ..., numpy_scalars: bool = ...) -> None: ...
 
 class InfoLayout(_message.Message):
     __slots__ = ("columns",)

@@ -11,6 +11,8 @@ constexpr int kFloat64Actions = 3;
 constexpr int kAttachments = 4;
 constexpr int kCompression = 5;
 constexpr int kDemonstration = 6;
+constexpr int kTypedValues = 7;
+constexpr int kLooseActions = 8;
 constexpr int kCall = 9;
 constexpr int kAdvisoryMasks = 10;
 constexpr int kPlannedFrames = 11;
@@ -107,6 +109,7 @@ constexpr int kValues = 6;
 namespace column {
 constexpr int kKey = 1;
 constexpr int kTensor = 2;
+constexpr int kValues = 3;
 }  // namespace column
 
 namespace command {
@@ -120,6 +123,12 @@ constexpr int kQuit = 7;
 constexpr int kCall = 8;
 }  // namespace command
 
+namespace custom_space {
+constexpr int kName = 1;
+constexpr int kIsText = 2;
+constexpr int kExamples = 3;
+}  // namespace custom_space
+
 namespace dict_space {
 constexpr int kEntries = 1;
 }  // namespace dict_space
@@ -129,6 +138,11 @@ constexpr int kN = 1;
 constexpr int kStart = 2;
 constexpr int kDtype = 3;
 }  // namespace discrete_space
+
+namespace entity_list_space {
+constexpr int kItem = 1;
+constexpr int kMaxLength = 2;
+}  // namespace entity_list_space
 
 namespace event {
 constexpr int kAgentsAdded = 1;
@@ -166,6 +180,11 @@ namespace goodbye {
 constexpr int kReason = 1;
 }  // namespace goodbye
 
+namespace graph_space {
+constexpr int kNode = 1;
+constexpr int kEdge = 2;
+}  // namespace graph_space
+
 namespace hello {
 constexpr int kProtocolVersion = 1;
 constexpr int kCapabilities = 2;
@@ -191,6 +210,8 @@ constexpr int kPath = 1;
 constexpr int kTensor = 2;
 constexpr int kValues = 3;
 constexpr int kPresent = 4;
+constexpr int kKeys = 5;
+constexpr int kNumpyScalars = 6;
 }  // namespace info_column
 
 namespace info_layout {
@@ -211,12 +232,18 @@ constexpr int kDtype = 4;
 namespace named_space {
 constexpr int kName = 1;
 constexpr int kSpace = 2;
+constexpr int kKey = 3;
 }  // namespace named_space
 
 namespace named_value {
 constexpr int kName = 1;
 constexpr int kValue = 2;
+constexpr int kKey = 3;
 }  // namespace named_value
+
+namespace one_of_space {
+constexpr int kSpaces = 1;
+}  // namespace one_of_space
 
 namespace parameter {
 constexpr int kName = 1;
@@ -266,6 +293,11 @@ constexpr int kArenas = 2;
 constexpr int kArenaSeeds = 3;
 }  // namespace selection
 
+namespace sequence_space {
+constexpr int kItem = 1;
+constexpr int kStack = 2;
+}  // namespace sequence_space
+
 namespace set_parameters {
 constexpr int kValues = 1;
 }  // namespace set_parameters
@@ -278,6 +310,12 @@ constexpr int kMultiBinary = 4;
 constexpr int kText = 5;
 constexpr int kTuple = 6;
 constexpr int kDict = 7;
+constexpr int kKeyedDict = 8;
+constexpr int kEntityList = 9;
+constexpr int kSequence = 10;
+constexpr int kGraph = 11;
+constexpr int kOneOf = 12;
+constexpr int kCustom = 13;
 }  // namespace space
 
 namespace step {
@@ -328,10 +366,13 @@ constexpr int kText = 4;
 constexpr int kTensor = 5;
 constexpr int kItems = 6;
 constexpr int kFields = 7;
+constexpr int kBinary = 8;
+constexpr int kDtype = 9;
 }  // namespace value
 
 namespace value_list {
 constexpr int kItems = 1;
+constexpr int kContainer = 2;
 }  // namespace value_list
 
 namespace value_map {
