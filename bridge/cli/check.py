@@ -23,6 +23,8 @@ def command(
     step_timeout: options.StepTimeout = 60.0,
     tls_certificate: options.TlsCertificate = None,
     tls_key: options.TlsKey = None,
+    tls_ca: options.TlsCa = None,
+    tls_name: options.TlsName = None,
     insecure: options.Insecure = False,
     record: options.Record = None,
 ) -> None:
@@ -31,7 +33,9 @@ def command(
     from bridge.conformance import CHECK_NAMES, Status, check
     from bridge.transport.address import DEFAULT_ADDRESS
 
-    settings = options.server_options(tls_certificate, tls_key, insecure, connect_timeout, step_timeout, record)
+    settings = options.server_options(
+        tls_certificate, tls_key, tls_ca, tls_name, insecure, connect_timeout, step_timeout, record
+    )
     if launch is None:
         print(f"Waiting for a simulator on {listen or DEFAULT_ADDRESS}, or by tcp on the next port.", file=sys.stderr)
     with Meter("Checking", len(CHECK_NAMES)) as meter:

@@ -67,6 +67,8 @@ def command(
     workers: Annotated[int | None, Option(help="How many Ray workers, each with --simulators.")] = None,
     tls_certificate: options.TlsCertificate = None,
     tls_key: options.TlsKey = None,
+    tls_ca: options.TlsCa = None,
+    tls_name: options.TlsName = None,
     insecure: options.Insecure = False,
     connect_timeout: options.ConnectTimeout = 60,
     step_timeout: options.StepTimeout = 60,
@@ -88,9 +90,9 @@ def command(
         raise UsageError("--confident needs a gate: --min-return, --min-win-rate or --baseline")
     gate, outputs = Gate(min_return, min_win_rate, margin, confident), Outputs(json, html, trajectories, video)
     others, labels = options.pairs(side, "--policy"), options.pairs(label, "--label")
-    outputs.check([policy, baseline, *others.values(), vec_normalize, tls_certificate, tls_key, record])
+    outputs.check([policy, baseline, *others.values(), vec_normalize, tls_certificate, tls_key, tls_ca, record])
     settings = options.server_options(
-        tls_certificate, tls_key, insecure, connect_timeout, step_timeout, record, prometheus
+        tls_certificate, tls_key, tls_ca, tls_name, insecure, connect_timeout, step_timeout, record, prometheus
     )
 
     def conclude(evaluation: "Evaluation", error: str | None) -> bool:

@@ -38,6 +38,12 @@ Launch = Annotated[str | None, Option(metavar="COMMAND", help="A command that st
 Simulators = Annotated[int, Option(min=1, help="How many simulators to launch or wait for.")]
 TlsCertificate = Annotated[Path | None, Option("--tls-cert", help="Use TLS, with this PEM certificate.")]
 TlsKey = Annotated[Path | None, Option("--tls-key", help="The certificate's private key.")]
+TlsCa = Annotated[
+    Path | None, Option("--tls-ca", help="The PEM file that launched simulators trust. Default: the certificate.")
+]
+TlsName = Annotated[
+    str | None, Option("--tls-name", help="The name that launched simulators check. Default: one in the certificate.")
+]
 Insecure = Annotated[bool, Option("--insecure", help="Listen beyond loopback with no ENVBRIDGE_TOKEN.")]
 ConnectTimeout = Annotated[float, Option(min=0, help="Seconds to wait for simulators; 0 for no deadline.")]
 StepTimeout = Annotated[float, Option(min=0, help="Seconds to wait for a step; 0 for no deadlines (debuggers).")]
@@ -50,6 +56,8 @@ Prometheus = Annotated[
 def server_options(
     tls_certificate: Path | None,
     tls_key: Path | None,
+    tls_ca: Path | None,
+    tls_name: str | None,
     insecure: bool,
     connect_timeout: float,
     step_timeout: float,
@@ -62,8 +70,10 @@ def server_options(
 
     if (tls_certificate is None) != (tls_key is None):
         raise UsageError("--tls-cert and --tls-key go together")
+    if tls_certificate is None and (tls_ca or tls_name):
+        raise UsageError("--tls-ca and --tls-name need --tls-cert and --tls-key")
     options: dict[str, Any] = {
-        "tls": Tls(tls_certificate, tls_key) if tls_certificate and tls_key else None,
+        "tls": Tls(tls_certificate, tls_key, tls_ca, tls_name) if tls_certificate and tls_key else None,
         "insecure": insecure,
         "connect_timeout": connect_timeout or None,
         "step_timeout": step_timeout or None,

@@ -30,6 +30,8 @@ def command(
     listen: options.Listen = None,
     tls_certificate: options.TlsCertificate = None,
     tls_key: options.TlsKey = None,
+    tls_ca: options.TlsCa = None,
+    tls_name: options.TlsName = None,
     insecure: options.Insecure = False,
     connect_timeout: options.ConnectTimeout = 60.0,
     step_timeout: options.StepTimeout = 0.0,
@@ -44,7 +46,9 @@ def command(
 
     if (path := file or record) is None or (file and record):
         raise UsageError("name one file to record to: envbridge record FILE")
-    settings = options.server_options(tls_certificate, tls_key, insecure, connect_timeout, step_timeout, path)
+    settings = options.server_options(
+        tls_certificate, tls_key, tls_ca, tls_name, insecure, connect_timeout, step_timeout, path
+    )
     settings["parameters"] = {name: options.plain_value(text) for name, text in options.pairs(param, "--param").items()}
     # A player who closes the window has finished, so nothing waits for a replacement.
     settings.update(max_restarts=0, max_episode_steps=max_episode_steps)

@@ -31,12 +31,13 @@ def command(
     connect: Annotated[str | None, _in(_SERVE, "HOST:PORT for gRPC, or tcp://HOST:PORT.", metavar="ADDRESS")] = None,
     any_actions: Annotated[bool, _in(_SERVE, "Even if the actions or seeds differ.", "--any-actions")] = False,
     label: Annotated[list[str] | None, _in(_SERVE, "A label to be claimed by.", metavar="NAME=VALUE")] = None,
-    tls_ca: Annotated[Path | None, _in(_SERVE, "Use TLS, trusting the certificates in this PEM file.")] = None,
     minari: Annotated[str | None, _in(_EXPORT, "Make a Minari dataset, such as game/play-v0.", metavar="ID")] = None,
     behavior: Annotated[str | None, _in(_EXPORT, "The kind of agent, if there are several.")] = None,
     unfinished: Annotated[bool, _in(_EXPORT, "Include episodes with no ending, as truncated.", "--unfinished")] = False,
     tls_certificate: options.TlsCertificate = None,
     tls_key: options.TlsKey = None,
+    tls_ca: Annotated[Path | None, Option(help="The PEM file that --serve, or a launched simulator, trusts.")] = None,
+    tls_name: Annotated[str | None, Option(help="The name that they check in the certificate.")] = None,
     insecure: options.Insecure = False,
     connect_timeout: options.ConnectTimeout = 60.0,
     step_timeout: options.StepTimeout = 60.0,
@@ -50,15 +51,19 @@ def command(
     if sum(modes.values()) > 1:
         raise UsageError("choose one of --launch or --listen, --serve or --connect, and --minari")
     _require(modes, "--launch", tolerance=tolerance, ignore=ignore, allow_hardware=allow_hardware)
-    _require(modes, "--serve", any_actions=any_actions, label=label, tls_ca=tls_ca)
+    _require(modes, "--serve", any_actions=any_actions, label=label)
+    if not compares:
+        _require(modes, "--serve", tls_ca=tls_ca, tls_name=tls_name)
     _require(modes, "--minari", behavior=behavior, unfinished=unfinished)
     recording = Recording(file)
     if modes["--launch"]:
-        settings = options.server_options(tls_certificate, tls_key, insecure, connect_timeout, step_timeout)
+        settings = options.server_options(
+            tls_certificate, tls_key, tls_ca, tls_name, insecure, connect_timeout, step_timeout
+        )
         settings.update(tolerance=tolerance, ignore=ignore or (), allow_hardware=allow_hardware)
         _compare(recording, launch=launch, listen=listen, simulator=simulator, **settings)
     elif modes["--serve"]:
-        dialling: dict[str, Any] = {"labels": options.pairs(label, "--label"), "tls": tls_ca}
+        dialling: dict[str, Any] = {"labels": options.pairs(label, "--label"), "tls": tls_ca, "tls_name": tls_name}
         dialling["connect_timeout"] = connect_timeout or None
         stand_in(recording, connect, simulator=simulator, any_actions=any_actions, **dialling)
     elif minari is not None:

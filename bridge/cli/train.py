@@ -41,6 +41,8 @@ def command(
     simulators: shared.Simulators = 1,
     tls_certificate: shared.TlsCertificate = None,
     tls_key: shared.TlsKey = None,
+    tls_ca: shared.TlsCa = None,
+    tls_name: shared.TlsName = None,
     insecure: shared.Insecure = False,
     connect_timeout: shared.ConnectTimeout = 60.0,
     step_timeout: shared.StepTimeout = 60.0,
@@ -110,7 +112,9 @@ def command(
         tensorboard=tensorboard,
         resume=resume,
     )
-    settings = server_options(tls_certificate, tls_key, insecure, connect_timeout, step_timeout, record, prometheus)
+    settings = server_options(
+        tls_certificate, tls_key, tls_ca, tls_name, insecure, connect_timeout, step_timeout, record, prometheus
+    )
     with interruptible():
         _train(plan, listen, settings)
 
