@@ -32,6 +32,8 @@ class Behavior:
     """The most agents at once."""
     initial_agents: int | None = None
     """How many slots, from 0, are filled at first, and again whenever everything is reset. None fills them all."""
+    advisory_masks: bool = False
+    """True if `act` takes an action that `mask` forbids, so that the trainer may send one."""
 
     # Callbacks that every behavior has. For agents in arenas, only the first two are needed.
 

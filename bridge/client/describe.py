@@ -1,12 +1,15 @@
 """Reads a Simulator's spec from its attributes, and checks that no callback is missing."""
 
 import uuid
-from collections.abc import Sequence
+import warnings
+from collections.abc import Mapping, Sequence
+from typing import Any
 
 from bridge.client.behavior import Behavior
 from bridge.client.simulator import Simulator
 from bridge.errors import UsageError
 from bridge.protocol.spec import ArenaSpec, BehaviorSpec, Capability, SimulatorSpec
+from bridge.protocol.values import encode_value
 
 
 def supplies(owner: object, callback: str) -> bool:
@@ -33,22 +36,18 @@ def describe(simulator: Simulator) -> SimulatorSpec:
     capabilities = {Capability.FLOAT64_ACTIONS, Capability.ATTACHMENTS}
     if _has_player(simulator):
         capabilities.add(Capability.DEMONSTRATION)
+    behaviors = tuple(map(_describe_behavior, behaviors_of(simulator)))
+    if any(behavior.advisory_masks for behavior in behaviors):
+        capabilities.add(Capability.ADVISORY_MASKS)
+    if simulator.exposed_names:
+        capabilities.add(Capability.CALL)
     if simulator.partial_resets:
         capabilities.add(Capability.RESTART)
         if not simulator.settling_steps and simulator.action_timeout is None:
             capabilities.add(Capability.PARTIAL_RESET)
     return SimulatorSpec(
         name=simulator.name or type(simulator).__name__,
-        behaviors=tuple(
-            BehaviorSpec(
-                one.behavior_name,
-                one.observation_space,
-                one.action_space,
-                one._population.episodes.capacity,
-                supplies(one, "mask"),
-            )
-            for one in behaviors_of(simulator)
-        ),
+        behaviors=behaviors,
         arenas=arenas,
         parameters={name: simulator.parameters[name] for name in simulator._parameter_values},
         capabilities=frozenset(capabilities),
@@ -60,7 +59,33 @@ def describe(simulator: Simulator) -> SimulatorSpec:
         action_timeout=simulator.action_timeout,
         labels={str(key): str(value) for key, value in simulator.labels.items()},
         instance_id=uuid.uuid4().hex,
+        metadata=_sendable(simulator.env_metadata),
+        exposed={name: simulator._is_method(name) for name in simulator.exposed_names},
     )
+
+
+def _describe_behavior(behavior: Behavior) -> BehaviorSpec:
+    has_masks = supplies(behavior, "mask")
+    return BehaviorSpec(
+        behavior.behavior_name,
+        behavior.observation_space,
+        behavior.action_space,
+        behavior._population.episodes.capacity,
+        has_masks,
+        advisory_masks=has_masks and behavior.advisory_masks,
+    )
+
+
+def _sendable(metadata: Mapping[str, Any]) -> dict[str, Any]:
+    kept = {}
+    for key, value in metadata.items():
+        try:
+            encode_value(value)
+        except UsageError as error:
+            warnings.warn(f"the metadata {key!r} is left out: {error}", stacklevel=1)
+        else:
+            kept[key] = value
+    return kept
 
 
 def _has_player(simulator: Simulator) -> bool:

@@ -9,12 +9,14 @@ import numpy as np
 
 from bridge.client.arena_runner import ArenaRunner
 from bridge.client.behavior_runner import BehaviorRunner
+from bridge.client.calls import answer_call
 from bridge.client.describe import behaviors_of, describe
 from bridge.client.population import and_not
 from bridge.client.simulator import Simulator
 from bridge.errors import UsageError
 from bridge.protocol.commands import (
     NO_SEED,
+    Call,
     Chosen,
     Command,
     Release,
@@ -71,6 +73,8 @@ class CommandExecutor:
             case Render(mode):
                 pictures = self.simulator.render(mode)
                 tick.pictures = list(pictures) if isinstance(pictures, list | tuple) else [pictures]
+            case Call():
+                return answer_call(self.simulator, self.spec.exposed, command)
             case Release():
                 self.simulator.on_release()
         return tick

@@ -8,7 +8,9 @@ from typing import Any
 from bridge.client.arenas import ArenaCallbacks
 from bridge.client.behavior import Behavior
 from bridge.errors import UsageError
+from bridge.protocol.commands import Call
 from bridge.protocol.parameters import Parameter, ParameterValue, default_parameters
+from bridge.protocol.values import encode_value
 
 
 class Simulator(Behavior, ArenaCallbacks):
@@ -40,6 +42,10 @@ class Simulator(Behavior, ArenaCallbacks):
     action_timeout: float | None = None
     """Set this to run in real time: `advance` is then called every `step_duration` seconds, trainer or not, and
     an action stays in force for at most this many seconds. It needs `safe_stop`."""
+    env_metadata: Mapping[str, Any] = MappingProxyType({})
+    """Plain data for the `metadata` of the trainer's environment, such as "render_fps"."""
+    exposed_names: Sequence[str] = ()
+    """The methods that the trainer may call, and the attributes that it may read and set."""
 
     def advance(self) -> float | None:
         """Move the world on by one step. Return the simulated seconds if they are not `step_duration`."""
@@ -77,6 +83,22 @@ class Simulator(Behavior, ArenaCallbacks):
         if name not in self._parameter_values:
             raise UsageError(f"there is no parameter {name!r}; `parameters` declares {list(self.parameters)}")
         return self._parameter_values[name]
+
+    # The adapters override these three, to reach the environment behind each slot.
+
+    def _is_method(self, name: str) -> bool:
+        return callable(getattr(self, name, None))
+
+    def _get_exposed(self, call: Call, is_method: bool) -> list[Any]:
+        """All the slots share this one object, so a method runs once."""
+        found = getattr(self, call.name)
+        result = found(*call.arguments, **call.keywords) if is_method else found
+        return [result] * len(call.ids)
+
+    def _set_exposed(self, call: Call) -> None:
+        if any(encode_value(value) != encode_value(call.values[0]) for value in call.values):
+            raise UsageError(f"every slot shares one {call.name!r}, so they cannot have different values")
+        setattr(self, call.name, call.values[0])
 
     @cached_property
     def _parameter_values(self) -> dict[str, ParameterValue]:

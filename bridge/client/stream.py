@@ -9,10 +9,10 @@ from bridge.protocol.codec.frames import parse
 from bridge.protocol.codec.hello import encode_hello
 from bridge.protocol.codec.tick_encoder import TickEncoder
 from bridge.protocol.commands import Command
-from bridge.protocol.events import Tick
+from bridge.protocol.events import Batch, Tick
 from bridge.protocol.generated import bridge_pb2 as pb
 from bridge.protocol.limits import Limits
-from bridge.protocol.spec import SimulatorSpec
+from bridge.protocol.spec import Capability, SimulatorSpec
 from bridge.protocol.tensors import Bytes
 from bridge.transport.link import WAIT_SLICE, Link, LinkClosedError
 
@@ -24,6 +24,7 @@ class Stream:
 
     def __init__(self, link: Link, spec: SimulatorSpec) -> None:
         self.link = link
+        self._behaviors = spec.behaviors
         self._tick_number = 0
         self._command_number = 0
         hello = pb.ExchangeRequest(hello=encode_hello(spec)).SerializeToString()
@@ -32,6 +33,8 @@ class Stream:
             link.send(hello, (), 0, _WELCOME_TIMEOUT)
         welcome = self._await_welcome()
         self._limits = Limits(welcome.max_frame_bytes, welcome.max_agents)
+        # A server that does not know of advisory masks would take them for a fault.
+        self._drops_masks = Capability.ADVISORY_MASKS in spec.capabilities.difference(welcome.capabilities)
         self._encoder = TickEncoder(spec, compress=pb.CAPABILITY_COMPRESSION in welcome.capabilities)
         self._decoder = CommandDecoder(spec, self._limits)
 
@@ -78,6 +81,8 @@ class Stream:
         """Answer the last command."""
         tick.number = self._tick_number + 1
         tick.command = self._command_number
+        if self._drops_masks:
+            self._drop_advisory_masks(tick)
         message, parts, size = self._encoder.encode(tick)
         if len(message) + size > self._limits.max_frame_bytes:
             raise LimitError(
@@ -87,3 +92,8 @@ class Stream:
         # Counted only now, so that the error which replaces a refused tick takes its number.
         self._tick_number += 1
         self.link.send(message, parts, size, timeout)
+
+    def _drop_advisory_masks(self, tick: Tick) -> None:
+        for event in tick.events:
+            if type(event) is Batch and self._behaviors[event.behavior].advisory_masks:
+                event.masks = []

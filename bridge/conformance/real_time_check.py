@@ -4,7 +4,7 @@ import time
 
 from bridge.conformance.probe import Probe
 from bridge.conformance.report import Result, failed, passed, skipped, warned
-from bridge.protocol.rows import END_REASON, AgentRows, AnyRows
+from bridge.protocol.rows import AgentRows, AnyRows, EndReason
 
 _LONGEST_WAIT = 10.0
 _MARGIN = 0.25
@@ -61,5 +61,4 @@ def _after_a_pause(probe: Probe, seconds: float) -> list[AnyRows]:
 
 
 def _says_expired(rows: AnyRows) -> bool:
-    reasons = rows.info_columns.get(END_REASON)
-    return reasons is not None and "action_expired" in reasons.values[rows.truncated].tolist()
+    return bool((rows.ended_for(EndReason.ACTION_EXPIRED) & rows.truncated).any())

@@ -1,6 +1,6 @@
 """The server's commands, decoded. Each mirrors the message of the same name in the schema."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, TypeAlias
 
@@ -102,6 +102,19 @@ class Render:
     mode: str
 
 
+@dataclass(slots=True)
+class Call:
+    """Call a method, or read or set an attribute, of the object behind each of some slots."""
+
+    name: str
+    behavior: int
+    ids: Array
+    arguments: Sequence[Any] = ()
+    keywords: Mapping[str, Any] = field(default_factory=dict)
+    values: Sequence[Any] = ()
+    """To set an attribute, a value for each of `ids`."""
+
+
 class Release:
     """Nobody is driving: become idle and safe."""
 
@@ -110,4 +123,4 @@ class Quit:
     """End the stream and exit."""
 
 
-Command: TypeAlias = Reset | Step | SetParameters | Render | Release | Quit
+Command: TypeAlias = Reset | Step | SetParameters | Render | Call | Release | Quit

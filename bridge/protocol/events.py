@@ -143,3 +143,5 @@ class Tick:
     pictures: list[Any] = field(default_factory=list)
     error: str | None = None
     goodbye: str | None = None
+    results: list[Any] = field(default_factory=list)
+    call_failure: str | None = None

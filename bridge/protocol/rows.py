@@ -4,34 +4,24 @@ import enum
 from dataclasses import dataclass, field
 from typing import Any, TypeAlias
 
+import numpy as np
+
 from bridge.protocol.episodes import Totals
 from bridge.protocol.events import is_terminated, is_truncated
-from bridge.protocol.info import Info, InfoColumn, info_as_batch, objects
+from bridge.protocol.info import Info, InfoColumn, info_as_batch, info_of_row
+from bridge.protocol.info_keys import BRIDGE_END_REASON, END_REASON, free_key
 from bridge.protocol.spec import ArenaSpec, BehaviorSpec
 from bridge.protocol.tensors import Array
 
 
 class EndReason(str, enum.Enum):
-    """Why the bridge, and not the task or a limit, ended an episode. It is `info["end_reason"]`."""
+    """Why the bridge, and not the task or a limit, ended an episode."""
 
     REMOVED = "removed"
     RESET_BY_SIMULATOR = "reset_by_simulator"
     SIMULATOR_LOST = "simulator_lost"
     INVALID_VALUE = "invalid_value"
-
-
-END_REASON = ("end_reason",)
-
-
-def note_reason(info: Info, reason: EndReason, rows: Array) -> None:
-    """Give the rows that are true in `rows` an end reason."""
-    if rows.any():
-        known = info.get(END_REASON)
-        if known is None or known.values.shape != rows.shape:
-            known = InfoColumn(objects([None] * len(rows)), rows)
-        values = known.values.astype(object)
-        values[rows] = reason.value
-        info[END_REASON] = InfoColumn(values, None if known.present is None else known.present | rows)
+    ACTION_EXPIRED = "action_expired"
 
 
 @dataclass(slots=True)
@@ -49,6 +39,8 @@ class Rows:
     """The episodes so far, this row included. None when no row is final."""
     simulator: int = field(default=0, kw_only=True)
     """The position in the fleet of the simulator that sent these."""
+    end_reasons: Array | None = field(default=None, kw_only=True)
+    """For each row, the text of its `EndReason` or None. None when no row has one."""
 
     def __len__(self) -> int:
         return len(self.ids)
@@ -72,6 +64,37 @@ class Rows:
     def info(self) -> dict[str, Any]:
         """In the form of Gymnasium's vector environments: "_key" says which rows have "key"."""
         return info_as_batch(self.info_columns, len(self.ids))
+
+    def own_info(self, row: int) -> dict[str, Any]:
+        """One row's info, without the bridge's end reason."""
+        info = info_of_row(self.info_columns, row)
+        # Where both are there, the plain key is the simulator's.
+        if self.end_reason(row) is not None:
+            info.pop(BRIDGE_END_REASON if BRIDGE_END_REASON in info else END_REASON, None)
+        return info
+
+    def end_reason(self, row: int) -> str | None:
+        """Why the bridge ended this row's episode, if it did."""
+        return None if self.end_reasons is None else self.end_reasons[row]
+
+    def ended_for(self, reason: EndReason) -> Array:
+        """True where the bridge ended the episode for this reason."""
+        if self.end_reasons is None:
+            return np.zeros(len(self.ids), np.bool_)
+        return np.asarray(self.end_reasons == reason.value)
+
+    def give_reason(self, reason: EndReason, rows: Array) -> None:
+        """For the ledger: set the end reason of the rows that are true in `rows`."""
+        if rows.any():
+            if self.end_reasons is None:
+                self.end_reasons = np.full(len(rows), None, object)
+            self.end_reasons[rows] = reason.value
+
+    def show_reasons(self) -> None:
+        """For the ledger: copy the end reasons into the info, where learners see them. Nothing reads them back."""
+        if self.end_reasons is not None:
+            key = free_key(self.info_columns, END_REASON)
+            self.info_columns[(key,)] = InfoColumn(self.end_reasons.copy(), self.end_reasons.astype(np.bool_))
 
 
 @dataclass(slots=True)

@@ -5,6 +5,7 @@ import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from typing import Any
 
 from bridge.errors import UsageError
 from bridge.protocol.generated import bridge_pb2 as pb
@@ -22,6 +23,8 @@ class Capability(enum.IntEnum):
     ATTACHMENTS = pb.CAPABILITY_ATTACHMENTS
     COMPRESSION = pb.CAPABILITY_COMPRESSION
     DEMONSTRATION = pb.CAPABILITY_DEMONSTRATION
+    CALL = pb.CAPABILITY_CALL
+    ADVISORY_MASKS = pb.CAPABILITY_ADVISORY_MASKS
     TYPED_VALUES = pb.CAPABILITY_TYPED_VALUES
     LOOSE_ACTIONS = pb.CAPABILITY_LOOSE_ACTIONS
 
@@ -35,6 +38,8 @@ class BehaviorSpec:
     action_space: Space
     capacity: int
     has_masks: bool = False
+    advisory_masks: bool = False
+    """It has masks, but takes a masked action too, as a Gymnasium environment does. Its infos are left as they are."""
     observations: Layout = field(init=False, repr=False, compare=False)
     actions: Layout = field(init=False, repr=False, compare=False)
 
@@ -107,6 +112,10 @@ class SimulatorSpec:
     labels: Mapping[str, str] = field(default_factory=dict, compare=False)
     instance_id: str = field(default="", compare=False)
     launch_index: int | None = field(default=None, compare=False)
+    metadata: Mapping[str, Any] = field(default_factory=dict, compare=False)
+    """Entries for an environment's `metadata`, such as "render_fps"."""
+    exposed: Mapping[str, bool] = field(default_factory=dict)
+    """The names that a call may reach: True for a method, and False for an attribute."""
 
     def __post_init__(self) -> None:
         if not self.behaviors:

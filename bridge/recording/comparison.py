@@ -3,14 +3,14 @@
 import contextlib
 import math
 from collections.abc import Callable, Collection, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 from bridge.errors import ProtocolError, SimulatorError, UsageError, printable
 from bridge.fleet.own_server import open_server
 from bridge.protocol.commands import Command, Render, Step
 from bridge.protocol.events import Tick
-from bridge.protocol.spec import Capability, SimulatorSpec
+from bridge.protocol.spec import BehaviorSpec, Capability, SimulatorSpec
 from bridge.recording.differences import Difference, TickComparer, last_line
 from bridge.recording.exchanges import Exchange, RecordedSimulator
 from bridge.recording.player_actions import UnreportedActionError, with_player_actions
@@ -21,7 +21,7 @@ from bridge.server.launcher import CommandLine
 from bridge.server.server import Server
 from bridge.transport.link import LinkClosedError
 
-_NEEDED_TO_REPLAY = (Capability.RESTART, Capability.PARTIAL_RESET, Capability.FLOAT64_ACTIONS)
+_NEEDED_TO_REPLAY = (Capability.RESTART, Capability.PARTIAL_RESET, Capability.FLOAT64_ACTIONS, Capability.CALL)
 
 
 @dataclass
@@ -148,8 +148,15 @@ class _Replay:
             return Tick(error=str(error))
 
 
+def _without_advisory_masks(behavior: BehaviorSpec) -> BehaviorSpec:
+    return replace(behavior, has_masks=False, advisory_masks=False) if behavior.advisory_masks else behavior
+
+
 def _spec_differences(recorded: RecordedSimulator, live: SimulatorSpec) -> Iterator[Difference]:
     """What the commands depend on, as truncations do on the limits. Anything else that matters shows in a tick."""
+    if Capability.ADVISORY_MASKS not in recorded.spec.capabilities:
+        # Older clients did not declare a served environment's masks, and no command depends on them.
+        live = replace(live, behaviors=tuple(map(_without_advisory_masks, live.behaviors)))
     for name in ("behaviors", "arenas", "max_episode_steps", "max_episode_seconds"):
         if getattr(recorded.spec, name) != getattr(live, name):
             yield Difference(recorded.number, 0, name, getattr(recorded.spec, name), getattr(live, name))

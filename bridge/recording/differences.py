@@ -100,7 +100,7 @@ class TickComparer:
                 yield differ(f"event {index}", outlines[0], outlines[1])
             elif pair[0] is not None and pair[1] is not None:
                 yield from self._row_differences(recorded.number, pair[0], pair[1])
-        for name in ("elapsed", "pictures"):
+        for name in ("elapsed", "pictures", "results", "call_failure"):
             found = mismatches(getattr(recorded, name), getattr(live, name), self._tolerance)
             if name not in self._ignore:
                 yield from (differ(name + path, one, other) for path, one, other in found)
@@ -143,7 +143,8 @@ class TickComparer:
         if isinstance(event, Batch):
             spec = self._spec.behaviors[event.behavior]
             columns |= _named("observation", spec.observations.leaves, event.observations)
-            columns |= _named("mask", spec.actions.maskable, event.masks)
+            if spec.has_masks:
+                columns |= _named("mask", spec.actions.maskable, event.masks)
             columns["deciding"] = np.ones(count, np.bool_) if event.deciding is None else event.deciding
         if isinstance(event, ArenaBatch):
             columns |= _named("state", arenas.states.leaves if arenas and arenas.states else (), event.states)

@@ -9,7 +9,7 @@ import numpy as np
 from bridge.protocol.events import Completion, is_terminated, is_truncated
 from bridge.protocol.info import info_of_row
 from bridge.protocol.layout import Layout
-from bridge.protocol.rows import END_REASON, AgentRows, ArenaRows
+from bridge.protocol.rows import AgentRows, ArenaRows
 from bridge.protocol.spec import Seat
 from bridge.protocol.tensors import TEXT, Array
 
@@ -38,7 +38,7 @@ class Episode:
     terminated: bool
     truncated: bool
     end_reason: str | None
-    """As `info["end_reason"]`, or "unfinished" if the recording holds no ending."""
+    """Why the bridge ended it, if it did; or "unfinished" if the recording holds no ending."""
     arena: int | None = None
     arena_episode: int | None = None
     """Counts that arena's episodes, so those who played together have the same simulator, arena and number."""
@@ -118,7 +118,7 @@ class Draft:
             infos=infos,
             terminated=bool(is_terminated(np.asarray(completion))),
             truncated=bool(is_truncated(np.asarray(completion))),
-            end_reason=infos[-1].get(END_REASON[0]) if is_whole else UNFINISHED,
+            end_reason=rows.end_reason(row) if is_whole else UNFINISHED,
             states=_states(sights),
             **self._identity,
         )

@@ -8,7 +8,7 @@ from typing import Any
 from bridge.client.dialling import Dialler
 from bridge.client.route import find_route
 from bridge.errors import UsageError
-from bridge.protocol.commands import Command, Quit, Release, Render, Reset, SetParameters, Step, Targets
+from bridge.protocol.commands import Call, Command, Quit, Release, Render, Reset, SetParameters, Step, Targets
 from bridge.protocol.events import Tick
 from bridge.protocol.parameters import default_parameters
 from bridge.recording.differences import mismatches
@@ -95,11 +95,27 @@ class _Script:
                 if self._next is None or self._next.command != command:
                     return Tick(error="the recording has no such picture at this point")
                 return next(self._take()).tick
+            case Call():
+                return self._answer_call(command)
             case Reset(everything=True):
                 return self._seek(command)
             case Reset() | Step():
                 return self._go_on(command)
         return Tick()
+
+    def _answer_call(self, call: Call) -> Tick:
+        """The answer to the next call like it, if one comes before the next reset or step."""
+        while self._next is not None and not isinstance(self._next.command, Reset | Step):
+            exchange = next(self._take())
+            if isinstance(exchange.command, Call) and self._is_same_call(exchange.command, call):
+                return exchange.tick
+        return Tick(call_failure="the recording has no such call at this point")
+
+    def _is_same_call(self, recorded: Call, sent: Call) -> bool:
+        fields = ["name", "behavior", "ids"]
+        if not self._any_actions:
+            fields += ["arguments", "keywords", "values"]
+        return not any(any(mismatches(getattr(recorded, name), getattr(sent, name))) for name in fields)
 
     def _seek(self, reset: Reset) -> Tick:
         """A reset of everything goes to the next one like it, or else to the first."""
@@ -115,7 +131,7 @@ class _Script:
 
     def _go_on(self, command: Reset | Step) -> Tick:
         for exchange in self._take():
-            if not isinstance(exchange.command, SetParameters | Render | Release):
+            if not isinstance(exchange.command, SetParameters | Render | Call | Release):
                 problem = self._objection(exchange, command)
                 return exchange.tick if problem is None else Tick(error=problem)
         number, simulators = self._recorded.number, self._recording.simulators

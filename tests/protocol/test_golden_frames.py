@@ -12,7 +12,7 @@ from bridge.protocol.ledger.ledger import Ledger
 from bridge.protocol.limits import Limits
 from tests.support.golden import FRAMES, decode, golden_spec, read_frame
 
-NAMES = sorted(path.stem for path in FRAMES.glob("*.bin"))
+NAMES = sorted(path.relative_to(FRAMES).with_suffix("").as_posix() for path in FRAMES.rglob("*.bin"))
 
 
 def expected(name):

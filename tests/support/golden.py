@@ -118,6 +118,9 @@ def plain_command(number, command, spec):
             return {"kind": "set_parameters", "number": number, "values": named(values)}
         case commands.Render(mode):
             body = {"mode": mode}
+        case commands.Call(name, behavior, ids, arguments, keywords, values):
+            body = {"name": name, "behavior": behavior, "ids": ids.tolist(), "keywords": named(keywords)}
+            body |= {"arguments": list(map(value, arguments)), "values": list(map(value, values))}
         case _:
             body = {}
     return {"kind": type(command).__name__.lower(), "number": number, **body}

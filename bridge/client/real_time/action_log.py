@@ -6,17 +6,21 @@ import numpy as np
 
 from bridge.protocol.commands import Actions
 from bridge.protocol.events import Batch, take_rows
-from bridge.protocol.info import InfoColumn
-from bridge.protocol.rows import END_REASON
+from bridge.protocol.info import Info, InfoColumn
+from bridge.protocol.info_keys import END_REASON, free_key
+from bridge.protocol.rows import EndReason
 from bridge.protocol.spec import BehaviorSpec
 from bridge.protocol.tensors import Array
 
-ACTION_EXPIRED = "action_expired"
+
+def note_expiry(info: Info, rows: Array) -> None:
+    """Say that the rows that are true in `rows` are final because an action expired."""
+    if rows.any():
+        _add(info, END_REASON, InfoColumn(np.full(len(rows), EndReason.ACTION_EXPIRED.value, object), rows))
 
 
-def expiry_column(rows: Array) -> InfoColumn:
-    """The end reason of the rows that are true in `rows`."""
-    return InfoColumn(np.full(len(rows), ACTION_EXPIRED, object), rows)
+def _add(info: Info, key: str, column: InfoColumn) -> None:
+    info[(free_key(info, key),)] = column
 
 
 class ActionLog:
@@ -68,10 +72,8 @@ class ActionLog:
         """Add to a batch the actions in force, their ages, the missed ticks and any expiry."""
         ids = self.ids_of(batch, len(batch.rewards))
         batch.actions = take_rows(self._actions, ids)
-        batch.info[("action_age",)] = InfoColumn(np.nan_to_num(now - self._received[ids]))
-        batch.info[("missed_ticks",)] = InfoColumn(self.missed[ids])
-        expired = self.expired[ids]
-        if expired.any():
-            batch.info[END_REASON] = expiry_column(expired)
+        _add(batch.info, "action_age", InfoColumn(np.nan_to_num(now - self._received[ids])))
+        _add(batch.info, "missed_ticks", InfoColumn(self.missed[ids]))
+        note_expiry(batch.info, self.expired[ids])
         self.missed[ids] = 0
         self.driven[ids[batch.completions != 0]] = False

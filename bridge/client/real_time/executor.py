@@ -9,13 +9,12 @@ from typing import Any
 import numpy as np
 
 from bridge.client.executor import CommandExecutor
-from bridge.client.real_time.action_log import ActionLog, expiry_column
+from bridge.client.real_time.action_log import ActionLog, note_expiry
 from bridge.client.real_time.backlog import keep_only_final_rows, merge_arena_rows, spare_new_lives
 from bridge.client.real_time.tick_clock import Clock, TickClock
 from bridge.client.simulator import Simulator
 from bridge.protocol.commands import Command, Release, Reset, Step, Targets
 from bridge.protocol.events import ArenaBatch, ArenasReset, Batch, Event, Tick
-from bridge.protocol.rows import END_REASON
 
 log = logging.getLogger("bridge.client")
 
@@ -202,9 +201,7 @@ class RealTimeExecutor(CommandExecutor):
             case Batch(behavior):
                 self._logs[behavior].annotate(event, self.clock.now())
             case ArenaBatch(ids):
-                expired = self._expired_arenas[ids]
-                if expired.any():
-                    event.info[END_REASON] = expiry_column(expired)
+                note_expiry(event.info, self._expired_arenas[ids])
             case ArenasReset(ids):
                 self._expired_arenas[ids] = False
                 for runner in self._runners:

@@ -20,6 +20,7 @@ from bridge.protocol.codec.frames import (
 )
 from bridge.protocol.commands import (
     Actions,
+    Call,
     Chosen,
     Command,
     Quit,
@@ -34,7 +35,7 @@ from bridge.protocol.generated import bridge_pb2 as pb
 from bridge.protocol.limits import Limits
 from bridge.protocol.spec import BehaviorSpec, Capability, SimulatorSpec
 from bridge.protocol.tensors import UINT32, Attachment, Budget, Bytes
-from bridge.protocol.values import decode_named, encode_named
+from bridge.protocol.values import decode_named, decode_value, encode_named, encode_value
 
 _DTYPE = operator.attrgetter("dtype")
 
@@ -106,11 +107,24 @@ def _other_command(command: Command) -> pb.Command:
             message.set_parameters.CopyFrom(pb.SetParameters(values=encode_named(values)))
         case Render(mode):
             message.render.mode = mode
+        case Call():
+            message.call.CopyFrom(_encode_call(command))
         case Release():
             message.release.SetInParent()
         case Quit():
             message.quit.SetInParent()
     return message
+
+
+def _encode_call(call: Call) -> pb.Call:
+    return pb.Call(
+        name=call.name,
+        behavior=call.behavior,
+        ids=call.ids.tolist(),
+        arguments=map(encode_value, call.arguments),
+        keywords=encode_named(call.keywords),
+        values=map(encode_value, call.values),
+    )
 
 
 def _write_targets(message: pb.Selection, targets: Targets) -> None:
@@ -166,9 +180,23 @@ class CommandDecoder:
             return SetParameters(decode_named(message.set_parameters.values, attachment, budget))
         if kind == "render":
             return Render(message.render.mode)
+        if kind == "call":
+            return self._call(message.call, attachment, budget)
         if kind is None:
             raise ProtocolError("the server sent a command of a kind that this client does not know")
         return Release() if kind == "release" else Quit()
+
+    def _call(self, message: pb.Call, attachment: Bytes, budget: Budget) -> Call:
+        if message.values and len(message.values) != len(message.ids):
+            raise ProtocolError(f"a call has {len(message.values)} values for {len(message.ids)} ids")
+        return Call(
+            message.name,
+            message.behavior,
+            checked_ids(message.ids, behavior_at(self._spec, message.behavior).capacity),
+            [decode_value(argument, attachment, budget) for argument in message.arguments],
+            decode_named(message.keywords, attachment, budget),
+            [decode_value(value, attachment, budget) for value in message.values],
+        )
 
     def _step(self, message: pb.Step, attachment: Bytes, may_recur: bool) -> Step:
         self._last_readers = [self._reader(actions, may_recur and bool(attachment)) for actions in message.actions[:]]

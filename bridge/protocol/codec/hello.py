@@ -9,7 +9,7 @@ from bridge.protocol.parameters import Parameter
 from bridge.protocol.spaces import SpaceDecoder, encode_space
 from bridge.protocol.spec import ArenaSpec, BehaviorSpec, Capability, Seat, SimulatorSpec
 from bridge.protocol.tensors import Budget, Bytes
-from bridge.protocol.values import decode_value, encode_value
+from bridge.protocol.values import decode_named, decode_value, encode_named, encode_value
 
 
 def encode_hello(spec: SimulatorSpec) -> pb.Hello:
@@ -30,6 +30,8 @@ def encode_hello(spec: SimulatorSpec) -> pb.Hello:
         render_modes=spec.render_modes,
         hardware=spec.hardware,
         real_time=None if spec.action_timeout is None else pb.RealTime(action_timeout=spec.action_timeout),
+        metadata=encode_named(spec.metadata),
+        exposed=[pb.Exposed(name=name, is_method=is_method) for name, is_method in spec.exposed.items()],
     )
 
 
@@ -54,7 +56,9 @@ def _encode_behavior(behavior: BehaviorSpec) -> pb.Behavior:
         observation_space=encode_space(behavior.observation_space),
         action_space=encode_space(behavior.action_space),
         capacity=behavior.capacity,
-        has_masks=behavior.has_masks,
+        # A server that does not know of advisory masks must see none, or it would refuse masked actions.
+        has_masks=behavior.has_masks and not behavior.advisory_masks,
+        advisory_masks=behavior.advisory_masks,
     )
 
 
@@ -116,6 +120,8 @@ def _decode_spec(hello: pb.Hello, attachment: Bytes, budget: Budget) -> Simulato
         labels=dict(hello.labels),
         instance_id=hello.instance_id,
         launch_index=hello.launch_index if hello.HasField("launch_index") else None,
+        metadata=decode_named(hello.metadata, attachment, budget),
+        exposed={one.name: one.is_method for one in hello.exposed},
     )
 
 
@@ -125,7 +131,8 @@ def _decode_behavior(behavior: pb.Behavior, spaces: SpaceDecoder) -> BehaviorSpe
         spaces.decode(behavior.observation_space, f"the observation space of {behavior.name!r}"),
         spaces.decode(behavior.action_space, f"the action space of {behavior.name!r}"),
         behavior.capacity,
-        behavior.has_masks,
+        behavior.has_masks or behavior.advisory_masks,
+        behavior.advisory_masks,
     )
 
 

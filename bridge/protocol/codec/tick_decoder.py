@@ -82,6 +82,9 @@ class TickDecoder:
                 tick.events.append(self._event(kind, event, attachment, budget))
         if not tick.events:
             tick.pictures = [decode_value(picture, attachment, budget) for picture in message.pictures]
+            tick.results = [decode_value(result, attachment, budget) for result in message.results]
+            if message.HasField("call_failure"):
+                tick.call_failure = message.call_failure.message
         return tick
 
     def _reader(self, message: pb.Batch, may_recur: bool) -> "_BatchReader":

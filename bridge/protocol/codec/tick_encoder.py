@@ -47,7 +47,7 @@ class TickEncoder:
         body = _TAGGED_DOUBLE.pack(ELAPSED, tick.elapsed) if tick.elapsed else b""
         for event in tick.events:
             body += self._batch(event, attachment) if type(event) is Batch else self._event(event, attachment)
-        if tick.pictures or tick.error is not None or tick.goodbye is not None:
+        if tick.pictures or tick.results or tick.call_failure or tick.error is not None or tick.goodbye is not None:
             body += _other_fields(tick)
         return enclose(tick_numbers(tick.number, tick.command), body), attachment.parts, attachment.size
 
@@ -130,6 +130,8 @@ def _other_fields(tick: Tick) -> bytes:
         pictures=map(encode_value, tick.pictures),
         error=None if tick.error is None else pb.Failure(message=tick.error),
         goodbye=None if tick.goodbye is None else pb.Goodbye(reason=tick.goodbye),
+        results=map(encode_value, tick.results),
+        call_failure=None if tick.call_failure is None else pb.Failure(message=tick.call_failure),
     ).SerializeToString()
 
 

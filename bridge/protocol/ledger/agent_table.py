@@ -5,9 +5,10 @@ import numpy as np
 from bridge.errors import ProtocolError
 from bridge.protocol.episodes import Index, constant
 from bridge.protocol.events import AgentsRemoved, Batch, Completion, combine
-from bridge.protocol.info import Info, InfoColumn
+from bridge.protocol.info import InfoColumn
+from bridge.protocol.info_keys import free_key
 from bridge.protocol.ledger.episode_table import EpisodeTable, Rules
-from bridge.protocol.rows import AgentRows, EndReason, note_reason
+from bridge.protocol.rows import AgentRows, EndReason
 from bridge.protocol.spec import ArenaSpec, BehaviorSpec
 from bridge.protocol.tensors import Array, all_true, any_ending, any_true, but_not
 from bridge.protocol.validity import find_fault, rows_with
@@ -108,11 +109,14 @@ class AgentTable(EpisodeTable):
         fault = find_fault(batch.rewards, self.spec.observations.leaves, batch.observations, "observation")
         if fault:
             completions = self._blank(fault, ids, batch.observations, batch.rewards, completions)
-            note_reason(batch.info, EndReason.INVALID_VALUE, fault.rows)
         if batch.actions:
+            key = free_key(batch.info, "applied_action")
             for leaf, applied in zip(self.spec.actions.leaves, batch.actions, strict=True):
-                batch.info[("applied_action", *leaf.path)] = InfoColumn(applied)
+                batch.info[(key, *leaf.path)] = InfoColumn(applied)
         rows = self._rows(ids, index, batch, completions, first)
+        if fault:
+            rows.give_reason(EndReason.INVALID_VALUE, fault.rows)
+            rows.show_reasons()
         rows.is_complete = is_whole and batch.deciding is None
         # Kept because an episode that is cut short ends on its last observation and mask.
         for place, column in enumerate(batch.observations):
@@ -188,16 +192,19 @@ class AgentTable(EpisodeTable):
 
     def _final_rows(self, ids: Array, reason: EndReason, rewards: Array, own: Array) -> AgentRows:
         completions = combine(own, self.episodes.imposed[ids])
-        info: Info = {}
         # Only an ending that neither the simulator nor a limit explains gets the reason.
-        note_reason(info, reason, completions == 0)
-        completions[completions == 0] = Completion.TRUNCATED
+        is_unexplained = completions == 0
+        completions[is_unexplained] = Completion.TRUNCATED
         fault = find_fault(rewards, (), (), "")
         if fault:
             self._tolerate(fault, ids)
             rewards[fault.rows] = 0
             completions[fault.rows] = Completion.TRUNCATED
-            note_reason(info, EndReason.INVALID_VALUE, fault.rows)
         masks = [mask[ids] for mask in self.masks]
-        batch = Batch(0, ids, self.last_columns(ids), rewards, completions, masks=masks, info=info)
-        return self._rows(ids, ids, batch, completions, self.episodes.unseen[ids])
+        batch = Batch(0, ids, self.last_columns(ids), rewards, completions, masks=masks)
+        rows = self._rows(ids, ids, batch, completions, self.episodes.unseen[ids])
+        rows.give_reason(reason, is_unexplained)
+        if fault:
+            rows.give_reason(EndReason.INVALID_VALUE, fault.rows)
+        rows.show_reasons()
+        return rows

@@ -3,9 +3,8 @@
 import numpy as np
 
 from bridge.protocol.events import ArenaBatch, Completion, combine
-from bridge.protocol.info import Info
 from bridge.protocol.ledger.episode_table import EpisodeTable, Rules
-from bridge.protocol.rows import ArenaRows, EndReason, note_reason
+from bridge.protocol.rows import ArenaRows, EndReason
 from bridge.protocol.spec import ArenaSpec
 from bridge.protocol.tensors import Array, but_not
 from bridge.protocol.validity import find_fault
@@ -43,8 +42,6 @@ class ArenaTable(EpisodeTable):
         if fault:
             invalid = fault.rows
             completions = self._blank(fault, ids, batch.states, batch.team_rewards, completions)
-            note_reason(batch.info, EndReason.INVALID_VALUE, invalid)
-        note_reason(batch.info, EndReason.INVALID_VALUE, self.spoiled[ids] & (completions != 0))
         for kept_column, column in zip(self.columns, batch.states, strict=True):
             kept_column[ids] = column
         self.returns[ids] += batch.team_rewards
@@ -52,6 +49,9 @@ class ArenaTable(EpisodeTable):
         totals = self.totals(ids) if np.count_nonzero(ended) else None
         first = episodes.unseen[ids]
         rows = ArenaRows(ids, batch.states, completions, first, batch.info, totals, self.spec, batch.team_rewards)
+        if totals is not None:
+            rows.give_reason(EndReason.INVALID_VALUE, invalid | (self.spoiled[ids] & ended))
+            rows.show_reasons()
         self.ended_by_server[ids] = but_not(ended, batch.completions)
         episodes.record(ids, None if totals is None else ended, None)
         # An arena asks for nothing itself. The ledger sets this flag only to count its steps.
@@ -66,17 +66,17 @@ class ArenaTable(EpisodeTable):
         ids = ids[episodes.live[ids] & happened]
         if not len(ids):
             return None
-        info: Info = {}
-        note_reason(info, reason, np.ones(len(ids), np.bool_))
         rows = ArenaRows(
             ids,
             self.last_columns(ids),
             np.full(len(ids), Completion.TRUNCATED, np.uint8),
             episodes.unseen[ids],
-            info,
+            {},
             self.totals(ids),
             self.spec,
             np.zeros_like(self.returns[ids]),
         )
+        rows.give_reason(reason, rows.ended)
+        rows.show_reasons()
         episodes.end(ids)
         return rows

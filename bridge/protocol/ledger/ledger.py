@@ -17,10 +17,11 @@ from bridge.protocol.events import (
     Event,
     Tick,
 )
+from bridge.protocol.info_keys import BRIDGE_END_REASON, END_REASON
 from bridge.protocol.ledger.agent_table import AgentTable
 from bridge.protocol.ledger.arena_table import ArenaTable
 from bridge.protocol.ledger.episode_table import EpisodeTable, Rules
-from bridge.protocol.rows import END_REASON, AgentRows, AnyRows, EndReason
+from bridge.protocol.rows import AgentRows, AnyRows, EndReason
 from bridge.protocol.spec import SimulatorSpec
 from bridge.protocol.tensors import Array, any_true, but_not
 
@@ -209,6 +210,9 @@ class Ledger:
             self._expects_resets = False
             for table in self._tables:
                 table.check_resets_done()
+        if self.spec.action_timeout is not None:
+            for timed_rows in found:
+                _read_expiries(timed_rows)
         return found
 
     def _guess_step_seconds(self, tick: Tick) -> None:
@@ -287,9 +291,8 @@ class Ledger:
 
     def _spoil_arenas(self, table: AgentTable, rows: AgentRows) -> None:
         """A member's invalid value ends the episode that it shares, with the next step."""
-        reasons = rows.info_columns.get(END_REASON)
-        if self.arenas is not None and reasons is not None:
-            ids = rows.ids[reasons.values == EndReason.INVALID_VALUE.value]
+        if self.arenas is not None and rows.end_reasons is not None:
+            ids = rows.ids[rows.ended_for(EndReason.INVALID_VALUE)]
             self.arenas.spoiled[ids[ids < table.seated] // table.seats] = True
 
     def _check_arenas(self, arenas: ArenaTable, ids: Array) -> None:
@@ -313,3 +316,13 @@ class Ledger:
         if np.count_nonzero(arenas.episodes.imposed):
             name = arenas.name(int(arenas.episodes.imposed.argmax()))
             raise ProtocolError(f"the command asked to truncate {name}, and the tick has no row for it")
+
+
+def _read_expiries(rows: AnyRows) -> None:
+    """Only a real-time simulator knows that an action expired, and the protocol has it say so in an info column."""
+    for key in (END_REASON, BRIDGE_END_REASON):
+        column = rows.info_columns.get((key,))
+        if column is not None and column.values.dtype.hasobject:
+            expired = [isinstance(value, str) and value == EndReason.ACTION_EXPIRED for value in column.values]
+            is_said = True if column.present is None else column.present
+            rows.give_reason(EndReason.ACTION_EXPIRED, rows.ended & is_said & expired)
