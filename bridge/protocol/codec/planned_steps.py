@@ -137,7 +137,9 @@ class PlannedStepDecoder:
         self._first_behavior = len(sizes) - len(spec.behaviors)
         self._blocks = _action_blocks(spec)
         # No arena acts, and every agent does.
-        self._usual_orders = [bytes([ACT if table >= self._first_behavior else 0]) * size for table, size in enumerate(sizes)]
+        self._usual_orders = [
+            bytes([ACT if table >= self._first_behavior else 0]) * size for table, size in enumerate(sizes)
+        ]
 
     def decode(self, attachment: Bytes) -> tuple[int, Step]:
         """The step's number, and the step."""

@@ -715,15 +715,17 @@ class InfoLayout(_message.Message):
     def __init__(self, columns: _Optional[_Iterable[_Union[PlannedInfo, _Mapping]]] = ...) -> None: ...
 
 class PlannedInfo(_message.Message):
-    __slots__ = ("block", "path", "dtype", "shape", "has_present")
+    __slots__ = ("block", "path", "dtype", "shape", "has_present", "numpy_scalars")
     BLOCK_FIELD_NUMBER: _ClassVar[int]
     PATH_FIELD_NUMBER: _ClassVar[int]
     DTYPE_FIELD_NUMBER: _ClassVar[int]
     SHAPE_FIELD_NUMBER: _ClassVar[int]
     HAS_PRESENT_FIELD_NUMBER: _ClassVar[int]
+    NUMPY_SCALARS_FIELD_NUMBER: _ClassVar[int]
     block: int
     path: _containers.RepeatedScalarFieldContainer[str]
     dtype: Dtype
     shape: _containers.RepeatedScalarFieldContainer[int]
     has_present: bool
-    def __init__(self, block: _Optional[int] = ..., path: _Optional[_Iterable[str]] = ..., dtype: _Optional[_Union[Dtype, str]] = ..., shape: _Optional[_Iterable[int]] = ..., has_present: bool = ...) -> None: ...
+    numpy_scalars: bool
+    def __init__(self, block: _Optional[int] = ..., path: _Optional[_Iterable[str]] = ..., dtype: _Optional[_Union[Dtype, str]] = ..., shape: _Optional[_Iterable[int]] = ..., has_present: bool = ..., numpy_scalars: bool = ...) -> None: ...

@@ -260,6 +260,7 @@ constexpr int kPath = 2;
 constexpr int kDtype = 3;
 constexpr int kShape = 4;
 constexpr int kHasPresent = 5;
+constexpr int kNumpyScalars = 6;
 }  // namespace planned_info
 
 namespace real_time {
