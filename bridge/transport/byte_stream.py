@@ -11,6 +11,7 @@ from typing import Any
 from bridge.transport.keepalive import has_vanished
 from bridge.transport.link import WAIT_SLICE, LinkClosedError
 from bridge.transport.mailbox import MAILBOX_BYTES, Mailbox
+from bridge.transport.wait_budget import WaitBudget
 
 # Waking from sleep costs tens of microseconds, which only matters next to a wait this short.
 SPIN_SECONDS = 1e-3
@@ -46,7 +47,7 @@ class ByteStream:
             self._poller.register(sock, select.POLLIN)
 
     def write(self, pieces: list[Any], size: int, timeout: float | None) -> None:
-        """Send `size` bytes in all. Raises TimeoutError if they stick."""
+        """Send `size` bytes in all. Raises TimeoutError if that takes too long."""
         if self._outbox is not None and len(pieces) == 1:
             self._outbox.post(self._sent, pieces[0])
         self._sent += size
@@ -60,13 +61,14 @@ class ByteStream:
             return 0
 
     def _write_rest(self, rest: memoryview, timeout: float | None) -> None:
-        stuck = 0.0
+        # Progress earns no more time, or a peer that reads a little now and then could hold this thread for ever.
+        budget = WaitBudget(timeout)
         while rest:
             if self._wait(WAIT_SLICE, to_write=True):
-                rest, stuck = rest[self._write_some([rest]) :], 0.0
-                continue
-            self._check_peer()
-            if timeout is not None and (stuck := stuck + WAIT_SLICE) >= timeout:
+                rest = rest[self._write_some([rest]) :]
+            else:
+                self._check_peer()
+            if rest and budget.has_run_out():
                 raise TimeoutError
 
     def read(self, into: memoryview, timeout: float, may_spin: bool) -> int:
@@ -106,11 +108,14 @@ class ByteStream:
         return 0
 
     def _sleep(self, into: memoryview, timeout: float) -> int:
-        while self._wait(timeout):
-            was_repeated = self._repeated
-            if (count := self._read_now(into)) or not was_repeated:
-                return count
-        return 0
+        if not self._wait(timeout):
+            return 0
+        was_repeated = self._repeated
+        count = self._read_now(into)
+        # What woke this thread was only a repeat, so it waits once more.
+        if not count and was_repeated and self._wait(timeout):
+            return self._read_now(into)
+        return count
 
     def _read_now(self, into: memoryview) -> int:
         if self._repeated:

@@ -26,5 +26,9 @@ def has_vanished(sock: socket.socket, seconds: float) -> bool:
     """
     if sys.platform != "linux":
         return False
-    *unanswered, milliseconds = _TCP_INFO.unpack(sock.getsockopt(socket.IPPROTO_TCP, socket.TCP_INFO, _TCP_INFO.size))
+    info = sock.getsockopt(socket.IPPROTO_TCP, socket.TCP_INFO, _TCP_INFO.size)
+    # Emulators and sandboxes answer with fewer bytes. There, only the probes of an idle connection find it.
+    if len(info) < _TCP_INFO.size:
+        return False
+    *unanswered, milliseconds = _TCP_INFO.unpack(info)
     return bool(max(unanswered) > 1 and milliseconds > 1000 * seconds)

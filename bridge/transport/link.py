@@ -10,9 +10,7 @@ from typing import Any, Protocol
 from bridge.errors import BridgeError
 from bridge.protocol.tensors import Bytes
 from bridge.transport.security import Tls, Trust
-
-WAIT_SLICE = 0.1
-"""No wait blocks for longer, so that Ctrl-C works on every platform and deadlines are looked at."""
+from bridge.transport.wait_budget import WAIT_SLICE as WAIT_SLICE
 
 _Selector = getattr(selectors, "PollSelector", selectors.SelectSelector)
 
@@ -50,13 +48,16 @@ class Link(abc.ABC):
 
     @abc.abstractmethod
     def send(self, message: bytes, parts: Sequence[Any], size: int, timeout: float | None = None) -> None:
-        """Send a frame whose attachment is `parts`, `size` bytes in all. Raises TimeoutError if it sticks."""
+        """Send a frame whose attachment is `parts`: C-contiguous buffers of any kind, `size` bytes in all.
+
+        Raises TimeoutError if that takes longer than `timeout`, however slowly the peer reads.
+        """
 
     @abc.abstractmethod
     def receive(self, timeout: float) -> tuple[bytes, Bytes] | None:
         """The next frame, or None if none came in time. The attachment is valid until the next call.
 
-        A timeout of 0 only looks. Any other waits for at most about WAIT_SLICE.
+        A timeout of 0 only looks. Any other waits for at most about WAIT_SLICE, however slowly a frame comes.
         """
 
     @abc.abstractmethod

@@ -2,82 +2,132 @@
 
 It is a sealed Linux memfd, which the client opens through /proc. Nothing has a name to leak if a process
 is killed, a small /dev/shm does not matter, and neither end can shrink it under the other.
+
+The file has room for the largest frame in each direction, because it is offered before Hello says what will be sent.
+That room costs nothing: each end maps, and touches, only as much as the frames so far have needed.
 """
 
+import contextlib
+import io
 import math
 import mmap
 import os
 import secrets
 import struct
 import sys
+import threading
 from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
 from bridge.transport.mailbox import IS_SUPPORTED, MAILBOX_BYTES, Mailbox
+from bridge.transport.mapping import map_bytes
 
 # The server's process id and descriptor, the size of each half, and the first bytes of the memory.
 _OFFER = struct.Struct("<III16s")
 _NAME = "envbridge"
-_PROOF_BYTES = 64
+_PROOF_BYTES = 16
+_FIRST_HALF_START = 64
+_BYTE = np.dtype(np.uint8)
 
 
-def _size(half: int) -> int:
+def _file_size(half: int) -> int:
     """A multiple of the mailboxes' size, so that they are aligned."""
-    return MAILBOX_BYTES * (math.ceil((_PROOF_BYTES + 2 * half) / MAILBOX_BYTES) + 2)
+    return MAILBOX_BYTES * (math.ceil((_FIRST_HALF_START + 2 * half) / MAILBOX_BYTES) + 2)
+
+
+class _Half:
+    """The part of the memory that one end writes, mapped as far as it has been used."""
+
+    def __init__(self, file: io.FileIO, lock: threading.Lock, start: int, capacity: int) -> None:
+        self._file = file
+        self._lock = lock
+        self._start = start
+        self._capacity = capacity
+        self.mapped = memoryview(b"")
+
+    def grow(self, size: int) -> None:
+        """Map at least this much. Views of the earlier mapping stay valid, and show the same bytes."""
+        with_room = min(size + size // 2 + mmap.PAGESIZE, self._capacity)
+        with self._lock:
+            self.mapped = map_bytes(self._file.fileno(), self._start, with_room)
 
 
 class SharedMemory:
     """A proof, the half that the server writes, the half that the client writes, and a mailbox for each."""
 
-    def __init__(self, descriptor: int, half: int, *, is_server: bool) -> None:
-        self._memory = memoryview(mmap.mmap(descriptor, _size(half)))
-        order = 1 if is_server else -1
-        self._outgoing, self._incoming = [self._memory[_PROOF_BYTES + start :][:half] for start in (0, half)][::order]
-        outbox, inbox = [Mailbox(self._memory[-count * MAILBOX_BYTES :]) for count in (2, 1)][::order]
-        self.mailboxes = (outbox, inbox) if IS_SUPPORTED else None
+    def __init__(self, file: io.FileIO, half: int, *, is_server: bool) -> None:
+        self._file = file
+        # If another thread closed the file in mid-call, its descriptor could be another simulator's memory by then.
+        self._lock = threading.Lock()
         self.capacity = half
+        """The largest attachment that fits."""
+        own, other = (0, 1) if is_server else (1, 0)
+        halves = [_Half(file, self._lock, _FIRST_HALF_START + index * half, half) for index in (0, 1)]
+        self._outgoing = halves[own]
+        self._incoming = halves[other]
+        tail = map_bytes(file.fileno(), _file_size(half) - 2 * MAILBOX_BYTES, 2 * MAILBOX_BYTES)
+        mailboxes = [Mailbox(tail), Mailbox(tail[MAILBOX_BYTES:])]
+        self.mailboxes = (mailboxes[own], mailboxes[other]) if IS_SUPPORTED else None
+        """This end's, and the other's."""
 
     @classmethod
-    def create(cls, half: int) -> "tuple[SharedMemory, int, bytes] | None":
-        """The memory, its descriptor (close it once the client has answered) and the offer to send."""
+    def create(cls, half: int) -> "tuple[SharedMemory, bytes] | None":
+        """The memory and the offer to send, or None if this system cannot make it."""
         if sys.platform != "linux" or not hasattr(os, "memfd_create"):
             return None
         import fcntl
 
-        descriptor = -1
-        try:
+        proof = secrets.token_bytes(_PROOF_BYTES)
+        with contextlib.suppress(OSError), contextlib.ExitStack() as on_failure:
             descriptor = os.memfd_create(_NAME, os.MFD_CLOEXEC | os.MFD_ALLOW_SEALING)
-            os.ftruncate(descriptor, _size(half))
-            fcntl.fcntl(descriptor, fcntl.F_ADD_SEALS, fcntl.F_SEAL_SHRINK | fcntl.F_SEAL_GROW)
-            memory = cls(descriptor, half, is_server=True)
-        except OSError:
-            if descriptor >= 0:
-                os.close(descriptor)
-            return None
-        memory._memory[:16] = proof = secrets.token_bytes(16)
-        return memory, descriptor, _OFFER.pack(os.getpid(), descriptor, half, proof)
+            file = on_failure.enter_context(io.FileIO(descriptor, "r+"))
+            file.write(proof)
+            file.truncate(_file_size(half))
+            fcntl.fcntl(file, fcntl.F_ADD_SEALS, fcntl.F_SEAL_SHRINK | fcntl.F_SEAL_GROW)
+            memory = cls(file, half, is_server=True)
+            on_failure.pop_all()
+            return memory, _OFFER.pack(os.getpid(), descriptor, half, proof)
+        return None
 
     @classmethod
     def attach(cls, offer: bytes) -> "SharedMemory | None":
         """The memory offered, or None if the server is another user's, container's or machine's."""
-        try:
+        with contextlib.suppress(OSError, struct.error), contextlib.ExitStack() as on_failure:
             process, descriptor, half, proof = _OFFER.unpack(offer)
             path = f"/proc/{process}/fd/{descriptor}"
             if not os.readlink(path).startswith(f"/memfd:{_NAME} "):
                 return None
-            with open(path, "r+b") as file:
-                memory = cls(file.fileno(), half, is_server=False)
-        except (OSError, ValueError, struct.error):
-            return None
-        return memory if memory._memory[:16] == proof else None
+            file = on_failure.enter_context(io.FileIO(path, "r+"))
+            # Touching a mapping past the end of its file would kill this process.
+            if file.read(_PROOF_BYTES) != proof or os.fstat(file.fileno()).st_size < _file_size(half):
+                return None
+            memory = cls(file, half, is_server=False)
+            on_failure.pop_all()
+            return memory
+        return None
 
-    def write(self, parts: Sequence[Any]) -> None:
+    def write(self, parts: Sequence[Any], size: int) -> None:
+        """Put these buffers, `size` bytes in all, one after another at the start of this end's half."""
+        half = self._outgoing
+        if size > len(half.mapped):
+            half.grow(size)
         offset = 0
         for part in parts:
-            np.ndarray(part.shape, part.dtype, self._outgoing, offset)[...] = part
-            offset += part.nbytes
+            flat: Any = np.frombuffer(part, _BYTE)
+            end = offset + flat.size
+            half.mapped[offset:end] = flat
+            offset = end
 
     def read(self, size: int) -> memoryview:
-        return self._incoming[:size]
+        """The first bytes of the other end's half."""
+        half = self._incoming
+        if size > len(half.mapped):
+            half.grow(size)
+        return half.mapped[:size]
+
+    def close(self) -> None:
+        """Give up the descriptor. What is mapped stays valid, since another thread may be reading it."""
+        with self._lock:
+            self._file.close()

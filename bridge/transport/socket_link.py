@@ -2,6 +2,7 @@
 
 import socket
 import struct
+import time
 from collections.abc import Sequence
 from typing import Any
 
@@ -10,7 +11,7 @@ import numpy as np
 from bridge.errors import LimitError, ProtocolError
 from bridge.protocol.tensors import Bytes
 from bridge.transport.byte_stream import ByteStream
-from bridge.transport.link import Doorbell, Link, LinkClosedError
+from bridge.transport.link import WAIT_SLICE, Doorbell, Link, LinkClosedError
 from bridge.transport.shared_memory import SharedMemory
 
 _HEADER = struct.Struct("<II")
@@ -35,16 +36,16 @@ class SocketLink(Link):
         self._start = self._end = 0
 
     def send(self, message: bytes, parts: Sequence[Any], size: int, timeout: float | None = None) -> None:
-        if size <= _SMALL_ATTACHMENT:
-            pieces = [b"".join((_HEADER.pack(len(message), size), message, *parts))]
-        elif self._memory is not None and size <= self._memory.capacity:
-            self._memory.write(parts)
-            pieces, size = [_HEADER.pack(len(message), size | _IN_SHARED_MEMORY) + message], 0
-        elif self._stream.can_gather and len(parts) <= _MAX_PARTS_AT_ONCE:
-            pieces = [_HEADER.pack(len(message), size) + message, *parts]
-        else:
-            pieces = [b"".join((_HEADER.pack(len(message), size), message, *parts))]
         try:
+            if size <= _SMALL_ATTACHMENT:
+                pieces = [b"".join((_HEADER.pack(len(message), size), message, *parts))]
+            elif self._memory is not None and size <= self._memory.capacity:
+                self._memory.write(parts, size)
+                pieces, size = [_HEADER.pack(len(message), size | _IN_SHARED_MEMORY) + message], 0
+            elif self._stream.can_gather and len(parts) <= _MAX_PARTS_AT_ONCE:
+                pieces = [_HEADER.pack(len(message), size) + message, *parts]
+            else:
+                pieces = [b"".join((_HEADER.pack(len(message), size), message, *parts))]
             self._stream.write(pieces, _HEADER.size + len(message) + size, timeout)
         except BaseException as error:
             # Part of a frame may be out, so nothing can follow it.
@@ -54,18 +55,30 @@ class SocketLink(Link):
             raise
 
     def receive(self, timeout: float) -> tuple[bytes, Bytes] | None:
-        if self._start == self._end:
-            self._start = self._end = 0
-        elif (frame := self._take_frame()) is not None:
-            return frame
         try:
-            while count := self._stream.read(self._buffer[self._end :], timeout, self.may_spin):
-                self._end += count
-                if (frame := self._take_frame()) is not None:
+            if self._start == self._end:
+                self._start = self._end = 0
+            else:
+                frame = self._take_frame()
+                if frame is not None:
                     return frame
+            started = time.monotonic()
+            wait = timeout
+            while True:
+                count = self._stream.read(self._buffer[self._end :], wait, self.may_spin)
+                if not count:
+                    return None
+                self._end += count
+                frame = self._take_frame()
+                if frame is not None:
+                    return frame
+                # Part of a frame earns no more time. It is kept for the next call.
+                waited = time.monotonic() - started
+                if waited >= WAIT_SLICE:
+                    return None
+                wait = max(min(timeout, WAIT_SLICE) - waited, 0)
         except (OSError, ValueError) as error:
             raise LinkClosedError(f"the connection broke ({error})") from None
-        return None
 
     def _take_frame(self) -> tuple[bytes, Bytes] | None:
         start, buffer = self._start, self._buffer
@@ -95,11 +108,18 @@ class SocketLink(Link):
         return message, self._memory.read(size)
 
     def _make_room(self, frame_size: int) -> None:
-        if self._start + frame_size > len(self._buffer):
-            # np.empty takes no memory until bytes really arrive.
-            buffer = np.empty(max(frame_size + frame_size // 4, len(self._buffer)), np.uint8).data
-            buffer[: self._end - self._start] = self._buffer[self._start : self._end]
-            self._buffer, self._start, self._end = buffer, 0, self._end - self._start
+        """Leave room to read more of a frame. The buffer grows with the bytes that come, not with a header's claim."""
+        capacity = len(self._buffer)
+        if self._start + frame_size <= capacity:
+            return
+        unread = self._buffer[self._start : self._end]
+        if len(unread) == capacity:
+            self._buffer = np.empty(min(4 * capacity, frame_size + frame_size // 4), np.uint8).data
+        elif not self._start:
+            return
+        self._buffer[: len(unread)] = unread
+        self._start = 0
+        self._end = len(unread)
 
     def watch(self, doorbell: Doorbell | None) -> socket.socket | None:
         return self._stream.socket
@@ -107,3 +127,5 @@ class SocketLink(Link):
     def close(self) -> None:
         self._stream.stop_writing()
         self._stream.socket.close()
+        if self._memory is not None:
+            self._memory.close()

@@ -58,10 +58,10 @@ def test_a_launched_simulator_takes_the_fastest_lane_and_ignores_proxies(server)
 @pytest.mark.parametrize("failure", ["not_offered", "wrong_proof", "not_the_memory"])
 def test_shm_falls_back_to_tcp(server, monkeypatch, failure):
     def create(half):
-        memory, descriptor, offer = real(half)
+        memory, offer = real(half)
         if failure == "not_the_memory":
-            return memory, descriptor, offer[:4] + struct.pack("<I", sys.__stderr__.fileno()) + offer[8:]
-        return memory, descriptor, offer[:-16] + bytes(16)
+            return memory, offer[:4] + struct.pack("<I", sys.__stderr__.fileno()) + offer[8:]
+        return memory, offer[:-16] + bytes(16)
 
     real = SharedMemory.create
     monkeypatch.setattr(SharedMemory, "create", (lambda half: None) if failure == "not_offered" else create)

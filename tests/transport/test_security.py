@@ -1,7 +1,14 @@
 """Tokens and TLS, on both ports."""
 
+import codecs
+import dataclasses
+from datetime import datetime
+
 import pytest
 import trustme
+from cryptography import x509
+from cryptography.hazmat.primitives.asymmetric import ed448
+from cryptography.hazmat.primitives.serialization import Encoding, NoEncryption, PrivateFormat
 
 import bridge
 from bridge import errors
@@ -73,6 +80,46 @@ def test_a_client_refuses_a_certificate_that_it_does_not_trust(tls, tmp_path, la
         with pytest.raises((errors.ConnectTimeoutError, errors.RefusedError)):
             Threads(server).serve(Counter(), lane, connect_timeout=0)
         assert not server.pool.connections
+
+
+@pytest.mark.parametrize(
+    ("name", "has_intermediate"), [("trainer.test", False), ("*.lab.test", True), ("10.0.0.7", False)]
+)
+def test_launched_simulators_need_only_the_certificate_whoever_signed_it(tmp_path, name, has_intermediate):
+    authority = trustme.CA().create_child_ca() if has_intermediate else trustme.CA()
+    pem = authority.issue_cert(name).private_key_and_cert_chain_pem.bytes()
+    path = tmp_path / "as-notepad-saves-it.pem"
+    path.write_bytes(codecs.BOM_UTF8 + pem.replace(b"\n", b"\r\n"))
+    tls = bridge.Tls(path, path)
+    trust = tls.launched_trust()
+    with bridge.Server("127.0.0.1:0", tls=tls) as server:
+        for lane in LANES:
+            Threads(server).serve(Counter(), lane, tls=trust.ca, tls_name=trust.name)
+        assert server.stats().simulators == len(LANES)
+
+
+def test_trust_that_launched_simulators_could_not_use_is_refused_before_they_start(tls, tmp_path):
+    stranger = tmp_path / "stranger.pem"
+    trustme.CA().cert_pem.write_to_path(stranger)
+    for mistake, problem in [
+        ({"ca": stranger}, r"trust .*stranger\.pem would refuse .*certificate\.pem"),
+        ({"name": "other.test"}, "not valid for 'other.test'"),
+        ({"ca": tls.key}, r"cannot read the TLS certificates in .*key\.pem"),
+    ]:
+        with pytest.raises(errors.UsageError, match=problem):
+            dataclasses.replace(tls, **mistake).launched_trust()
+
+
+def test_a_key_that_only_grpc_cannot_use_is_named(tmp_path):
+    key = ed448.Ed448PrivateKey.generate()
+    name = x509.Name.from_rfc4514_string("CN=trainer.test")
+    validity = (datetime(2020, 1, 1), datetime(2120, 1, 1))
+    certificate = x509.CertificateBuilder(name, name, key.public_key(), 1, *validity).sign(key, None)
+    path = tmp_path / "edwards.pem"
+    key_pem = key.private_bytes(Encoding.PEM, PrivateFormat.PKCS8, NoEncryption())
+    path.write_bytes(certificate.public_bytes(Encoding.PEM) + key_pem)
+    with pytest.raises(errors.UsageError, match=r"edwards\.pem: gRPC does not accept"):
+        bridge.Server("127.0.0.1:0", tls=bridge.Tls(path, path))
 
 
 def test_a_key_that_cannot_be_used_is_named(tls):

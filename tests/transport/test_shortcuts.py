@@ -66,7 +66,7 @@ def test_a_mailbox_gives_only_the_bytes_that_are_next():
 @pytest.mark.skipif(SharedMemory.create(1024) is None, reason="shared memory needs Linux")
 def test_every_frame_arrives_once_whether_or_not_it_was_read_early(monkeypatch):
     monkeypatch.setattr(byte_stream, "SPIN_SECONDS", 0.05)
-    memory, _, offer = SharedMemory.create(2**17)
+    memory, offer = SharedMemory.create(2**17)
     with socket.create_server(("127.0.0.1", 0)) as listener:
         sockets = [socket.create_connection(listener.getsockname()), listener.accept()[0]]
     for sock in sockets:

@@ -2,13 +2,13 @@
 
 import ssl
 import threading
-from pathlib import Path
 from typing import Any
 
 from bridge.errors import BridgeError, RefusedError, printable
 from bridge.transport.address import Address
 from bridge.transport.grpc.link import METHOD, QueueLink, grpc, keepalive_options
 from bridge.transport.link import DialSettings, LinkClosedError
+from bridge.transport.security import read_pem
 
 _FLUSH_SECONDS = 0.5
 _FINAL_CODES = (
@@ -60,5 +60,5 @@ def _open_channel(address: Address, settings: DialSettings) -> grpc.Channel:
     if trust.name:
         options.append(("grpc.ssl_target_name_override", trust.name))
     system = trust.client_context().get_ca_certs(binary_form=True)
-    roots = Path(trust.ca).read_bytes() if trust.ca else "".join(map(ssl.DER_cert_to_PEM_cert, system)).encode()
+    roots = read_pem(trust.ca) if trust.ca else "".join(map(ssl.DER_cert_to_PEM_cert, system)).encode()
     return grpc.secure_channel(str(address), grpc.ssl_channel_credentials(roots or None), options)

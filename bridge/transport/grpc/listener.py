@@ -4,16 +4,15 @@ import functools
 import threading
 from collections.abc import Callable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
-from pathlib import Path
 from typing import Any
 from urllib.parse import unquote
 
-from bridge.errors import BridgeError
+from bridge.errors import BridgeError, ListenError
 from bridge.transport.address import Address
 from bridge.transport.grpc.link import METHOD, SERVICE, QueueLink, grpc, keepalive_options
 from bridge.transport.link import MAX_HANDSHAKES, Greeter, LinkClosedError, ListenSettings
-from bridge.transport.security import WRONG_TOKEN, token_matches
-from bridge.transport.tcp import listen_error
+from bridge.transport.security import WRONG_TOKEN, read_pem, token_matches
+from bridge.transport.tcp import listen
 
 # Room for the attachment's own tag and length.
 _FRAME_OVERHEAD = 8
@@ -55,13 +54,18 @@ class GrpcListener(grpc.GenericRpcHandler):
         reflection.enable_server_reflection(names, self._server)
 
     def _bind(self, address: Address) -> int:
+        tls = self._settings.tls
         try:
-            if (tls := self._settings.tls) is None:
+            if tls is None:
                 return self._server.add_insecure_port(str(address))
-            identity = (Path(tls.key).read_bytes(), Path(tls.certificate).read_bytes())
+            identity = (read_pem(tls.key), read_pem(tls.certificate))
             return self._server.add_secure_port(str(address), grpc.ssl_server_credentials([identity]))
         except RuntimeError:
-            raise listen_error(address, "gRPC", "the port is taken, or the host is not this machine") from None
+            # gRPC does not say why. If the address is at fault, a plain socket raises an error that does.
+            listen(address, "gRPC").close()
+        if tls is None:
+            raise ListenError(f"cannot listen on {address} for the gRPC lane, though the port is free")
+        raise tls.unusable("gRPC does not accept them. It needs an RSA key, or an elliptic one on a NIST curve")
 
     def service(self, handler_call_details: grpc.HandlerCallDetails) -> Any:
         """A handler of its own for each call, because its deserializer is its link's."""

@@ -1,0 +1,87 @@
+"""A link takes memory, address space and descriptors in proportion to what it carries."""
+
+import contextlib
+import os
+import socket
+import struct
+import sys
+import tracemalloc
+
+import numpy as np
+import pytest
+
+import bridge
+from bridge import Server, errors
+from bridge.transport.shared_memory import SharedMemory
+from bridge.transport.socket_link import SocketLink
+from tests.support.counting import Counter, Wide
+
+pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="shared memory and /proc need Linux")
+
+
+def shared_bytes():
+    with open("/proc/self/maps") as maps:
+        spans = [line.split()[0].split("-") for line in maps if "memfd:envbridge" in line]
+    return sum(int(end, 16) - int(start, 16) for start, end in spans)
+
+
+@pytest.mark.parametrize("size", [1, 1_000_000])
+def test_both_ends_map_about_what_their_frames_need(server, serve, size):
+    before = shared_bytes()
+    serve(Wide(size), "shm")
+    env = bridge.GymEnv(server)
+    observation, _ = env.reset()
+    assert env.step(observation + 1)[1] == 10 + size
+    assert shared_bytes() - before < 2**17 + 8 * size
+
+
+def test_frames_stay_whole_as_the_mapping_grows():
+    server, offer = SharedMemory.create(2**22 + 3)
+    client = SharedMemory.attach(offer)
+    for size in (10, 70_000, 5, 2**22 - 5):
+        for sender, receiver in [(server, client), (client, server)]:
+            parts = [os.urandom(size), np.zeros((0, 3)), np.ones((2, 2), np.float16)]
+            sender.write(parts, size + 8)
+            assert bytes(receiver.read(size + 8)) == b"".join(parts)
+    server.close()
+    client.close()
+
+
+def test_a_header_alone_takes_no_memory():
+    near, far = socket.socketpair()
+    with near, far:
+        link = SocketLink(near, "", 2**28, None, None)
+        far.sendall(struct.pack("<II", 0, 2**28) + bytes(100_000))
+        tracemalloc.start()
+        assert link.receive(0) is None
+        peak = tracemalloc.get_traced_memory()[1]
+        tracemalloc.stop()
+    assert peak < 2**20
+
+
+def test_a_closed_link_holds_no_descriptor_of_its_memory(server, serve):
+    def count():
+        return sum("memfd:envbridge" in os.path.realpath(entry) for entry in os.scandir("/proc/self/fd"))
+
+    before = count()
+    serve(Counter(), "shm")
+    assert count() == before + 2
+    server.close()
+    assert count() <= before + 1
+
+
+@contextlib.contextmanager
+def no_descriptors_left():
+    import resource
+
+    limits = resource.getrlimit(resource.RLIMIT_NOFILE)
+    resource.setrlimit(resource.RLIMIT_NOFILE, (0, limits[1]))
+    try:
+        yield
+    finally:
+        resource.setrlimit(resource.RLIMIT_NOFILE, limits)
+
+
+def test_a_server_that_cannot_listen_for_lack_of_descriptors_says_so():
+    with no_descriptors_left(), pytest.raises(errors.ListenError, match="ulimit -n"):
+        Server("127.0.0.1:0")
