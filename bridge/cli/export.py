@@ -7,8 +7,13 @@ from typer import Argument, Option
 
 
 def command(
-    policy: Annotated[Path, Argument(help="A linear .npz, a Stable-Baselines3 .zip, or a .json weights file.")],
+    policy: Annotated[
+        Path, Argument(help="A run's folder, a linear .npz, a Stable-Baselines3 .zip, or a .json weights file.")
+    ],
     output: Annotated[Path, Argument(help="NAME.onnx, or NAME.json for a weights file that an engine runs itself.")],
+    behavior: Annotated[
+        str | None, Option(metavar="NAME", help="Export only this one of a run's behaviors. Default: a file for each.")
+    ] = None,
     vec_normalize: Annotated[
         Path | None, Option(metavar="FILE", help="A .zip's VecNormalize statistics. Default: NAME.vecnormalize.pkl.")
     ] = None,
@@ -18,10 +23,9 @@ def command(
     ] = False,
 ) -> None:
     """Write a policy as an ONNX model or a weights file, with its normalisation and clipping inside."""
-    from bridge.policies.exporting.comparison import SAMPLES
     from bridge.policies.exporting.export import export
 
-    agreement = export(policy, output, vec_normalize=vec_normalize, float32=float32, channels_first=channels_first)
-    difference = agreement.largest_difference
-    print(f"Wrote {output} ({output.stat().st_size:,} bytes).")
-    print(f"On {SAMPLES} sample observations, its actions are within {difference:.2g} of the original's.")
+    written = export(
+        policy, output, behavior=behavior, vec_normalize=vec_normalize, float32=float32, channels_first=channels_first
+    )
+    print(written)

@@ -11,6 +11,7 @@ from bridge.extras import MissingExtraError
 from bridge.policies.actor import Policy
 from bridge.policies.linear import read_linear
 from bridge.policies.random_policy import RandomPolicy
+from bridge.policies.run_folder import policy_file
 
 _FORMS = "a .npz, .onnx, .zip or .json file, MODULE:NAME, or random"
 
@@ -31,6 +32,8 @@ def load_policy(source: str | os.PathLike[str], *, vec_normalize: str | os.PathL
         vec_normalize: The file that `VecNormalize.save` wrote, for a `.zip`. The default for NAME.zip is
             NAME.vecnormalize.pkl, if there is one.
     """
+    if os.fspath(source) != "random" and Path(source).is_dir():
+        source = policy_file(source)
     text, suffix = os.fspath(source), Path(source).suffix.lower()
     if vec_normalize is not None and suffix != ".zip":
         raise UsageError(f"VecNormalize statistics go with a Stable-Baselines3 .zip, and {text} is not one")

@@ -8,8 +8,11 @@ import numpy as np
 from gymnasium import spaces
 
 from bridge.envs.vector_env import VectorEnv
+from bridge.policies.actions import NumbersAction, action_for, decode
+from bridge.policies.inputs import encode, leaf_inputs
+from bridge.policies.layers import Layer
 from bridge.policies.linear import LinearPolicy
-from bridge.policies.network import Layer, Network, NumbersAction, action_for, decode, encode, inputs_for
+from bridge.policies.network import Network
 from bridge.protocol.rows import EndReason
 from bridge.protocol.spec import BehaviorSpec
 from bridge.protocol.tensors import Array
@@ -92,7 +95,7 @@ class _Trial:
 
     def __call__(self, observations: Any, masks: Array | None = None) -> Array:
         self._latest = encode(self._blank.inputs, observations)
-        return decode(self._blank.action, self._linear(self._latest) + self._biases, masks)
+        return decode(self._blank.actions, self._linear(self._latest) + self._biases, masks)[0]
 
     def keep(self, playing: Array) -> None:
         self.seen.append(self._latest[playing])
@@ -107,8 +110,8 @@ class Ars:
         self._blank = _blank_network(envs.fleet.spec.behavior(behavior), settings)
         self._width = width = sum(one.width for one in self._blank.inputs)
         # Without a bias, a choice would have to flip wherever the observation crosses its mean.
-        self._has_biases = not isinstance(self._blank.action, NumbersAction)
-        self.weights = np.zeros((self._blank.action.width, width + self._has_biases))
+        self._has_biases = not isinstance(self._blank.actions[0], NumbersAction)
+        self.weights = np.zeros((self._blank.actions[0].width, width + self._has_biases))
         self.moments = Moments(width)
         self.steps = 0
         self.latest_lengths = np.zeros(0, np.int64)
@@ -120,7 +123,7 @@ class Ars:
     def policy(self) -> LinearPolicy | Network:
         """A LinearPolicy from a flat Box to an unclipped flat Box, and otherwise a network of one layer."""
         linear, biases = self._split(self.weights)
-        action = self._blank.action
+        (action,) = self._blank.actions
         is_flat = isinstance(action, NumbersAction) and len(action.shape) == 1 and action.bounds is None
         seen = self._envs.single_observation_space
         if is_flat and isinstance(seen, spaces.Box) and len(seen.shape) == 1:
@@ -184,4 +187,4 @@ def _blank_network(behavior: BehaviorSpec, settings: ArsSettings) -> Network:
     action = action_for(behavior.actions, masked=behavior.has_masks)
     if settings.clip_actions and isinstance(space, spaces.Box):
         action = NumbersAction(space.shape, (np.nan_to_num(space.low.ravel()), np.nan_to_num(space.high.ravel())))
-    return Network(inputs_for(behavior.observations), [], action)
+    return Network(leaf_inputs(behavior.observations), [], [action])

@@ -10,7 +10,7 @@ from gymnasium import spaces
 
 from bridge.errors import BridgeError, UsageError
 from bridge.extras import needs_extra
-from bridge.policies.network import key_path
+from bridge.policies.keys import key_path
 from bridge.protocol.layout import Layout, Leaf
 from bridge.training.learner import Learner, Start
 from bridge.training.ppo_settings import PpoSettings

@@ -98,7 +98,7 @@ def test_every_kind_of_action_survives_rewriting_and_onnx(tmp_path, action, expe
 @pytest.mark.parametrize(
     ("place", "value", "message"),
     [
-        (["version"], 2, "version 2, and this envbridge reads up to 1"),
+        (["version"], 3, "version 3, and this envbridge reads up to 2"),
         (["format"], "onnx", "format must be one of"),
         (["inputs"], [], "inputs must be a list that is not empty"),
         (["inputs", 0, "key"], "position", r"inputs\[0\].key must be a JSON Pointer"),

@@ -10,16 +10,10 @@ import numpy as np
 
 from bridge.errors import UsageError
 from bridge.extras import needs_extra
-from bridge.policies.network import (
-    Action,
-    Input,
-    Layer,
-    NumbersAction,
-    NumbersInput,
-    action_for,
-    inputs_for,
-    key_path,
-)
+from bridge.policies.actions import Action, NumbersAction, action_for
+from bridge.policies.inputs import Input, NumbersInput, leaf_inputs
+from bridge.policies.keys import key_path
+from bridge.policies.layers import Layer
 from bridge.protocol.layout import Layout
 from bridge.protocol.tensors import Shape
 
@@ -38,7 +32,7 @@ def take_apart(policy: Any, statistics: Any, *, channels_first: bool) -> tuple[l
     extractor, modules = _actor(policy)
     seen = Layout(policy.observation_space)
     inputs, shapes = [], {}
-    for leaf, plain in zip(seen.leaves, inputs_for(seen), strict=True):
+    for leaf, plain in zip(seen.leaves, leaf_inputs(seen), strict=True):
         name = next(iter(key_path(leaf.key)), None)
         shapes[name] = leaf.shape if isinstance(plain, NumbersInput) else (plain.width,)
         if isinstance(plain, NumbersInput):
