@@ -71,7 +71,8 @@ class ArenaTracker:
         dropped = self._has_stepped & ~has_stepped
         self._has_stepped = has_stepped
         for rows in blocks:
-            dropped[rows.ids[rows.ended]] = False
+            if rows.totals is not None:
+                dropped[rows.ids[rows.ended & (rows.totals.steps > 0)]] = False
         if dropped.any():
             changes.was_dropped = dropped
             changes.completions[dropped] = Completion.TRUNCATED

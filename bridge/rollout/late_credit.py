@@ -6,6 +6,7 @@ import numpy as np
 
 from bridge.protocol.rows import ArenaRows
 from bridge.protocol.tensors import Array
+from bridge.rollout.loss import is_made_up
 from bridge.rollout.tables import join_tables, take_table
 
 
@@ -53,7 +54,8 @@ class LateCredit:
         if not len(held.numbers):
             return
         row_of_arena = np.full(len(has_ended), -1)
-        row_of_arena[rows.ids] = np.arange(len(rows))
+        real = np.flatnonzero(~is_made_up(rows))
+        row_of_arena[rows.ids[real]] = real
         own_rows = row_of_arena[held.arenas]
         earning = (own_rows >= 0) & ~has_ended[held.arenas]
         weights = self._discount ** (now - held.died_at[earning])

@@ -10,11 +10,12 @@ from bridge.fleet.fleet import Fleet
 from bridge.fleet.update import Snapshot, Update
 from bridge.protocol.actions import action_columns
 from bridge.protocol.events import Completion, is_terminated, take_rows
-from bridge.protocol.rows import AgentRows, EndReason
+from bridge.protocol.rows import AgentRows
 from bridge.protocol.tensors import Array
 from bridge.rollout.arena_tracker import ArenaChanges, ArenaTracker
 from bridge.rollout.decision_log import AgentOutcomes, ArenaOutcomes, DecisionLog
 from bridge.rollout.late_credit import Held, LateCredit
+from bridge.rollout.loss import is_made_up
 from bridge.rollout.seating import ALONE, seating
 from bridge.rollout.tables import grown, take_table
 from bridge.rollout.transitions import Decisions, Transitions
@@ -233,8 +234,7 @@ class TransitionBuilder:
         assert rows.totals is not None
         self.false_starts += int(np.count_nonzero(rows.ended & (rows.totals.steps == 0)))
         is_closing = rows.ended & (self._slots.open[rows.ids] != _NONE)
-        # Such a row is made up: it repeats the last observation and earns nothing.
-        is_lost = rows.ended_for(EndReason.SIMULATOR_LOST) | rows.ended_for(EndReason.INVALID_VALUE)
+        is_lost = is_made_up(rows)
         self.lost_decisions += int(np.count_nonzero(is_closing & is_lost))
         if not self._keeps_lost:
             self._drop_open(rows.ids[is_lost])
