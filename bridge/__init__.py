@@ -30,6 +30,10 @@ if TYPE_CHECKING:
     from bridge.policies.loading import load_policy as load_policy
     from bridge.protocol.rows import AgentRows as AgentRows
     from bridge.protocol.rows import ArenaRows as ArenaRows
+    from bridge.rollout.router import PolicyRouter as PolicyRouter
+    from bridge.rollout.transition_builder import TransitionBuilder as TransitionBuilder
+    from bridge.rollout.transitions import Decisions as Decisions
+    from bridge.rollout.transitions import Transitions as Transitions
     from bridge.server.server import Server as Server
     from bridge.server.stats import Stats as Stats
     from bridge.transport.security import Tls as Tls
@@ -51,6 +55,10 @@ _HOMES = {
     "Update": "bridge.fleet.update",
     "Fleet": "bridge.fleet.fleet",
     "GymEnv": "bridge.envs.gym_env",
+    "PolicyRouter": "bridge.rollout.router",
+    "Decisions": "bridge.rollout.transitions",
+    "Transitions": "bridge.rollout.transitions",
+    "TransitionBuilder": "bridge.rollout.transition_builder",
     "Selection": "bridge.fleet.selection",
     "Server": "bridge.server.server",
     "Stats": "bridge.server.stats",
