@@ -11,7 +11,7 @@ from bridge.fleet.fleet import Fleet
 from bridge.fleet.selection import Ids
 from bridge.fleet.update import Snapshot, Update, join_columns
 from bridge.policies.actor import Actor, Policy, RowValues
-from bridge.policies.actor import PolicyError as PolicyError  # noqa: PLC0414
+from bridge.policies.actor import PolicyError as PolicyError
 from bridge.policies.loading import load_policy
 from bridge.protocol.actions import action_columns
 from bridge.protocol.events import take_rows

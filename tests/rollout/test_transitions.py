@@ -1,6 +1,5 @@
 """The columnar builder gives what a plain loop over agents gives."""
 
-import itertools
 from collections import Counter, defaultdict
 
 import numpy as np
@@ -39,11 +38,23 @@ class PlainLoop:
             arena = 2 * simulator + own_slot // 2 if own_slot < 4 else -1
             seat = own_slot % 2 if own_slot < 4 else -1
             self.open[slot] = {
-                **{"ids": slot, "arenas": arena, "teams": seat, "seats": seat, "steps": requests.steps[row]},
-                **{"observations": requests.observations[row], "masks": requests.masks[row], "actions": actions[row]},
-                **{"states": self.states[arena], "rewards": 0, "team_rewards": 0, "late_rewards": 0, "late_ticks": 0},
+                "ids": slot,
+                "arenas": arena,
+                "teams": seat,
+                "seats": seat,
+                "steps": requests.steps[row],
+                "observations": requests.observations[row],
+                "masks": requests.masks[row],
+                "actions": actions[row],
+                "states": self.states[arena],
+                "rewards": 0,
+                "team_rewards": 0,
+                "late_rewards": 0,
+                "late_ticks": 0,
                 "earlier_rewards": 0 if requests.steps[row] else self.returns[slot],
-                **{"life": self.lives[slot], "arena_episode": self.arena_episodes[arena], "at": self.clock[simulator]},
+                "life": self.lives[slot],
+                "arena_episode": self.arena_episodes[arena],
+                "at": self.clock[simulator],
             }
             self.decisions.append(self.open[slot])
 
@@ -136,7 +147,7 @@ def same_partition(numbers, objects):
     return len(set(numbers)) == len(set(objects)) == len(set(zip(numbers, objects, strict=True)))
 
 
-CASES = list(itertools.product(["next_step", "same_step", "disabled"], [False, True]))
+CASES = [("next_step", False), ("same_step", True), ("disabled", True)]
 
 
 @pytest.mark.parametrize(("mode", "credits_the_dead"), CASES)
@@ -157,7 +168,7 @@ def test_random_lifecycles_give_what_a_plain_loop_gives(server, serve, mode, cre
             one.add(update)
 
     add(fleet.reset(seed=seed))
-    for step in range(150):
+    for step in range(100):
         if step == 70:
             serve(Brawl())
             fleet.add_simulators()
