@@ -12,7 +12,7 @@ from cryptography.hazmat.primitives.serialization import Encoding, NoEncryption,
 
 import bridge
 from bridge import errors
-from bridge.transport.grpc.link import grpc
+from bridge.transport.grpc.library import grpc
 from tests.support.counting import Counter, Wide
 from tests.support.running import Threads, sim
 

@@ -6,44 +6,88 @@ from typing import Any
 
 from bridge.errors import BridgeError, RefusedError, printable
 from bridge.transport.address import Address
-from bridge.transport.grpc.link import METHOD, QueueLink, grpc, keepalive_options
+from bridge.transport.grpc.library import METHOD, cygrpc, grpc, keepalive_options
+from bridge.transport.grpc.link import CLOSED, FLUSH_SECONDS, NO_FLAGS, CallLink, OnDone
 from bridge.transport.link import DialSettings, LinkClosedError
 from bridge.transport.security import read_pem
 
-_FLUSH_SECONDS = 0.5
 _FINAL_CODES = (
-    grpc.StatusCode.UNAUTHENTICATED,
-    grpc.StatusCode.RESOURCE_EXHAUSTED,
-    grpc.StatusCode.UNIMPLEMENTED,
+    cygrpc.StatusCode.unauthenticated,
+    cygrpc.StatusCode.resource_exhausted,
+    cygrpc.StatusCode.unimplemented,
 )
 _UNTRUSTED_SIGNS = ("CERTIFICATE_VERIFY_FAILED", "is not in peer certificate", "Hostname Verification")
 
 
-class GrpcClientLink(QueueLink):
+class GrpcClientLink(CallLink):
     """Dials when it is made. A failure to connect comes from the first `receive`."""
 
     def __init__(self, address: Address, settings: DialSettings) -> None:
         super().__init__(str(address))
-        self._channel = _open_channel(address, settings)
+        self._channel: Any = _open_channel(address, settings)
+        self._status: Any = None
         metadata = (("authorization", f"Bearer {settings.token}"),) if settings.token else ()
-        exchange: Any = self._channel.stream_stream(METHOD, response_deserializer=self.accept)
-        replies = exchange(self.outgoing(), metadata=metadata)
-        self._reader = threading.Thread(target=self.pump, args=(replies,), name="envbridge-read", daemon=True)
-        self._reader.start()
+        opening = [
+            ([cygrpc.SendInitialMetadataOperation(metadata, NO_FLAGS)], _ignore),
+            ([cygrpc.ReceiveInitialMetadataOperation(NO_FLAGS)], _ignore),
+            ([cygrpc.ReceiveStatusOnClientOperation(NO_FLAGS)], self._on_status),
+        ]
+        # The arguments that are None are the host, the deadline and the call's own credentials.
+        self._call = self._channel._channel.integrated_call(
+            cygrpc.PropagationConstants.GRPC_PROPAGATE_DEFAULTS, METHOD.encode(), None, None, metadata, None, opening
+        )
+        self._under_way = len(opening)
+        self._counting = threading.Lock()
+        self._read_next()
+        self._poller = threading.Thread(target=self._poll, name="envbridge-grpc", daemon=True)
+        self._poller.start()
 
-    def _explain(self, error: grpc.RpcError) -> BridgeError:
-        details = printable(error.details() or "")
-        if error.code() in _FINAL_CODES:
+    def _start(self, operation: Any, on_done: OnDone) -> None:
+        with self._counting:
+            # Counted first, so that Ctrl-C here cannot make the poller leave while operations are under way.
+            self._under_way += 1
+            if not self._call.operate((operation,), on_done):
+                self._under_way -= 1
+
+    def _poll(self) -> None:
+        next_event = self._channel._channel.next_call_event
+        while True:
+            event = next_event()
+            event.tag(event)
+            with self._counting:
+                self._under_way -= 1
+                if not self._under_way:
+                    break
+        self._end(self._explain())
+        self._channel.close()
+
+    def _on_status(self, event: Any) -> None:
+        self._status = event.batch_operations[0]
+
+    def _after_last_read(self, *, is_broken: bool) -> None:
+        """The status follows, and says why."""
+
+    def _after_last_write(self) -> None:
+        self._start(cygrpc.SendCloseFromClientOperation(NO_FLAGS), _ignore)
+
+    def _explain(self) -> BridgeError:
+        details = printable(self._status.details() or CLOSED)
+        if self._status.code() in _FINAL_CODES:
             return RefusedError(f"the server refused this simulator: {details}")
         if any(sign in details for sign in _UNTRUSTED_SIGNS):
             return RefusedError(f"the certificate of {self.peer} is not trusted: {details}")
         return LinkClosedError(details)
 
     def close(self) -> None:
+        """See Link.close."""
         super().close()
         # The server ends the call once it has read the last frame, such as a goodbye.
-        self._reader.join(_FLUSH_SECONDS)
-        self._channel.close()
+        self._poller.join(FLUSH_SECONDS)
+        self._call.cancel(cygrpc.StatusCode.cancelled, CLOSED)
+
+
+def _ignore(event: Any) -> None:
+    """For an operation whose failure the call's status reports."""
 
 
 def _open_channel(address: Address, settings: DialSettings) -> grpc.Channel:
@@ -55,7 +99,8 @@ def _open_channel(address: Address, settings: DialSettings) -> grpc.Channel:
         ("grpc.use_local_subchannel_pool", 1),
         *keepalive_options(settings.keepalive),
     ]
-    if (trust := settings.trust) is None:
+    trust = settings.trust
+    if trust is None:
         return grpc.insecure_channel(str(address), options)
     if trust.name:
         options.append(("grpc.ssl_target_name_override", trust.name))

@@ -1,6 +1,5 @@
 """The server's end of the gRPC lane, with the standard health and reflection services."""
 
-import functools
 import threading
 from collections.abc import Callable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
@@ -9,7 +8,8 @@ from urllib.parse import unquote
 
 from bridge.errors import BridgeError, ListenError
 from bridge.transport.address import Address
-from bridge.transport.grpc.link import METHOD, SERVICE, QueueLink, grpc, keepalive_options
+from bridge.transport.grpc.library import METHOD, SERVICE, grpc, keepalive_options
+from bridge.transport.grpc.link import CLOSED, FLUSH_SECONDS, CallLink, OnDone
 from bridge.transport.link import MAX_HANDSHAKES, Greeter, LinkClosedError, ListenSettings
 from bridge.transport.security import WRONG_TOKEN, read_pem, token_matches
 from bridge.transport.tcp import listen
@@ -20,6 +20,8 @@ _STOP_GRACE = 0.2
 
 
 class GrpcListener(grpc.GenericRpcHandler):
+    """Serves each stream as a link, and greets it on the thread that gRPC gives it."""
+
     def __init__(self, address: Address, settings: ListenSettings, greeter: Greeter) -> None:
         self._settings = settings
         self._greeter = greeter
@@ -43,7 +45,7 @@ class GrpcListener(grpc.GenericRpcHandler):
         self._server.start()
 
     def _add_standard_services(self) -> None:
-        # Imported here because they load gRPC, which must first see the settings in grpc_link.
+        # Imported here because they load gRPC, which must first see the settings in library.py.
         from grpc_health.v1 import health, health_pb2, health_pb2_grpc
         from grpc_reflection.v1alpha import reflection
 
@@ -68,35 +70,71 @@ class GrpcListener(grpc.GenericRpcHandler):
         raise tls.unusable("gRPC does not accept them. It needs an RSA key, or an elliptic one on a NIST curve")
 
     def service(self, handler_call_details: grpc.HandlerCallDetails) -> Any:
-        """A handler of its own for each call, because its deserializer is its link's."""
+        """The handler of a call, if it is for the bridge's one method."""
         if handler_call_details.method != METHOD:
             return None
-        link = _ServerLink(self._settings.max_frame_bytes)
-        return grpc.stream_stream_rpc_method_handler(functools.partial(self._exchange, link), link.accept)
+        return grpc.stream_stream_rpc_method_handler(self._exchange)
 
-    def _exchange(self, link: QueueLink, requests: Iterator[bool], context: grpc.ServicerContext) -> Iterator[bytes]:
-        link.peer = peer = unquote(context.peer()).partition(":")[2]
+    def _exchange(self, requests: Iterator[bytes], context: grpc.ServicerContext) -> Iterator[bytes]:
+        """Holds the call open while its link lasts. The link reads and writes, so neither iterator is used."""
+        peer = unquote(context.peer()).partition(":")[2]
         authorization = str(dict(context.invocation_metadata()).get("authorization", ""))
         if not token_matches(self._settings.token, authorization.removeprefix("Bearer ").encode()):
             self._greeter.note_refused(peer, WRONG_TOKEN)
             context.abort(grpc.StatusCode.UNAUTHENTICATED, WRONG_TOKEN)
-        # The pump ends the link when the call ends, which also frees this thread.
-        threading.Thread(target=link.pump, args=(requests,), name="envbridge-read", daemon=True).start()
-        threading.Thread(target=self._greeter.greet, args=(link,), daemon=True).start()
-        return link.outgoing()
+        link = _ServerLink(peer, context, self._settings.max_frame_bytes)
+        self._greeter.greet(link)
+        link.wait_for_end()
+        return iter(())
 
     def close(self) -> None:
+        """Stop listening, and end every call."""
         self._server.stop(_STOP_GRACE).wait(1)
 
 
-class _ServerLink(QueueLink):
-    def __init__(self, max_frame_bytes: int) -> None:
-        super().__init__("")
+class _ServerLink(CallLink):
+    def __init__(self, peer: str, context: Any, max_frame_bytes: int) -> None:
+        super().__init__(peer)
+        self._context = context
+        self._call = context._rpc_event.call
         self._max_frame_bytes = max_frame_bytes
+        self._has_ended = threading.Event()
+        self._is_flushed = threading.Event()
+        # A server that stops may not report the read that it cut short.
+        context.add_callback(lambda: self._after_last_read(is_broken=True))
+        context.send_initial_metadata(())
+        self._read_next()
 
-    def _explain(self, error: grpc.RpcError) -> BridgeError:
+    def _start(self, operation: Any, on_done: OnDone) -> None:
+        def tag(event: Any) -> tuple[None, tuple[()]]:
+            on_done(event)
+            # grpcio's server asks each tag for the call that it finished, and for callbacks to run.
+            return None, ()
+
+        call = self._call
+        if call is not None:
+            call.start_server_batch((operation,), tag)
+
+    def _after_last_read(self, *, is_broken: bool) -> None:
         # gRPC tells only the client which of the two it was.
-        return LinkClosedError(f"the connection broke, or a frame was past {self._max_frame_bytes:,} bytes")
+        broke = f"the connection broke, or a frame was past {self._max_frame_bytes:,} bytes"
+        self._end(LinkClosedError(broke if is_broken else CLOSED))
+
+    def _after_last_write(self) -> None:
+        self._is_flushed.set()
+
+    def _end(self, failure: BridgeError) -> None:
+        super()._end(failure)
+        self._has_ended.set()
+
+    def wait_for_end(self) -> None:
+        """Return when the link has ended and its last frames are out, and let go of the call."""
+        self._has_ended.wait()
+        # A peer that does not read must not hold the call, and its frames, for ever.
+        if not self._is_flushed.wait(FLUSH_SECONDS):
+            self._context.cancel()
+        self._context = None
+        self._call = None
 
 
 class _DaemonThreads(ThreadPoolExecutor):
