@@ -16,7 +16,17 @@ def command(
     copies: Annotated[int, Option(min=1, help="How many copies this process holds.")] = 1,
     transport: Annotated[str, Option(help="auto, grpc, tcp or shm.")] = "auto",
     arg: Annotated[
-        list[str] | None, Option(metavar="NAME=VALUE", help="An argument for the environment or factory.")
+        list[str] | None,
+        Option(metavar="NAME=VALUE", help="An argument for the factory. An environment's is also a parameter."),
+    ] = None,
+    wrap: Annotated[
+        list[str] | None, Option(metavar="MODULE:NAME", help="A wrapper for each copy. The first is innermost.")
+    ] = None,
+    expose: Annotated[
+        list[str] | None, Option(metavar="NAME", help="A method or attribute that the trainer may reach.")
+    ] = None,
+    masks: Annotated[
+        bool | None, Option("--masks/--no-masks", help="Whether a Gymnasium env has masks. Default: look for them.")
     ] = None,
     label: Annotated[list[str] | None, Option(metavar="NAME=VALUE", help="A label to be claimed by.")] = None,
     tls: Annotated[bool, Option("--tls", help="Use TLS, trusting the system's certificates.")] = False,
@@ -27,11 +37,11 @@ def command(
 ) -> None:
     """Run an environment as a simulator. Its token comes from ENVBRIDGE_TOKEN."""
     from bridge.client import run
-    from bridge.demos.catalogue import build_target
+    from bridge.demos.catalogue import recipe_for
 
     arguments = {name: plain_value(value) for name, value in pairs(arg, "--arg").items()}
     run(
-        build_target(target, copies, arguments),
+        recipe_for(target, copies, arguments, wrap or ()),
         connect,
         transport,
         tls=tls_ca or tls or None,
@@ -39,4 +49,6 @@ def command(
         labels=pairs(label, "--label"),
         connect_timeout=connect_timeout,
         compress=compress,
+        expose=expose or (),
+        masks=masks,
     )

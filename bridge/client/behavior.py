@@ -34,6 +34,8 @@ class Behavior:
     """How many slots, from 0, are filled at first, and again whenever everything is reset. None fills them all."""
     advisory_masks: bool = False
     """True if `act` takes an action that `mask` forbids, so that the trainer may send one."""
+    # An adapter has a `mask_batch` whether or not its environment turns out to have masks.
+    _declares_masks = True
 
     # Callbacks that every behavior has. For agents in arenas, only the first two are needed.
 

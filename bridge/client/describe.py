@@ -65,7 +65,7 @@ def describe(simulator: Simulator) -> SimulatorSpec:
 
 
 def _describe_behavior(behavior: Behavior) -> BehaviorSpec:
-    has_masks = supplies(behavior, "mask")
+    has_masks = supplies(behavior, "mask") and behavior._declares_masks
     return BehaviorSpec(
         behavior.behavior_name,
         behavior.observation_space,

@@ -4,7 +4,7 @@ import contextlib
 import logging
 import os
 import time
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -14,6 +14,7 @@ from bridge.client.executor import CommandExecutor
 from bridge.client.real_time.executor import RealTimeExecutor
 from bridge.client.real_time.loop import serve_in_real_time
 from bridge.client.route import find_route
+from bridge.client.signals import EndingSignals
 from bridge.client.stream import Stream
 from bridge.protocol.commands import Command, Quit
 from bridge.protocol.spec import Capability
@@ -36,12 +37,14 @@ def run(
     keepalive: float | None = None,
     compress: bool = False,
     use_proxy: bool = False,
+    expose: Sequence[str] = (),
+    masks: bool | None = None,
 ) -> None:
     """Serve a simulator until it is told to quit.
 
     An exception in a callback is reported to the trainer and raised here. Ctrl-C and `sys.exit(0)` say goodbye,
     so that the simulator is not launched again. A simulator that sets `action_timeout` ticks on its own clock
-    from now on, and its `safe_stop` runs however this call ends.
+    from now on, and its `safe_stop` runs however this call ends. The target is closed at the end, also on SIGTERM.
 
     Args:
         target: A `Simulator`; a Gymnasium Env or VectorEnv; a PettingZoo Parallel or AEC env; an object with
@@ -58,9 +61,17 @@ def run(
         keepalive: About how many seconds it takes to notice a server that vanished; 0 turns that off.
         compress: Compress uint8 images, losslessly. It saves time only on a slow link.
         use_proxy: Let gRPC use the proxy in `https_proxy` or `http_proxy`.
+        expose: Methods that the trainer may call, and attributes that it may read and set. A goal environment's
+            `compute_reward`, `compute_terminated` and `compute_truncated` are always exposed.
+        masks: Whether a Gymnasium environment has action masks. The default is to look for them, which resets
+            a copy of an environment that has discrete actions.
     """
     route = find_route(address, transport, token, tls, tls_name, keepalive, use_proxy)
-    simulator = as_simulator(target)
+    redial = route.launch_index is None if redial is None else redial
+    if connect_timeout is None and route.launch_index is not None and not redial:
+        # The server that launched it was listening already, so one that does not answer has gone.
+        connect_timeout = 0
+    simulator = as_simulator(target, expose, masks)
     is_real_time = simulator.action_timeout is not None
     executor = RealTimeExecutor(simulator, time) if is_real_time else CommandExecutor(simulator)
     spec = replace(
@@ -69,17 +80,19 @@ def run(
         launch_index=route.launch_index,
         capabilities=executor.spec.capabilities | ({Capability.COMPRESSION} if compress else set()),
     )
-    redial = route.launch_index is None if redial is None else redial
-    if connect_timeout is None and route.launch_index is not None and not redial:
-        # The server that launched it was listening already, so one that does not answer has gone.
-        connect_timeout = 0
     dialler = Dialler(route, spec, connect_timeout, redial)
-    with contextlib.closing(simulator):
-        if isinstance(executor, RealTimeExecutor):
-            serve_in_real_time(executor, dialler)
-        else:
-            while not _serve(dialler.connect(), executor) and dialler.may_dial_again():
-                pass
+    with EndingSignals() as signals:
+        try:
+            if isinstance(executor, RealTimeExecutor):
+                serve_in_real_time(executor, dialler, signals)
+            else:
+                while not _serve(dialler.connect(), executor) and dialler.may_dial_again():
+                    pass
+        finally:
+            # A launcher's SIGTERM means only that it wants the simulator to close, which it now does.
+            signals.is_ending = True
+            signals.obeys_ctrl_c = True
+            simulator.close()
 
 
 def _serve(stream: Stream, executor: CommandExecutor) -> bool:

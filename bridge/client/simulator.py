@@ -96,9 +96,7 @@ class Simulator(Behavior, ArenaCallbacks):
         return [result] * len(call.ids)
 
     def _set_exposed(self, call: Call) -> None:
-        if any(encode_value(value) != encode_value(call.values[0]) for value in call.values):
-            raise UsageError(f"every slot shares one {call.name!r}, so they cannot have different values")
-        setattr(self, call.name, call.values[0])
+        setattr(self, call.name, shared_value(call))
 
     @cached_property
     def _parameter_values(self) -> dict[str, ParameterValue]:
@@ -106,3 +104,10 @@ class Simulator(Behavior, ArenaCallbacks):
             if not isinstance(declared, Parameter):
                 raise UsageError(f"parameters[{name!r}] must be a bridge.client.Parameter({declared!r})")
         return default_parameters(self.parameters)
+
+
+def shared_value(call: Call) -> Any:
+    """The one value that a call sets, in an object that all of its slots share."""
+    if any(encode_value(value) != encode_value(call.values[0]) for value in call.values):
+        raise UsageError(f"every slot shares one {call.name!r}, so they cannot have different values")
+    return call.values[0]

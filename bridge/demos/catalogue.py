@@ -6,13 +6,15 @@ import importlib
 import inspect
 import os
 import sys
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from types import ModuleType
 from typing import Any
 
 import gymnasium
 
+from bridge.client.adapters.recipe import Recipe
 from bridge.client.adapters.targets import can_be_copied
+from bridge.client.simulator import Simulator
 from bridge.errors import UsageError
 from bridge.extras import needs_extra
 
@@ -25,6 +27,42 @@ FORMS = "gym:ID, pettingzoo:MODULE, pettingzoo:ID, demo:NAME or MODULE:FACTORY"
 
 # What a PettingZoo module calls the factory for each API. Parallel comes first: it takes one round trip a cycle.
 _ZOO_FACTORIES = {"parallel": "parallel_env", "aec": "env"}
+
+
+def recipe_for(name: str, copies: int, arguments: Mapping[str, Any], wrappers: Sequence[str] = ()) -> Recipe:
+    """How to make the target with any arguments, inside these wrappers, the first innermost."""
+    found = [(wrapper, _import_wrapper(wrapper)) for wrapper in wrappers]
+
+    def make(arguments: Mapping[str, Any]) -> Any:
+        target = build_target(name, copies, arguments)
+        for wrapper_name, wrapper in found:
+            target = _wrap(target, wrapper_name, wrapper)
+        return target
+
+    return Recipe(make, arguments)
+
+
+def _import_wrapper(name: str) -> Any:
+    module_name, _, attribute = name.partition(":")
+    wrapper = import_object(name) if module_name and attribute else None
+    if not callable(wrapper):
+        raise UsageError(f"{name!r} is not a wrapper; write MODULE:NAME, as in gymnasium.wrappers:FlattenObservation")
+    return wrapper
+
+
+def _wrap(target: Any, name: str, wrapper: Callable[[Any], Any]) -> Any:
+    if isinstance(target, Simulator):
+        raise UsageError(f"{name} can wrap an environment, but {type(target).__name__} is a Simulator")
+    if isinstance(target, Sequence):
+        return [_wrap(env, name, wrapper) for env in target]
+    try:
+        wrapped = wrapper(target)
+    # Gymnasium's wrappers check their environment with `assert`.
+    except (AssertionError, TypeError, ValueError) as error:
+        raise UsageError(f"{name} cannot wrap {target!s:.200}: {error!r}") from None
+    if wrapped is None:
+        raise UsageError(f"{name} must return the environment that it wraps")
+    return wrapped
 
 
 def build_target(name: str, copies: int, arguments: Mapping[str, Any]) -> Any:

@@ -114,6 +114,11 @@ class Call:
     values: Sequence[Any] = ()
     """To set an attribute, a value for each of `ids`."""
 
+    def replaces(self, earlier: "Call") -> bool:
+        """Whether this sets everything that an earlier call set."""
+        is_same = (self.name, self.behavior) == (earlier.name, earlier.behavior)
+        return is_same and bool(np.isin(earlier.ids, self.ids).all())
+
 
 class Release:
     """Nobody is driving: become idle and safe."""

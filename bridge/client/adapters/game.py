@@ -6,8 +6,8 @@ from typing import Any
 
 import numpy as np
 
+from bridge.client.adapters.masks import flat_masks, never_empty
 from bridge.client.behavior import Behavior
-from bridge.errors import UsageError
 from bridge.protocol.actions import first_allowed
 from bridge.protocol.events import Completion
 from bridge.protocol.spaces import Space
@@ -23,7 +23,6 @@ class GameSpec:
     """Each possible agent's observation space and action space."""
     has_masks: bool
     state_space: Space | None
-    render_modes: tuple[str, ...] = ()
     max_episode_steps: int | None = None
 
 
@@ -75,34 +74,39 @@ class GameBehavior(Behavior):
         self.names = names
         self.capacity = len(names) * len(games)
         self.observation_space, self.action_space = games[0].spec.spaces[names[0]]
-        self._slots = [(game, agent) for game in games for agent in names]
+        self._declares_masks = games[0].spec.has_masks and bool(self._action_layout.maskable)
+        # The simulator's own list, in which a game is replaced when a parameter changes.
+        self._games = games
         self._actions = actions
 
+    def _seat(self, agent: int) -> tuple[Game, Any]:
+        arena, seat = divmod(agent, len(self.names))
+        return self._games[arena], self.names[seat]
+
     def observe(self, agent: int) -> Any:
-        game, name = self._slots[agent]
+        game, name = self._seat(agent)
         return game.observe(name)
 
     def act(self, agent: int, action: Any) -> None:
-        _, name = self._slots[agent]
-        arena = agent // len(self.names)
-        self._actions[arena][name] = action
+        arena, seat = divmod(agent, len(self.names))
+        self._actions[arena][self.names[seat]] = action
 
     def reward(self, agent: int) -> float:
-        game, name = self._slots[agent]
+        game, name = self._seat(agent)
         return game.rewards.pop(name, 0.0)
 
     def completion(self, agent: int) -> Completion:
-        game, name = self._slots[agent]
+        game, name = self._seat(agent)
         return Completion(game.endings.get(name, 0))
 
     def info(self, agent: int) -> Mapping[str, Any]:
-        game, name = self._slots[agent]
+        game, name = self._seat(agent)
         return game.info(name)
 
     def deciding(self, agent: int) -> bool:
         # `reward` is not asked in the step in which an agent joins, and the library may pay it even then.
         self._population.credit(agent, self.reward(agent))
-        game, name = self._slots[agent]
+        game, name = self._seat(agent)
         return name in game.deciding
 
     def idle_action(self, agent: int) -> Any:
@@ -117,29 +121,12 @@ class GameBehavior(Behavior):
 
     def _allowed(self, agent: int) -> list[Array]:
         """A flat mask for each leaf. An agent that must act is never left with nothing."""
-        game, name = self._slots[agent]
-        layout = self._action_layout
-        given = game.mask(name)
-        parts = [None] * len(layout.leaves) if given is None else layout.split(given, f"the mask of {name!r}")
-        masks = []
-        for leaf, part in zip(layout.leaves, parts, strict=True):
-            mask = np.ones(leaf.mask_size, np.bool_) if part is None or leaf.choices is None else _flat(part)
-            if len(mask) != leaf.mask_size:
-                raise UsageError(f"the mask of {name!r} has {len(mask)} flags, and {leaf.space} needs {leaf.mask_size}")
-            if leaf.choices is not None and name in game.deciding:
-                mask |= ~np.logical_or.reduceat(mask, leaf.mask_offsets).repeat(leaf.choices[1])
-            masks.append(mask)
-        return masks
-
-
-class MaskedGameBehavior(GameBehavior):
-    """The same, for a game that has masks."""
+        game, name = self._seat(agent)
+        masks = flat_masks(self._action_layout, game.mask(name), f"the mask of {name!r}")
+        if name not in game.deciding:
+            return masks
+        return [never_empty(leaf, mask) for leaf, mask in zip(self._action_layout.leaves, masks, strict=True)]
 
     def mask_batch(self, agents: Array) -> Any:
         leaves = zip(*(self._allowed(agent) for agent in agents.tolist()), strict=True)
         return self._action_layout.nest([np.array(masks) for masks in leaves])
-
-
-def _flat(mask: Any) -> Array:
-    is_nested = isinstance(mask, tuple | list) and len(mask) and not np.isscalar(mask[0])
-    return np.concatenate([_flat(part) for part in mask]) if is_nested else np.array(mask, np.bool_).ravel()

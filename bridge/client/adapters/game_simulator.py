@@ -2,39 +2,57 @@
 
 import re
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from typing import Any
 
-from bridge.client.adapters.game import Game, GameBehavior, GameSpec, MaskedGameBehavior
-from bridge.client.simulator import Simulator
+from bridge.client.adapters.env_simulator import EnvSimulator, Serving
+from bridge.client.adapters.game import Game, GameBehavior, GameSpec
 from bridge.errors import UsageError
+from bridge.protocol.commands import Call
 from bridge.protocol.events import Completion
-from bridge.protocol.layout import Layout
 from bridge.protocol.spec import Seat
 
 
-class GameSimulator(Simulator):
+class GameSimulator(EnvSimulator):
     """Each possible agent of the game has a seat of its name."""
 
-    def __init__(self, games: Sequence[Game]) -> None:
+    def __init__(self, envs: Sequence[Any], kind: type[Game], serving: Serving) -> None:
+        super().__init__(envs, serving)
+        games = [kind(env) for env in envs]
         spec = games[0].spec
         if any(game.spec != spec for game in games):
             raise UsageError(f"the copies of {spec.name} have different agents or spaces")
         self.name = spec.name
         self.arena_count = len(games)
         self.state_space = spec.state_space
-        self.render_modes = spec.render_modes
         self.max_episode_steps = spec.max_episode_steps
+        self._expose(envs[0])
+        self._kind = kind
         self._games = games
         self._actions: list[dict[Any, Any]] = [{} for _ in games]
-        behaviors = [self._make_behavior(name, agents) for name, agents in _group_by_behavior(spec).items()]
+        behaviors = [
+            GameBehavior(name, agents, games, self._actions) for name, agents in _group_by_behavior(spec).items()
+        ]
         self._seats = {agent: (behavior, seat) for behavior in behaviors for seat, agent in enumerate(behavior.names)}
         self.behaviors = behaviors
         self.roster = [Seat(str(agent), self._seats[agent][0].behavior_name) for agent in spec.spaces]
 
-    def _make_behavior(self, name: str, agents: Sequence[Any]) -> GameBehavior:
-        spec = self._games[0].spec
-        has_masks = spec.has_masks and Layout(spec.spaces[agents[0]][1]).maskable
-        return (MaskedGameBehavior if has_masks else GameBehavior)(name, agents, self._games, self._actions)
+    def _copies_behind(self, call: Call) -> list[int]:
+        seats = self.behaviors[call.behavior].capacity // self.arena_count
+        return list((call.ids // seats).tolist())
+
+    def _declared(self, env: Any) -> Any:
+        return getattr(env, "render_mode", None)
+
+    def _renew_game(self, arena: int) -> None:
+        if not self._renew(arena):
+            return
+        game = self._kind(self._envs[arena])
+        # A game's spaces are known only once it has been reset, and its name may follow its arguments.
+        game.spec = replace(game.spec, name=self.name)
+        if game.spec != self._games[arena].spec:
+            raise self._changed_too_much()
+        self._games[arena] = game
 
     def _slot(self, arena: int, agent: Any) -> tuple[GameBehavior, int]:
         if agent not in self._seats:
@@ -43,6 +61,7 @@ class GameSimulator(Simulator):
         return behavior, arena * len(behavior.names) + seat
 
     def reset_arena(self, arena: int, seed: int | None, options: Mapping[str, Any]) -> None:
+        self._renew_game(arena)
         game = self._games[arena]
         game.rewards = {}
         game.endings = {}
@@ -103,10 +122,6 @@ class GameSimulator(Simulator):
 
     def render(self, mode: str) -> list[Any]:
         return [game.env.render() for game in self._games]
-
-    def close(self) -> None:
-        for game in self._games:
-            game.env.close()
 
 
 def _group_by_behavior(spec: GameSpec) -> dict[str, list[Any]]:

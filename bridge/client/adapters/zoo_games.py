@@ -7,11 +7,9 @@ from typing import Any
 import numpy as np
 
 from bridge.client.adapters.game import Game, GameSpec
-from bridge.client.adapters.gym_envs import SENDABLE_RENDER_MODES
+from bridge.client.adapters.masks import MASK_KEY
 from bridge.errors import UsageError
 from bridge.protocol.events import Completion
-
-_MASK = "action_mask"
 
 
 class _ZooGame(Game):
@@ -31,7 +29,6 @@ class _ZooGame(Game):
             {agent: (env.observation_space(agent), env.action_space(agent)) for agent in env.possible_agents},
             any(self.mask(agent) is not None for agent in self.deciding),
             env.state_space if self._has_state else None,
-            tuple(mode for mode in SENDABLE_RENDER_MODES if mode == getattr(env, "render_mode", None)),
         )
 
     def observe(self, agent: Any) -> Any:
@@ -42,8 +39,8 @@ class _ZooGame(Game):
 
     def mask(self, agent: Any) -> Any:
         observation = self.observe(agent)
-        is_in_observation = isinstance(observation, Mapping) and _MASK in observation
-        return observation[_MASK] if is_in_observation else self.info(agent).get(_MASK)
+        is_in_observation = isinstance(observation, Mapping) and MASK_KEY in observation
+        return observation[MASK_KEY] if is_in_observation else self.info(agent).get(MASK_KEY)
 
     def _read_state(self) -> None:
         try:

@@ -1,17 +1,13 @@
 """A real-time simulator's main loop. Every callback runs here, on the thread that called `run`."""
 
 import contextlib
-import signal
-import threading
 from collections.abc import Callable
 
 from bridge.client.dialling import Dialler
 from bridge.client.real_time.executor import RealTimeExecutor
 from bridge.client.real_time.network_thread import NetworkThread, PendingCommand
+from bridge.client.signals import EndingSignals
 from bridge.protocol.commands import Quit, Release, Step
-
-# SIGHUP is a terminal or an SSH session that closed, and SIGBREAK is Ctrl-Break on Windows.
-_ENDING_SIGNALS = [one for one in signal.Signals if one.name in ("SIGINT", "SIGTERM", "SIGHUP", "SIGBREAK")]
 
 
 class Loop:
@@ -56,10 +52,11 @@ class Loop:
         return is_wanted
 
 
-def serve_in_real_time(executor: RealTimeExecutor, dialler: Dialler) -> None:
+def serve_in_real_time(executor: RealTimeExecutor, dialler: Dialler, signals: EndingSignals) -> None:
     """Tick until Quit or an exception, and stop safely on the way out."""
+    # A second Ctrl-C must not cut `safe_stop` short.
+    signals.obeys_ctrl_c = False
     with contextlib.ExitStack() as ending:
-        signals = _Signals(ending)
         network = NetworkThread(dialler)
         ending.push(lambda kind, cause, traceback: network.close(cause))
         ending.callback(executor.apply, Release())
@@ -70,18 +67,3 @@ def serve_in_real_time(executor: RealTimeExecutor, dialler: Dialler) -> None:
                 signals.is_ending = False
         finally:
             signals.is_ending = True
-
-
-class _Signals:
-    """Left alone, most would end Python with the motors running, and a second Ctrl-C would cut `safe_stop` short."""
-
-    def __init__(self, ending: contextlib.ExitStack) -> None:
-        self.is_ending = False
-        for number in _ENDING_SIGNALS if threading.current_thread() is threading.main_thread() else ():
-            if signal.getsignal(number) in (signal.SIG_DFL, signal.default_int_handler):
-                ending.callback(signal.signal, number, signal.signal(number, self._end_once))
-
-    def _end_once(self, number: int, frame: object) -> None:
-        if not self.is_ending:
-            self.is_ending = True
-            raise KeyboardInterrupt if number == signal.SIGINT else SystemExit(128 + number)

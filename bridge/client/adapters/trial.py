@@ -1,0 +1,61 @@
+"""Finds out what an environment's first info holds, without resetting it."""
+
+import io
+import pickle
+import random
+from collections.abc import Mapping
+from types import FunctionType, ModuleType
+from typing import Any
+
+import numpy as np
+from gymnasium.vector import VectorEnv
+
+
+def first_info(env: Any) -> Mapping[Any, Any]:
+    """The info from resetting a copy. Empty if no copy can be made, or if its reset fails.
+
+    The environment itself is left alone, since one more reset would change what it does if it counts its episodes.
+    """
+    python_state = random.getstate()
+    numpy_state = np.random.get_state()
+    try:
+        _, info = _copy(env).reset()
+        return dict(info)
+    except Exception:
+        return {}
+    finally:
+        random.setstate(python_state)
+        np.random.set_state(numpy_state)
+
+
+def _copy(env: Any) -> Any:
+    """As `deepcopy`, which cannot be told to refuse an object."""
+    file = io.BytesIO()
+    pickler = _Pickler(file)
+    pickler.dump(env)
+    file.seek(0)
+    return _Unpickler(file, pickler.shared).load()
+
+
+class _Pickler(pickle.Pickler):
+    def __init__(self, file: io.BytesIO) -> None:
+        super().__init__(file)
+        self.shared: list[Any] = []
+
+    def persistent_id(self, part: Any) -> int | None:
+        if isinstance(part, type | FunctionType | ModuleType):
+            self.shared.append(part)
+            return len(self.shared) - 1
+        # Such an object stands for a process, a connection or a device, which dropping its copy would close.
+        if hasattr(type(part), "__del__") and not isinstance(part, VectorEnv):
+            raise pickle.PicklingError(f"a {type(part).__name__} is not safe to copy")
+        return None
+
+
+class _Unpickler(pickle.Unpickler):
+    def __init__(self, file: io.BytesIO, shared: list[Any]) -> None:
+        super().__init__(file)
+        self._shared = shared
+
+    def persistent_load(self, index: int) -> Any:
+        return self._shared[index]
