@@ -4,11 +4,13 @@ from collections.abc import Callable, Sequence
 from typing import Any, Literal, TypeAlias
 
 import numpy as np
+from gymnasium import spaces
 
 from bridge.errors import InvalidActionError, UsageError
-from bridge.protocol.layout import Layout, Leaf, as_array, convert
-from bridge.protocol.tensors import FLOAT32, FLOAT64, TEXT, Array, any_true
-from bridge.protocol.validity import has_nan, rows_with
+from bridge.protocol.conversion import convert
+from bridge.protocol.layout import Layout, Leaf
+from bridge.protocol.tensors import FLOAT32, FLOAT64, Array, Shape, any_true
+from bridge.protocol.validity import has_nan, nan_flags, rows_with
 
 OnMasked: TypeAlias = Literal["error", "pass", "replace"]
 Namer: TypeAlias = Callable[[int], str]
@@ -20,12 +22,16 @@ def action_columns(layout: Layout, actions: Any) -> list[Array]:
     if layout.is_batch(actions):
         return [actions]
     try:
+        if isinstance(layout.space, spaces.Dict) and _is_one_dict_each(actions):
+            actions = layout.stack(actions, "the action")
         columns = layout.split(actions, "the action")
         for index, leaf in enumerate(layout.leaves):
             column = columns[index]
-            if type(column) is not np.ndarray or column.dtype is not leaf.dtype or leaf.dtype is TEXT:
-                column = as_array(column, leaf.field("the action"), text=leaf.dtype == TEXT)
-                columns[index] = column
+            if type(column) is not np.ndarray or column.dtype is not leaf.dtype or leaf.dtype.hasobject:
+                column = leaf.column(column, "the action")
+            if column.ndim and column.shape[1:] != leaf.shape and _fits(column.shape[1:], leaf):
+                column = column.reshape(len(column), *leaf.shape)
+            columns[index] = column
             if not column.ndim or column.shape[1:] != leaf.shape or len(column) != len(columns[0]):
                 rows = len(columns[0]) if index else "agents"
                 wanted = ", ".join(map(str, (rows, *leaf.shape)))
@@ -35,12 +41,41 @@ def action_columns(layout: Layout, actions: Any) -> list[Array]:
     return columns
 
 
-def check_actions(layout: Layout, columns: list[Array], name: Namer, *, any_float: bool) -> None:
-    """Check the values, and put each column in the dtype in which it travels."""
+def one_action_columns(layout: Layout, action: Any) -> list[Array]:
+    """One agent's action as a batch of one row, checked as `action_columns` checks it."""
+    try:
+        batch = layout.stack([action], "the action")
+        columns = []
+        for leaf, cells in zip(layout.leaves, layout.split(batch, "the action"), strict=True):
+            column = leaf.column(cells, "the action")
+            if not _fits(column.shape[1:], leaf):
+                raise UsageError(f"{leaf.field('the action')} has shape {column.shape[1:]}, not {leaf.shape}")
+            columns.append(column.reshape(1, *leaf.shape))
+    except UsageError as error:
+        raise InvalidActionError(f"{error}. The policy is at fault; nothing was sent") from None
+    return columns
+
+
+def _is_one_dict_each(actions: Any) -> bool:
+    """Whether these are Dict actions as DummyVecEnv takes them."""
+    is_sequence = isinstance(actions, list | tuple) or (isinstance(actions, np.ndarray) and actions.ndim == 1)
+    return is_sequence and all(isinstance(action, dict) for action in actions)
+
+
+def _fits(shape: Shape, leaf: Leaf) -> bool:
+    """Whether a shape is the leaf's but for dimensions of 1, as with `[2]` for a Discrete or `0.5` for a Box of one."""
+    return [size for size in shape if size != 1] == [size for size in leaf.shape if size != 1]
+
+
+def check_actions(layout: Layout, columns: list[Array], name: Namer, *, any_float: bool, loose: bool = False) -> None:
+    """Check the values, and put each column in the dtype in which it travels.
+
+    Floats stay as they are for a Box of floats with `any_float`, and for every Box with `loose`.
+    """
     for index, leaf in enumerate(layout.leaves):
         column = columns[index]
         if has_nan(column):
-            raise _refuse(name, np.isnan(column), f"the {leaf.field('action')} holds NaN")
+            raise _refuse(name, nan_flags(column), f"the {leaf.field('action')} holds NaN")
         if leaf.choices is not None:
             starts, sizes = leaf.choices
             flat = column.reshape(len(column), len(sizes))
@@ -52,11 +87,12 @@ def check_actions(layout: Layout, columns: list[Array], name: Namer, *, any_floa
             if any_true(wrong):
                 raise _refuse(name, wrong, f"the {leaf.field('action')} holds {column[wrong][0]}, not 0 or 1")
         if column.dtype is not leaf.dtype:
-            columns[index] = _converted(leaf, column, name, any_float)
+            takes_floats = any_float if leaf.dtype.kind == "f" else loose and isinstance(leaf.space, spaces.Box)
+            columns[index] = _converted(leaf, column, name, takes_floats)
 
 
-def _converted(leaf: Leaf, column: Array, name: Namer, any_float: bool) -> Array:
-    if any_float and leaf.dtype.kind == "f" and column.dtype in (FLOAT32, FLOAT64):
+def _converted(leaf: Leaf, column: Array, name: Namer, takes_floats: bool) -> Array:
+    if takes_floats and column.dtype in (FLOAT32, FLOAT64):
         return column
     try:
         return convert(column, leaf.dtype, "")

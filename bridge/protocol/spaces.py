@@ -9,8 +9,11 @@ import numpy as np
 from gymnasium import spaces
 
 from bridge.errors import BridgeError, LimitError, ProtocolError, UsageError
+from bridge.protocol.custom_space import CustomSpace
+from bridge.protocol.entity_list import EntityList
 from bridge.protocol.generated import bridge_pb2 as pb
 from bridge.protocol.limits import MAX_DIMENSIONS, MAX_NESTING
+from bridge.protocol.structure import part_names
 from bridge.protocol.tensors import (
     Array,
     Budget,
@@ -23,23 +26,54 @@ from bridge.protocol.tensors import (
     is_numeric,
     write_inline,
 )
+from bridge.protocol.values import decode_key, decode_value, encode_key, encode_value
 
 Space: TypeAlias = gymnasium.Space[Any]
 
+NUMERIC_SPACES = (spaces.Box, spaces.Discrete, spaces.MultiDiscrete, spaces.MultiBinary)
+
 
 def encode_space(space: Space, depth: int = 0) -> pb.Space:
+    """Any Gymnasium space. A subclass of one of Gymnasium's own is sent as that."""
     if depth > MAX_NESTING:
         raise LimitError(f"a space nests deeper than the limit of {MAX_NESTING}")
     if isinstance(space, spaces.Tuple):
         return pb.Space(tuple=pb.TupleSpace(spaces=[encode_space(part, depth + 1) for part in space.spaces]))
+    if isinstance(space, EntityList):
+        item = encode_space(space.item_space, depth + 1)
+        return pb.Space(entity_list=pb.EntityListSpace(item=item, max_length=space.max_length))
     if isinstance(space, spaces.Dict):
-        parts = space.spaces.items()
-        entries = [pb.NamedSpace(name=name, space=encode_space(part, depth + 1)) for name, part in parts]
-        return pb.Space(dict=pb.DictSpace(entries=entries))
+        return _encode_dict(space, depth)
+    if isinstance(space, spaces.Sequence):
+        item = encode_space(space.feature_space, depth + 1)
+        return pb.Space(sequence=pb.SequenceSpace(item=item, stack=space.stack))
+    if isinstance(space, spaces.Graph):
+        edge = None if space.edge_space is None else encode_space(space.edge_space, depth + 1)
+        return pb.Space(graph=pb.GraphSpace(node=encode_space(space.node_space, depth + 1), edge=edge))
+    if isinstance(space, spaces.OneOf):
+        return pb.Space(one_of=pb.OneOfSpace(spaces=[encode_space(part, depth + 1) for part in space.spaces]))
     if isinstance(space, spaces.Text):
         charset = "".join(space.character_list)
         return pb.Space(text=pb.TextSpace(min_length=space.min_length, max_length=space.max_length, charset=charset))
-    return _encode_numeric(space)
+    if isinstance(space, NUMERIC_SPACES):
+        return _encode_numeric(space)
+    return _encode_custom(CustomSpace.describing(space))
+
+
+def _encode_dict(space: spaces.Dict, depth: int) -> pb.Space:
+    message = pb.DictSpace()
+    for name, (key, part) in zip(part_names(space), space.spaces.items(), strict=True):
+        message.entries.add(name=name, key=encode_key(key), space=encode_space(part, depth + 1))
+    has_other_keys = any(entry.HasField("key") for entry in message.entries)
+    return pb.Space(keyed_dict=message) if has_other_keys else pb.Space(dict=message)
+
+
+def _encode_custom(space: CustomSpace) -> pb.Space:
+    try:
+        examples = [encode_value(example) for example in space.examples]
+    except UsageError as error:
+        raise UsageError(f"the values of the space {space.name} are not plain data: {error}") from None
+    return pb.Space(custom=pb.CustomSpace(name=space.name, is_text=space.is_text, examples=examples))
 
 
 def _encode_numeric(space: Space) -> pb.Space:
@@ -52,13 +86,12 @@ def _encode_numeric(space: Space) -> pb.Space:
     if isinstance(space, spaces.Discrete):
         return pb.Space(discrete=pb.DiscreteSpace(n=int(space.n), start=int(space.start), dtype=dtype))
     if isinstance(space, spaces.MultiDiscrete):
-        sizes, starts = space.nvec.ravel().tolist(), space.start.ravel().tolist()
+        sizes = space.nvec.ravel().tolist()
+        starts = space.start.ravel().tolist()
         return pb.Space(
             multi_discrete=pb.MultiDiscreteSpace(sizes=sizes, starts=starts, shape=space.shape, dtype=dtype)
         )
-    if isinstance(space, spaces.MultiBinary):
-        return pb.Space(multi_binary=pb.MultiBinarySpace(shape=space.shape))
-    raise UsageError(f"{space!r} cannot be sent")
+    return pb.Space(multi_binary=pb.MultiBinarySpace(shape=space.shape))
 
 
 def _shortest(bound: Array) -> Array:
@@ -73,6 +106,7 @@ class SpaceDecoder:
         self._budget = budget
 
     def decode(self, message: pb.Space, field: str) -> Space:
+        """The space that a message describes. `field` names it in errors."""
         try:
             return self._space(message, field, 0)
         except BridgeError:
@@ -101,12 +135,41 @@ class SpaceDecoder:
             case "tuple":
                 return spaces.Tuple([self._space(part, field, depth + 1) for part in message.tuple.spaces])
             case "dict":
-                entries = message.dict.entries
-                if len({entry.name for entry in entries}) < len(entries):
-                    raise ProtocolError(f"{field} has the same key twice")
-                # From pairs, Dict keeps the order; from a dict it sorts.
-                return spaces.Dict([(one.name, self._space(one.space, field, depth + 1)) for one in entries])
+                return self._dict(message.dict, field, depth)
+            case "keyed_dict":
+                return self._dict(message.keyed_dict, field, depth)
+            case "entity_list":
+                return self._entity_list(message.entity_list, field, depth)
+            case "sequence":
+                item = self._space(message.sequence.item, field, depth + 1)
+                return spaces.Sequence(item, stack=message.sequence.stack)
+            case "graph":
+                graph = message.graph
+                edge = self._space(graph.edge, field, depth + 1) if graph.HasField("edge") else None
+                return spaces.Graph(self._space(graph.node, field, depth + 1), edge)  # type: ignore[arg-type]
+            case "one_of":
+                return spaces.OneOf([self._space(part, field, depth + 1) for part in message.one_of.spaces])
+            case "custom":
+                custom = message.custom
+                examples = [decode_value(example, self._attachment, self._budget) for example in custom.examples]
+                return CustomSpace(custom.name, is_text=custom.is_text, examples=examples)
         raise ProtocolError(f"{field} is missing, or is a kind of space that this server does not know")
+
+    def _dict(self, message: pb.DictSpace, field: str, depth: int) -> Space:
+        pairs = []
+        for entry in message.entries:
+            key = decode_key(entry.key, self._attachment, self._budget) if entry.HasField("key") else entry.name
+            pairs.append((key, self._space(entry.space, field, depth + 1)))
+        if len(dict(pairs)) < len(pairs):
+            raise ProtocolError(f"{field} has the same key twice")
+        # From pairs, Dict keeps the order; from a dict it sorts.
+        return spaces.Dict(pairs)
+
+    def _entity_list(self, message: pb.EntityListSpace, field: str, depth: int) -> Space:
+        item = self._space(message.item, field, depth + 1)
+        # The padded space repeats each of the item's bounds and sizes.
+        self._budget.spend(message.max_length * _numeric_bytes(item), field)
+        return EntityList(item, message.max_length)
 
     def _shape(self, sizes: Sequence[int], itemsize: int, field: str) -> Shape:
         if len(sizes) > MAX_DIMENSIONS:
@@ -130,6 +193,17 @@ class SpaceDecoder:
         return TensorReader(tensor, field, dtype, shape if tensor.shape else ()).read(self._attachment)
 
 
+def _numeric_bytes(space: Space) -> int:
+    """The size of the arrays in one value of a space."""
+    if isinstance(space, spaces.Dict):
+        return sum(map(_numeric_bytes, space.spaces.values()))
+    if isinstance(space, spaces.Tuple):
+        return sum(map(_numeric_bytes, space.spaces))
+    if isinstance(space, NUMERIC_SPACES):
+        return math.prod(space.shape or ()) * np.dtype(space.dtype).itemsize
+    return 0
+
+
 def _widest(dtype: Dtype) -> tuple[Any, Any]:
     if dtype.kind == "f":
         return -np.inf, np.inf
@@ -140,7 +214,8 @@ def _choice_dtype(code: int, starts: Sequence[int], sizes: Sequence[int], field:
     dtype = decode_dtype(code or pb.DTYPE_INT64, field)
     if dtype.kind not in "iu":
         raise ProtocolError(f"{field} has dtype {dtype}, but choices are integers")
-    low, high = np.iinfo(dtype).min, min(np.iinfo(dtype).max, 2**63 - 1)
+    low = np.iinfo(dtype).min
+    high = min(np.iinfo(dtype).max, 2**63 - 1)
     for start, size in zip(starts, sizes, strict=True):
         if not (1 <= size <= high and low <= start <= high - size + 1):
             raise ProtocolError(f"{field} has {size} choices from {start}, which is none or past {dtype}")
@@ -155,7 +230,8 @@ def _discrete(message: pb.DiscreteSpace, field: str) -> Space:
 
 
 def _multi_discrete(message: pb.MultiDiscreteSpace, field: str) -> Space:
-    sizes, shape = list(message.sizes), tuple(message.shape) or (len(message.sizes),)
+    sizes = list(message.sizes)
+    shape = tuple(message.shape) or (len(sizes),)
     starts = list(message.starts) or [0] * len(sizes)
     if not sizes or len(starts) != len(sizes) or len(shape) > MAX_DIMENSIONS:
         raise ProtocolError(f"{field} has {len(sizes)} sizes and {len(starts)} starts for shape {shape}")

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -24,8 +25,25 @@ class Fault:
 
 def has_nan(column: Array) -> bool:
     """Whether a column of any dtype holds a NaN."""
-    # argmax stops at a NaN, and is NumPy's quickest pass over an array of any size.
-    return column.dtype.kind == "f" and column.size > 0 and math.isnan(column.item(column.argmax()))
+    if column.dtype.kind == "f":
+        # argmax stops at a NaN, and is NumPy's quickest pass over an array of any size.
+        return column.size > 0 and math.isnan(column.item(column.argmax()))
+    return column.dtype.hasobject and any(map(_holds_nan, column.flat))
+
+
+def nan_flags(column: Array) -> Array:
+    """True for each element of a column that is a NaN, or is an irregular value with one inside."""
+    return np.array([_holds_nan(value) for value in column]) if column.dtype.hasobject else np.isnan(column)
+
+
+def _holds_nan(value: Any) -> bool:
+    if isinstance(value, np.ndarray):
+        return has_nan(value)
+    if isinstance(value, dict):
+        return any(map(_holds_nan, value.values()))
+    if isinstance(value, list | tuple):
+        return any(map(_holds_nan, value))
+    return isinstance(value, float | np.floating) and math.isnan(value)
 
 
 def rows_with(flags: Array) -> Array:
@@ -41,7 +59,7 @@ def find_fault(rewards: Array, leaves: Sequence[Leaf], columns: Sequence[Array],
         fault = _add(None, wrong, f"the reward is {rewards[wrong][0]}")
     for index, column in enumerate(columns):
         if has_nan(column):
-            fault = _add(fault, np.isnan(column), f"the {leaves[index].field(what)} holds NaN")
+            fault = _add(fault, nan_flags(column), f"the {leaves[index].field(what)} holds NaN")
     return fault
 
 
