@@ -1,5 +1,6 @@
 """Info dictionaries as named columns with presence flags, and back."""
 
+import functools
 import warnings
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
@@ -7,13 +8,18 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from bridge.errors import ProtocolError, UsageError
-from bridge.protocol.layout import as_column
+from bridge.errors import UsageError
+from bridge.protocol.conversion import as_column
+from bridge.protocol.conversion import objects as objects
+from bridge.protocol.info_keys import make_room
 from bridge.protocol.limits import MAX_NESTING
-from bridge.protocol.tensors import BOOL, Array, is_numeric
-from bridge.protocol.values import encode_value
+from bridge.protocol.tensors import BOOL, Array, any_true, is_numeric
+from bridge.protocol.values import as_received, encode_key, encode_value, key_name
 
-Path: TypeAlias = tuple[str, ...]
+Path: TypeAlias = tuple[Any, ...]
+"""An info's key, after those of the dicts that it is in. A key is usually text, but may be any plain value."""
+
+_PYTHON_NUMBERS = frozenset((float, int, bool))
 
 
 @dataclass(slots=True)
@@ -22,21 +28,27 @@ class InfoColumn:
 
     values: Array
     present: Array | None = None
+    numpy_scalars: bool = False
+    """The simulator gave single numbers as NumPy scalars, and not as Python's own."""
 
 
 Info: TypeAlias = dict[Path, InfoColumn]
 
 
-def objects(values: Sequence[Any]) -> Array:
-    """A one-dimensional array of anything, even of lists."""
-    return np.fromiter(values, object, len(values))
+def path_name(path: Path) -> str:
+    """A path as people write it, with dots."""
+    return ".".join(map(key_name, path))
 
 
 def copied_info(value: Any, depth: int = 0) -> Any:
-    """A simulator may fill one dict, or one array, for each agent in turn."""
-    if isinstance(value, dict) and depth < MAX_NESTING:
+    """A copy of an info, since a simulator may fill one dict, or one array, for each agent in turn."""
+    if depth > MAX_NESTING:
+        return value
+    if isinstance(value, dict):
         return {key: item if type(item) is float else copied_info(item, depth + 1) for key, item in value.items()}
-    return value.copy() if isinstance(value, (np.ndarray, list)) else value
+    if type(value) is list or type(value) is tuple:
+        return type(value)(copied_info(item, depth + 1) for item in value)
+    return value.copy() if isinstance(value, (np.ndarray, list, set, bytearray)) else value
 
 
 def info_from_rows(rows: Sequence[Mapping[Any, Any]]) -> Info:
@@ -47,65 +59,104 @@ def info_from_rows(rows: Sequence[Mapping[Any, Any]]) -> Info:
             found.setdefault(path, {})[index] = value
     info: Info = {}
     for path, cells in found.items():
-        if (values := _column(path, list(cells.values()))) is not None:
-            info[path] = InfoColumn(values)
-            if len(cells) < len(rows):
-                info[path] = _scatter([(np.array(list(cells)), info[path])], len(rows))
+        column = _column(path, list(cells.values()))
+        if column is None:
+            continue
+        if len(cells) < len(rows):
+            column = _scatter([(np.array(list(cells)), column)], len(rows))
+        info[path] = column
     return info
 
 
 def info_from_batch(batch: Mapping[Any, Any], count: int, prefix: Path = (), outer: Array | None = None) -> Info:
     """A vector environment's info, in which "_key" says which rows have "key", as columns."""
     info: Info = {}
+    flag_keys = {f"_{key}" for key in batch}
     for key, value in batch.items():
-        path = (*prefix, str(key))
-        if path[-1].startswith("_") and (path[-1][1:] in batch or path[-1][1:] in map(str, batch)):
+        if key in flag_keys:
             continue
+        path = (*prefix, key if type(key) is str else _sendable_key(key))
         present = outer
-        if (flags := batch.get(f"_{key}")) is not None:
+        flags = batch.get(f"_{key}")
+        if flags is not None:
             present = as_column(flags, BOOL, (count,), f"the info '_{key}'") & (True if outer is None else outer)
-        if isinstance(value, Mapping) and len(path) < MAX_NESTING:
+        if isinstance(value, Mapping) and value and len(path) < MAX_NESTING:
             info.update(info_from_batch(value, count, path, present))
             continue
-        is_regular = isinstance(value, np.ndarray) and is_numeric(value.dtype)
-        if not isinstance(value, list | tuple | np.ndarray) or getattr(value, "ndim", 1) == 0:
-            value, is_regular = [value] * count, False
-        if len(value) != count:
-            raise UsageError(f"the info {path!r} has {len(value)} rows, not {count}")
-        if (values := value.copy() if is_regular else _column(path, list(value))) is not None:
-            info[path] = InfoColumn(values, present)
+        column = _column_of_batch(path, value, count)
+        if column is not None:
+            column.present = present
+            info[path] = column
     return info
+
+
+def _column_of_batch(path: Path, value: Any, count: int) -> InfoColumn | None:
+    if not isinstance(value, list | tuple | np.ndarray) or getattr(value, "ndim", 1) == 0:
+        # One value stands for every row.
+        value = [value] * count
+    if len(value) != count:
+        raise UsageError(f"the info {path!r} has {len(value)} rows, not {count}")
+    if isinstance(value, np.ndarray) and is_numeric(value.dtype):
+        return InfoColumn(value.copy())
+    return _column(path, list(value))
 
 
 def _flatten(row: Mapping[Any, Any], prefix: Path) -> Iterator[tuple[Path, Any]]:
     if not isinstance(row, dict | Mapping):
         raise UsageError(f"info must be a dict, but is {row!r:.200}")
     for key, value in row.items():
-        if isinstance(value, dict) and value and len(prefix) + 1 < MAX_NESTING:
-            yield from _flatten(value, (*prefix, str(key)))
+        path = (*prefix, key if type(key) is str else _sendable_key(key))
+        # An empty dict has no key to make a column of, so it is a value.
+        if isinstance(value, dict) and value and len(path) < MAX_NESTING:
+            yield from _flatten(value, path)
         else:
-            yield (*prefix, str(key)), value
+            yield path, value
 
 
-def _column(path: Path, cells: list[Any]) -> Array | None:
-    if all(isinstance(cell, (float, int, np.generic, np.ndarray)) for cell in cells):
-        shapes = {getattr(cell, "shape", ()) for cell in cells}
-        if len(shapes) == 1 and is_numeric((array := np.array(cells)).dtype):
-            return array
+@functools.lru_cache(maxsize=1024, typed=True)
+def _sendable_key(key: Any) -> Any:
+    return key_name(key) if encode_key(key) is None else as_received(key, "a key")
+
+
+def _column(path: Path, cells: list[Any]) -> InfoColumn | None:
+    """A tensor if one holds the cells, and otherwise a value for each. None, with a warning, if one cannot be sent."""
+    types = set(map(type, cells))
+    array = _as_tensor(cells, types)
+    if array is not None:
+        is_numpy = array.ndim == 1 and all(issubclass(kind, np.generic | np.ndarray) for kind in types)
+        return InfoColumn(array, None, is_numpy)
     try:
         # Encoded now, because the simulator may change a list of its own before the tick is sent.
-        return objects([encode_value(cell) for cell in cells])
+        return InfoColumn(objects([encode_value(cell) for cell in cells]))
     except UsageError as error:
-        warnings.warn(f"the info {'.'.join(path)!r} is left out: {error}", stacklevel=1)
+        warnings.warn(f"the info {path_name(path)!r} is left out: {error}", stacklevel=1)
         return None
+
+
+def _as_tensor(cells: list[Any], types: set[type]) -> Array | None:
+    """Numbers, or arrays of one shape, as one array. None if they are anything else, or if that would change one."""
+    if not types <= _PYTHON_NUMBERS:
+        if not all(issubclass(kind, (float, int, np.generic, np.ndarray)) for kind in types):
+            return None
+        if len({getattr(cell, "shape", ()) for cell in cells}) != 1:
+            return None
+    array = np.array(cells)
+    if not is_numeric(array.dtype):
+        return None
+    # Beside a float, an integer becomes one, which rounds it if it is large.
+    is_mixed = array.dtype.kind == "f" and types != {float}
+    if is_mixed and any(isinstance(cell, int | np.integer) and abs(int(cell)) > 2**53 for cell in cells):
+        return None
+    return array
 
 
 def take_info(info: Info, rows: Array) -> Info:
     """Some rows of every column."""
-    return {
-        path: InfoColumn(column.values[rows], None if column.present is None else column.present[rows])
-        for path, column in info.items()
-    }
+    taken: Info = {}
+    for path, column in info.items():
+        present = None if column.present is None else column.present[rows]
+        taken[path] = InfoColumn(column.values[rows], present, column.numpy_scalars)
+    return taken
 
 
 def merge_info(parts: Sequence[tuple[Array, Info]], count: int) -> Info:
@@ -119,59 +170,90 @@ def merge_info(parts: Sequence[tuple[Array, Info]], count: int) -> Info:
 
 def _scatter(parts: Sequence[tuple[Array, InfoColumn]], count: int) -> InfoColumn:
     arrays = [column.values for _, column in parts]
-    if len({array.shape[1:] for array in arrays}) == 1 and all(array.dtype != object for array in arrays):
-        values = np.zeros((count, *arrays[0].shape[1:]), np.result_type(*{array.dtype for array in arrays}))
+    dtype = _common_dtype(arrays)
+    if dtype is None:
+        values = np.full(count, None, object)
+        arrays = [objects([_cell(column, row) for row in range(len(column.values))]) for _, column in parts]
     else:
-        values, arrays = np.full(count, None, object), [objects(list(array)) for array in arrays]
+        values = np.zeros((count, *arrays[0].shape[1:]), dtype)
     present = np.zeros(count, BOOL)
     for (rows, column), array in zip(parts, arrays, strict=True):
         filled = slice(None) if column.present is None else column.present
-        values[rows[filled]], present[rows[filled]] = array[filled], True
-    return InfoColumn(values, present)
+        values[rows[filled]] = array[filled]
+        present[rows[filled]] = True
+    return InfoColumn(values, present, dtype is not None and all(column.numpy_scalars for _, column in parts))
 
 
-def info_as_batch(info: Info, count: int) -> dict[str, Any]:
+def _common_dtype(arrays: Sequence[Array]) -> np.dtype[Any] | None:
+    """The dtype of one tensor that holds all of these rows unchanged, or None if there is no such tensor."""
+    dtypes = {array.dtype for array in arrays}
+    dtype = np.result_type(*dtypes)
+    if dtype.hasobject or len({array.shape[1:] for array in arrays}) != 1:
+        return None
+    if len(dtypes) > 1 and dtype.kind == "f":
+        integers = [array for array in arrays if array.dtype.kind in "iu"]
+        if any((np.abs(array.astype(np.float64)) >= 2**53).any() for array in integers):
+            return None
+    return dtype
+
+
+def info_as_batch(info: Info, count: int) -> dict[Any, Any]:
     """Columns in the form of Gymnasium's vector environments, with a "_key" beside each "key"."""
-    batch: dict[str, Any] = {}
+    by_key: dict[Any, Info] = {}
     for path, column in info.items():
-        present = np.ones(count, BOOL) if column.present is None else column.present
-        if not np.count_nonzero(present):
-            continue
-        level, is_empty = batch, column.values.dtype.hasobject and all(map(_is_empty_dict, column.values[present]))
-        for key in path if is_empty else path[:-1]:
-            inner = _descend(level, key, path)
-            level[f"_{key}"] = level.get(f"_{key}", False) | present
-            level = inner
-        if is_empty:
-            continue
-        if isinstance(level.get(path[-1]), dict):
-            raise _clash(path)
-        level[path[-1]], level[f"_{path[-1]}"] = column.values, present
+        if column.present is None or any_true(column.present):
+            by_key.setdefault(path[0], {})[path[1:]] = column
+    for key in list(by_key):
+        # A key of the simulator's own may be spelled as another's flags are.
+        make_room(by_key, f"_{key}")
+    batch: dict[Any, Any] = {}
+    for key, columns in by_key.items():
+        batch[key] = _entry_of_batch(columns, count)
+        present = batch.get(f"_{key}")
+        for column in columns.values():
+            own = np.ones(count, BOOL) if column.present is None else column.present
+            present = own if present is None else present | own
+        batch[f"_{key}"] = present
     return batch
 
 
-def _is_empty_dict(value: Any) -> bool:
-    return isinstance(value, dict) and not value
+def _entry_of_batch(columns: Info, count: int) -> Any:
+    """What a batch has for one key. The column at the empty path is the key's own, and the others are inside it."""
+    own = columns.get(())
+    if own is None or _has_only_empty_dicts(own):
+        return info_as_batch({path: column for path, column in columns.items() if path}, count)
+    if len(columns) == 1:
+        return own.values
+    # It is a dict in some rows and a value in others, so each row keeps its own.
+    whole = {("value", *path): column for path, column in columns.items()}
+    return objects([info_of_row(whole, row).get("value") for row in range(count)])
 
 
-def info_of_row(info: Info, index: int) -> dict[str, Any]:
-    """One row's dictionary. Single numbers are Python's own."""
-    row: dict[str, Any] = {}
+def _has_only_empty_dicts(column: InfoColumn) -> bool:
+    if not column.values.dtype.hasobject or not len(column.values):
+        return False
+    cells = column.values if column.present is None else column.values[column.present]
+    return all(isinstance(cell, dict) and not cell for cell in cells)
+
+
+def info_of_row(info: Info, index: int) -> dict[Any, Any]:
+    """One row's dictionary. Single numbers are Python's own, unless the simulator gave NumPy scalars."""
+    row: dict[Any, Any] = {}
     for path, column in info.items():
-        if column.present is None or column.present[index]:
-            level, value = row, column.values[index]
-            for key in path[:-1]:
-                level = _descend(level, key, path)
-            level[path[-1]] = value.item() if isinstance(value, np.generic) else value
+        if column.present is not None and not column.present[index]:
+            continue
+        level = row
+        for key in path[:-1]:
+            inner = level.get(key)
+            # An empty dict may be another column's own value, which must not be filled.
+            if not (isinstance(inner, dict) and inner):
+                level[key] = {}
+            level = level[key]
+        level[path[-1]] = _cell(column, index)
     return row
 
 
-def _descend(level: dict[str, Any], key: str, path: Path) -> dict[str, Any]:
-    inner = level.setdefault(key, {})
-    if not isinstance(inner, dict):
-        raise _clash(path)
-    return inner
-
-
-def _clash(path: Path) -> ProtocolError:
-    return ProtocolError(f"the simulator's info {path!r} is a dict in some rows and a value in others")
+def _cell(column: InfoColumn, index: int) -> Any:
+    if column.values.ndim == 1 and not column.numpy_scalars:
+        return column.values.item(index)
+    return column.values[index]
