@@ -3,8 +3,9 @@
 from bridge.client.behavior import Behavior
 from bridge.client.runner import run
 from bridge.client.simulator import Simulator
+from bridge.protocol.entity_list import EntityList
 from bridge.protocol.events import Completion
 from bridge.protocol.parameters import Parameter
 from bridge.protocol.spec import Seat
 
-__all__ = ["Behavior", "Completion", "Parameter", "Seat", "Simulator", "run"]
+__all__ = ["Behavior", "Completion", "EntityList", "Parameter", "Seat", "Simulator", "run"]

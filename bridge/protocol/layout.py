@@ -229,11 +229,8 @@ def _leaf(key: str, space: Space) -> Leaf:
 
 
 def _check_lengths(entities: EntityLeaves, lengths: Array, what: str) -> None:
-    if (
-        len(lengths)
-        and not 0 <= lengths.item(lengths.argmin()) <= lengths.item(lengths.argmax()) <= entities.max_length
-    ):
-        wrong = lengths[(lengths < 0) | (lengths > entities.max_length)]
+    wrong = lengths[(lengths < 0) | (lengths > entities.max_length)]
+    if len(wrong):
         raise UsageError(f"{what} '{entities.key}/{LENGTH}' is {wrong[0]}, and must be from 0 to {entities.max_length}")
 
 

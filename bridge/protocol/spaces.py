@@ -13,6 +13,7 @@ from bridge.protocol.custom_space import CustomSpace
 from bridge.protocol.entity_list import EntityList
 from bridge.protocol.generated import bridge_pb2 as pb
 from bridge.protocol.limits import MAX_DIMENSIONS, MAX_NESTING
+from bridge.protocol.space_sizes import row_bytes
 from bridge.protocol.structure import part_names
 from bridge.protocol.tensors import (
     Array,
@@ -168,7 +169,7 @@ class SpaceDecoder:
     def _entity_list(self, message: pb.EntityListSpace, field: str, depth: int) -> Space:
         item = self._space(message.item, field, depth + 1)
         # The padded space repeats each of the item's bounds and sizes.
-        self._budget.spend(message.max_length * _numeric_bytes(item), field)
+        self._budget.spend(message.max_length * row_bytes(message.item), field)
         return EntityList(item, message.max_length)
 
     def _shape(self, sizes: Sequence[int], itemsize: int, field: str) -> Shape:
@@ -191,17 +192,6 @@ class SpaceDecoder:
 
     def _bound(self, tensor: pb.Tensor, dtype: Dtype, shape: Shape, field: str) -> Array:
         return TensorReader(tensor, field, dtype, shape if tensor.shape else ()).read(self._attachment)
-
-
-def _numeric_bytes(space: Space) -> int:
-    """The size of the arrays in one value of a space."""
-    if isinstance(space, spaces.Dict):
-        return sum(map(_numeric_bytes, space.spaces.values()))
-    if isinstance(space, spaces.Tuple):
-        return sum(map(_numeric_bytes, space.spaces))
-    if isinstance(space, NUMERIC_SPACES):
-        return math.prod(space.shape or ()) * np.dtype(space.dtype).itemsize
-    return 0
 
 
 def _widest(dtype: Dtype) -> tuple[Any, Any]:

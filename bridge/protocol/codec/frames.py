@@ -5,12 +5,15 @@ from typing import Any, TypeAlias, TypeVar
 
 import numpy as np
 from google.protobuf.message import DecodeError
+from gymnasium import spaces
 
 from bridge.errors import ProtocolError
+from bridge.protocol.conversion import objects
 from bridge.protocol.generated import bridge_pb2 as pb
 from bridge.protocol.layout import Leaf
 from bridge.protocol.spec import BehaviorSpec, SimulatorSpec
-from bridge.protocol.tensors import BOOL, UINT32, Array, Attachment, Bytes, TensorReader, all_true
+from bridge.protocol.tensors import BOOL, UINT32, Array, Attachment, Budget, Bytes, TensorReader, all_true
+from bridge.protocol.values import decode_value, encode_value
 
 Frame: TypeAlias = tuple[bytes, list[Any], int]
 """A serialised message, the parts of its attachment, and their size in bytes."""
@@ -21,6 +24,8 @@ Cached = TypeVar("Cached")
 # A message larger than this holds its tensors inline, so the next one will not be the same bytes.
 MAX_CACHED_MESSAGE_BYTES = 8192
 _MAX_CACHED = 256
+# Only an array of texts unpacks to more than its message, since NumPy pads each text to the longest.
+_MOST_GROWTH = 64
 
 
 def parse(kind: type[Envelope], message: bytes, attachment: Bytes) -> tuple[Envelope, Bytes]:
@@ -49,7 +54,32 @@ def behavior_at(spec: SimulatorSpec, index: int) -> BehaviorSpec:
 def write_columns(columns: Any, leaves: Sequence[Leaf], arrays: Sequence[Array], to: Attachment) -> None:
     """Add a Column message for each leaf, or none if there are no arrays."""
     for leaf, array in zip(leaves, arrays, strict=False):
-        to.write(columns.add(key=leaf.key).tensor, array)
+        if leaf.is_irregular:
+            columns.add(key=leaf.key, values=map(encode_value, array))
+        else:
+            to.write(columns.add(key=leaf.key).tensor, array)
+
+
+class ValuesReader:
+    """A checked column of an irregular leaf, which has a Value for each row."""
+
+    def __init__(self, column: pb.Column, field: str, count: int) -> None:
+        if len(column.values) != count:
+            raise ProtocolError(f"{field} has {len(column.values)} values for {count} rows")
+        self._values = list(column.values)
+        self._field = field
+        self.nbytes = column.ByteSize()
+
+    def read(self, attachment: Bytes) -> Array:
+        """A new array of new values. They hold their own bytes, and none lies in the attachment."""
+        budget = Budget(_MOST_GROWTH * self.nbytes)
+        try:
+            return objects([decode_value(value, b"", budget) for value in self._values])
+        except ProtocolError as error:
+            raise type(error)(f"in {self._field}, {error}") from None
+
+
+ColumnReader: TypeAlias = TensorReader | ValuesReader
 
 
 def column_readers(
@@ -60,24 +90,29 @@ def column_readers(
     *,
     masks: bool = False,
     any_float: bool = False,
-) -> list[TensorReader]:
-    """A reader for each leaf, matched by key."""
+) -> list[ColumnReader]:
+    """A reader for each leaf, matched by key. With `any_float`, a Box's column may be float32 or float64."""
     keys = [column.key for column in columns]
     wanted = [leaf.key for leaf in leaves]
     if keys != wanted and sorted(keys) != sorted(wanted):
         raise ProtocolError(f"the {what} columns have the keys {keys!r:.300}, not {wanted}")
-    tensors = {column.key: column.tensor for column in columns}
-    readers = []
+    by_key = {column.key: column for column in columns}
+    readers: list[ColumnReader] = []
     for leaf in leaves:
-        tensor = tensors[leaf.key]
+        if leaf.is_irregular:
+            readers.append(ValuesReader(by_key[leaf.key], leaf.field(what), count))
+            continue
+        tensor = by_key[leaf.key].tensor
         dtype = BOOL if masks else leaf.dtype
         shape = (leaf.mask_size,) if masks else leaf.shape
-        is_free = any_float and dtype.kind == "f" and tensor.dtype in (pb.DTYPE_FLOAT32, pb.DTYPE_FLOAT64)
+        is_free = (
+            any_float and isinstance(leaf.space, spaces.Box) and tensor.dtype in (pb.DTYPE_FLOAT32, pb.DTYPE_FLOAT64)
+        )
         readers.append(TensorReader(tensor, leaf.field(what), None if is_free else dtype, (count, *shape)))
     return readers
 
 
-def read_all(readers: Sequence[TensorReader], attachment: Bytes) -> list[Array]:
+def read_all(readers: Sequence[ColumnReader], attachment: Bytes) -> list[Array]:
     """Each reader's array."""
     return [readers[0].read(attachment)] if len(readers) == 1 else [reader.read(attachment) for reader in readers]
 

@@ -6,6 +6,7 @@ from bridge.errors import LimitError, ProtocolError, UsageError
 from bridge.protocol.generated import bridge_pb2 as pb
 from bridge.protocol.limits import MAX_NESTING, PROTOCOL_VERSION, Limits
 from bridge.protocol.parameters import Parameter
+from bridge.protocol.space_sizes import mask_bytes, row_bytes
 from bridge.protocol.spaces import SpaceDecoder, encode_space
 from bridge.protocol.spec import ArenaSpec, BehaviorSpec, Capability, Seat, SimulatorSpec
 from bridge.protocol.tensors import Budget, Bytes
@@ -94,13 +95,13 @@ def decode_hello(hello: pb.Hello, attachment: Bytes, limits: Limits) -> Simulato
             f"Hello declares {agents:,} agents and the limit is {limits.max_agents:,}; "
             "lower the capacity, or raise the server's max_agents"
         )
+    # First, because building a space takes several times the memory of its row.
+    _check_rows_fit(hello, Budget(limits.max_frame_bytes))
     try:
         # Spaces take memory of their own, so a small limit on frames must not refuse ordinary ones.
-        spec = _decode_spec(hello, attachment, Budget(max(limits.max_frame_bytes, 2**24)))
+        return _decode_spec(hello, attachment, Budget(max(limits.max_frame_bytes, 2**24)))
     except UsageError as error:
         raise ProtocolError(f"Hello is not valid: {error}") from None
-    _check_rows_fit(spec, Budget(limits.max_frame_bytes))
-    return spec
 
 
 def _decode_spec(hello: pb.Hello, attachment: Bytes, budget: Budget) -> SimulatorSpec:
@@ -157,11 +158,11 @@ def _decode_parameter(parameter: pb.Parameter, attachment: Bytes, budget: Budget
         raise UsageError(f"in the parameter {parameter.name!r}, {error}") from None
 
 
-def _check_rows_fit(spec: SimulatorSpec, budget: Budget) -> None:
+def _check_rows_fit(hello: pb.Hello, budget: Budget) -> None:
     """The server keeps a row for every slot, so a row for every slot must fit in a frame."""
-    for behavior in spec.behaviors:
-        masks = sum(leaf.mask_size for leaf in behavior.actions.maskable) if behavior.has_masks else 0
-        row_bytes = max(behavior.observations.row_bytes + masks, behavior.actions.row_bytes)
-        budget.spend(behavior.capacity * row_bytes, f"a batch of {behavior.capacity:,} {behavior.name!r} rows")
-    if spec.arenas is not None and spec.arenas.states is not None:
-        budget.spend(spec.arenas.count * spec.arenas.states.row_bytes, "a batch of every arena's state")
+    for behavior in hello.behaviors:
+        masks = mask_bytes(behavior.action_space) if behavior.has_masks or behavior.advisory_masks else 0
+        size = max(row_bytes(behavior.observation_space) + masks, row_bytes(behavior.action_space))
+        budget.spend(behavior.capacity * size, f"a batch of {behavior.capacity:,} {behavior.name!r} rows")
+    if hello.arenas.HasField("state_space"):
+        budget.spend(hello.arenas.count * row_bytes(hello.arenas.state_space), "a batch of every arena's state")
