@@ -28,6 +28,7 @@ if TYPE_CHECKING:
     from bridge.fleet.update import Snapshot as Snapshot
     from bridge.fleet.update import Update as Update
     from bridge.policies.loading import load_policy as load_policy
+    from bridge.protocol.entity_list import EntityList as EntityList
     from bridge.protocol.rows import AgentRows as AgentRows
     from bridge.protocol.rows import ArenaRows as ArenaRows
     from bridge.rollout.router import PolicyRouter as PolicyRouter
@@ -49,6 +50,7 @@ _HOMES = {
     "load_policy": "bridge.policies.loading",
     "AgentRows": "bridge.protocol.rows",
     "ArenaRows": "bridge.protocol.rows",
+    "EntityList": "bridge.protocol.entity_list",
     "EpisodeStates": "bridge.fleet.update",
     "SimulatorInfo": "bridge.fleet.simulator_info",
     "Snapshot": "bridge.fleet.update",

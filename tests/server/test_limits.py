@@ -9,7 +9,6 @@ import sys
 import numpy as np
 import psutil
 import pytest
-from gymnasium import spaces
 
 import bridge
 from bridge import errors
@@ -132,7 +131,7 @@ def test_a_tick_past_the_limit_is_an_error_at_both_ends(lane):
 
 def test_a_space_that_cannot_be_sent_is_an_error_before_dialling():
     with pytest.raises(errors.UsageError, match="not a space that can be sent"):
-        bridge.client.run(Counter(observation_space=spaces.Sequence(spaces.Discrete(2))), "127.0.0.1:0")
+        bridge.client.run(Counter(observation_space=range(2)), "127.0.0.1:0")
 
 
 def test_garbage_and_silence_on_either_port_are_dropped_and_the_others_never_notice():
