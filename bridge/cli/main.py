@@ -7,12 +7,15 @@ from typing import Annotated
 import typer
 
 import bridge
+from bridge import advice
 from bridge.cli import check, demo, eval, export, record, replay, sim, train
+from bridge.cli.plain_flags import Command, Group, flags_of_subcommand
 from bridge.errors import BridgeError, UsageError
 
 EXIT_USAGE, EXIT_INFRASTRUCTURE = 2, 3
 
 app = typer.Typer(
+    cls=Group,
     help="Train and evaluate on external simulators.",
     no_args_is_help=True,
     add_completion=False,
@@ -20,7 +23,7 @@ app = typer.Typer(
 )
 # Each command imports what it needs when it runs, so that a launched simulator starts quickly.
 for _module in (demo, sim, train, eval, export, check, record, replay):
-    app.command(_module.__name__.rpartition(".")[2])(_module.command)
+    app.command(_module.__name__.rpartition(".")[2], cls=Command)(_module.command)
 
 
 def _show_version(wanted: bool) -> None:
@@ -31,11 +34,13 @@ def _show_version(wanted: bool) -> None:
 
 @app.callback()
 def _options(
+    context: typer.Context,
     version: Annotated[bool, typer.Option("--version", callback=_show_version, help="Show the version.")] = False,
     verbose: Annotated[
         bool, typer.Option("--verbose", "-v", help="Show connections and the output of launched simulators.")
     ] = False,
 ) -> None:
+    context.with_resource(advice.for_command(flags_of_subcommand(context)))
     logging.basicConfig(format="%(message)s")
     logging.getLogger("bridge").setLevel(logging.INFO if verbose else logging.WARNING)
 
