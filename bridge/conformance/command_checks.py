@@ -1,9 +1,6 @@
 """Checks of the handshake, and of the commands that move no agent."""
 
-import contextlib
 import struct
-from collections.abc import Iterator
-from functools import partial
 from typing import Any
 
 import numpy as np
@@ -11,14 +8,12 @@ from google.protobuf.message import Message
 
 from bridge.conformance.probe import Probe
 from bridge.conformance.report import Result, failed, passed, skipped, warned
-from bridge.protocol.codec.commands import CommandEncoder
-from bridge.protocol.commands import Command, Quit, Release, Render, SetParameters, Step
+from bridge.protocol.commands import Release, Render, SetParameters, Step
 from bridge.protocol.events import Batch
 from bridge.protocol.generated import bridge_pb2 as pb
 from bridge.protocol.parameters import default_parameters
 from bridge.protocol.spec import Capability
 from bridge.protocol.tensors import UINT8
-from bridge.transport.link import WAIT_SLICE
 
 _RENDER_MODES = {"rgb_array": "a uint8 tensor [height, width, 3]", "ansi": "a text"}
 _QUIT_SECONDS = 10.0
@@ -30,22 +25,26 @@ _UNKNOWN_FIELDS = (
 
 
 def handshake(probe: Probe) -> Result:
-    spec, connection = probe.spec, probe.connection
-    if probe.settings.launches and connection.program is None:
+    """Hello has all that a server needs."""
+    spec = probe.spec
+    if probe.settings.launches and probe.simulator.program is None:
         fix = "Copy ENVBRIDGE_INDEX into launch_index, even when it is 0. The server relaunches programs by it."
         return failed("the program was launched, but Hello does not have its launch_index", fix)
-    if unknown := [mode for mode in spec.render_modes if mode not in _RENDER_MODES]:
+    unknown = [mode for mode in spec.render_modes if mode not in _RENDER_MODES]
+    if unknown:
         return failed(f"Hello declares the render modes {unknown}", f"Declare only {list(_RENDER_MODES)}.")
-    if missing := [field for field in ("name", "instance_id") if not getattr(spec, field)]:
+    missing = [field for field in ("name", "instance_id") if not getattr(spec, field)]
+    if missing:
         fix = "Set a name for errors and reports, and a random instance_id by which a redial finds its place."
         return warned(f"Hello has no {' and no '.join(missing)}", fix)
     parts = [f"{behavior.capacity:,} of {behavior.name!r}" for behavior in spec.behaviors]
     parts += [f"{spec.arenas.count:,} arenas"] if spec.arenas else []
-    return passed(f"{spec.name!r:.80} on the {connection.link.lane} lane, with {', '.join(parts)}")
+    return passed(f"{spec.name!r:.80} on the {probe.simulator.lane} lane, with {', '.join(parts)}")
 
 
 def unknown_fields(probe: Probe) -> Result:
-    with _adding_unknown_fields(probe):
+    """Commands from a later version of the protocol do no harm."""
+    with probe.rewriting(_with_unknown_fields):
         probe.call(SetParameters(default_parameters(probe.spec.parameters)))
         probe.reset(0, _UNKNOWN_OPTIONS)
         probe.play(2)
@@ -54,24 +53,10 @@ def unknown_fields(probe: Probe) -> Result:
     return passed("unknown fields and reset options are ignored")
 
 
-@contextlib.contextmanager
-def _adding_unknown_fields(probe: Probe) -> Iterator[None]:
-    usual, probe.send = probe.send, partial(_send_from_the_future, probe)
-    try:
-        yield
-    finally:
-        probe.send = usual
-
-
-def _send_from_the_future(probe: Probe, command: Command, timeout: float | None) -> None:
-    connection = probe.connection
-    connection.commands += 1
-    message, parts, size = CommandEncoder(probe.spec).encode(connection.commands, command)
-    _extend(response := pb.ExchangeResponse.FromString(message))
-    message = response.SerializeToString()
-    if connection.tap is not None:
-        connection.tap.command(command, message, parts, size)
-    connection.link.send(message, parts, size, timeout)
+def _with_unknown_fields(message: bytes) -> bytes:
+    response = pb.ExchangeResponse.FromString(message)
+    _extend(response)
+    return response.SerializeToString()
 
 
 def _extend(message: Message) -> None:
@@ -83,13 +68,16 @@ def _extend(message: Message) -> None:
 
 
 def render(probe: Probe) -> Result:
-    if not (modes := [mode for mode in probe.spec.render_modes if mode in _RENDER_MODES]):
+    """Each declared mode gives pictures, and they follow the world."""
+    modes = [mode for mode in probe.spec.render_modes if mode in _RENDER_MODES]
+    if not modes:
         return skipped("Hello declares no render mode")
     for mode in modes:
         probe.reset(0)
         shots = []
         for _ in range(4):
-            shots.append(pictures := probe.call(Render(mode)).pictures)
+            pictures = probe.call(Render(mode)).pictures
+            shots.append(pictures)
             if not pictures or not all(_is_picture(picture, mode) for picture in pictures):
                 fix = f"Put at least one picture in Tick.pictures, each {_RENDER_MODES[mode]}."
                 return failed(f"the answer to Render({mode!r}) holds {list(map(_outline, pictures[:3]))}", fix)
@@ -110,11 +98,12 @@ def _outline(picture: Any) -> str:
 
 
 def demonstration(probe: Probe) -> Result:
+    """A simulator that offers demonstrations reports its player's actions."""
     if Capability.DEMONSTRATION not in probe.spec.capabilities:
         return skipped("Hello does not declare DEMONSTRATION")
     probe.reset(0)
     for _ in range(10):
-        was_asking = [table.episodes.asking.any() for table in probe.ledger.agents]
+        was_asking = [len(probe.tracker.requests(index)) > 0 for index in range(len(probe.spec.behaviors))]
         probe.step(Step(demonstration=True))
         batches = [event for event in probe.tick.events if isinstance(event, Batch) and was_asking[event.behavior]]
         if any(batch.actions for batch in batches):
@@ -126,6 +115,7 @@ def demonstration(probe: Probe) -> Result:
 
 
 def release(probe: Probe) -> Result:
+    """One trainer can follow another."""
     probe.call(Release())
     if probe.spec.hardware and not probe.settings.allow_hardware:
         return passed("it answers a release")
@@ -135,9 +125,11 @@ def release(probe: Probe) -> Result:
 
 
 def quits(probe: Probe) -> Result:
-    if (program := probe.connection.program) is None:
+    """A launched simulator exits cleanly when it is told to."""
+    program = probe.simulator.program
+    if program is None:
         return skipped("only a launched simulator is told to quit")
-    probe.connection.send(Quit(), WAIT_SLICE)
+    probe.simulator.quit()
     if not program.wait(_QUIT_SECONDS):
         return failed(f"it is still running {_QUIT_SECONDS:g} s after Quit", "Close the stream and exit on Quit.")
     if not program.report().startswith(f"{program} exited with code 0."):

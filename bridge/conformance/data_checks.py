@@ -19,7 +19,7 @@ def ticks(probe: Probe) -> Result:
             return failed("Hello declares max_episode_seconds, but no tick reports any time", fix)
         if probe.spec.step_duration:
             return warned("Hello declares a step_duration, but no tick reports any time", fix)
-    return passed(f"{probe.connection.ticks:,} ticks answered their commands in order")
+    return passed(f"{probe.simulator.ticks:,} ticks answered their commands in order")
 
 
 def spaces(probe: Probe) -> Result:

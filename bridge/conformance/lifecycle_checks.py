@@ -1,7 +1,6 @@
 """Checks of stepping, of each kind of reset, and of truncation."""
 
 import time
-from collections.abc import Iterator
 
 import numpy as np
 
@@ -10,7 +9,6 @@ from bridge.conformance.diagnosis import FlawError
 from bridge.conformance.probe import Probe
 from bridge.conformance.report import Result, failed, passed, skipped, warned
 from bridge.protocol.commands import Reset, Step, Targets
-from bridge.protocol.ledger.episode_table import EpisodeTable
 from bridge.protocol.rows import AgentRows, AnyRows
 from bridge.protocol.spec import Capability
 from bridge.protocol.tensors import Array
@@ -20,9 +18,12 @@ _SETTLE = "Put the agent back in its starting state, and run settling frames if 
 
 
 def reset(probe: Probe) -> Result:
+    """A reset of everything begins clean episodes."""
     for seed in range(_ROUNDS):
         found = probe.reset(seed)
-        if not probe.tick.elapsed and (name := _first_paid(found)) and seed:
+        name = _first_paid(found)
+        # The first reset may pay out what the world earned while it waited for a trainer.
+        if name and seed and not probe.tick.elapsed:
             fix = "Clear what an agent has earned when it is reset. Environments have no place for that reward."
             return warned(f"{name} has a reward in its first row, though no time has passed", fix)
         probe.play(2)
@@ -31,8 +32,10 @@ def reset(probe: Probe) -> Result:
 
 def _first_paid(found: list[AnyRows]) -> str | None:
     for rows in found:
-        if isinstance(rows, AgentRows) and len(paid := rows.ids[rows.first & (rows.rewards != 0)]):
-            return rows.behavior.agent_name(paid[0])
+        if isinstance(rows, AgentRows):
+            paid = rows.ids[rows.first & (rows.rewards != 0)]
+            if len(paid):
+                return rows.behavior.agent_name(paid[0])
     return None
 
 
@@ -42,14 +45,18 @@ def _unless_stale(probe: Probe, check: str, message: str) -> Result:
 
 
 def steps(probe: Probe) -> Result:
-    settings, count, ended = probe.settings, 0, 0
+    """The main run of random play."""
+    settings = probe.settings
+    count = 0
+    ended = 0
     deadline = time.monotonic() + settings.seconds
     probe.reset(0)
     while count < settings.steps and (not count or time.monotonic() < deadline):
         ended += sum(int(rows.ended.sum()) for rows in probe.step() if isinstance(rows, AgentRows))
         count += 1
     probe.play(0)
-    if silent := [name for name, history in probe.evidence.histories.items() if not history.transitions.any()]:
+    silent = [name for name, history in probe.evidence.histories.items() if not history.transitions.any()]
+    if silent:
         fix = "Add its agents and send their rows, or raise --steps if they come later."
         return warned(f"no agent of {silent} took a step in {count:,} ticks, so that much went unchecked", fix)
     if not (ended or probe.spec.max_episode_steps or probe.spec.max_episode_seconds):
@@ -59,6 +66,7 @@ def steps(probe: Probe) -> Result:
 
 
 def next_step(probe: Probe) -> Result:
+    """Step.reset begins new episodes."""
     probe.reset(0)
     for turn in range(_ROUNDS):
         probe.play(2)
@@ -68,6 +76,7 @@ def next_step(probe: Probe) -> Result:
 
 
 def partial_reset(probe: Probe) -> Result:
+    """Some agents can be reset while no time passes for the others."""
     if Capability.PARTIAL_RESET not in probe.spec.capabilities:
         return skipped("Hello does not declare PARTIAL_RESET")
     probe.reset(0)
@@ -82,6 +91,7 @@ def partial_reset(probe: Probe) -> Result:
 
 
 def same_step(probe: Probe) -> Result:
+    """With Step.restart, what ends begins again in the same tick."""
     if Capability.RESTART not in probe.spec.capabilities:
         return skipped("Hello does not declare RESTART")
     probe.reset(0)
@@ -95,22 +105,16 @@ def same_step(probe: Probe) -> Result:
 
 def _restarting_step(probe: Probe, truncate: Targets | None) -> None:
     probe.step(Step(truncate=truncate, restart=True))
-    probe.ledger.add_ended(waiting := Targets())
-    for table, ids in _books_of(probe, waiting):
+    name = probe.tracker.first_ended()
+    if name is not None:
         raise FlawError(
-            f"{table.name(int(ids[0]))} ended in tick {probe.tick.number} and was not reset, despite Step.restart",
+            f"{name} ended in tick {probe.tick.number} and was not reset, despite Step.restart",
             "Send its final row, the reset event and its first row in that tick; or don't declare RESTART.",
         )
 
 
-def _books_of(probe: Probe, targets: Targets) -> Iterator[tuple[EpisodeTable, Array]]:
-    for behavior, chosen in targets.agents.items():
-        yield probe.ledger.agents[behavior], chosen.ids
-    if targets.arenas is not None and probe.ledger.arenas is not None:
-        yield probe.ledger.arenas, targets.arenas.ids
-
-
 def truncation(probe: Probe) -> Result:
+    """Step.truncate ends episodes, as truncated."""
     histories = probe.evidence.histories.values()
     # In a task that often ends by itself, the last step may well have terminated it.
     ends_often = 5 * sum(h.terminations for h in histories) > sum(int(h.transitions.sum()) for h in histories)
@@ -125,14 +129,17 @@ def _truncate(probe: Probe, turn: int) -> Array:
     """Truncate some new episodes. Returns, for each ending that followed, whether it was a truncation."""
     probe.reset(turn)
     probe.play(0)
-    targets, acts = probe.some_episodes(turn), not turn % 2
-    for index, table in enumerate(probe.ledger.agents):
-        waiting = (table.episodes.live > table.episodes.asking).nonzero()[0]
-        targets.add_agents(index, waiting[waiting >= table.seated])
+    targets = probe.some_episodes(turn)
+    acts = turn % 2 == 0
+    for index in range(len(probe.spec.behaviors)):
+        episodes = probe.tracker.episodes(index)
+        between_decisions = np.flatnonzero(episodes.live & ~episodes.asking)
+        targets.add_agents(index, probe.on_their_own(index, between_decisions))
     # The ledger adds what reaches a limit to the step's own selection.
     found = probe.step(Step(truncate=Targets(dict(targets.agents), targets.arenas)), acts=acts)
-    for _ in range(probe.patience):
-        if (name := _still_imposed(probe, targets)) is None:
+    for _ in range(probe.max_quiet_ticks):
+        name = probe.tracker.first_unfinished(targets)
+        if name is None:
             probe.play(1)
             return np.concatenate([np.zeros(0, np.bool_), *(rows.truncated[rows.ended] for rows in found)])
         if not acts:
@@ -142,10 +149,3 @@ def _truncate(probe: Probe, turn: int) -> Array:
         f"{name} was in Step.truncate, and has no final row by tick {probe.tick.number}",
         "Make its next row final. If the step has no action for it, send that row in the same tick.",
     )
-
-
-def _still_imposed(probe: Probe, targets: Targets) -> str | None:
-    for table, ids in _books_of(probe, targets):
-        if len(waiting := ids[table.episodes.imposed[ids] != 0]):
-            return table.name(int(waiting[0]))
-    return None

@@ -13,12 +13,15 @@ _COLUMNS = ("action_age", "missed_ticks")
 
 
 def real_time(probe: Probe) -> Result:
-    if (timeout := probe.spec.action_timeout) is None:
+    """Rows report the action in force, and an old action expires."""
+    timeout = probe.spec.action_timeout
+    if timeout is None:
         return skipped("Hello does not declare real_time")
     if not timeout:
         return failed("action_timeout is 0", "Set it to the seconds for which an action may safely stay in force.")
     probe.reset()
-    if (problem := _missing_report(probe.play(10))) is not None:
+    problem = _missing_report(probe.play(10))
+    if problem is not None:
         fix = "With each row, send Batch.actions and the info columns action_age (float64) and missed_ticks (int64)."
         return failed(problem, fix)
     if timeout > _LONGEST_WAIT:
@@ -33,10 +36,12 @@ def _check_expiry(probe: Probe, timeout: float) -> Result:
         found = _after_a_pause(probe, timeout + 2 * probe.spec.step_duration + _MARGIN)
         if any(_says_expired(rows) for rows in found):
             return passed(f"rows report the action in force, and it expires after {timeout:g} s")
-        for table in probe.ledger.agents:
+        for index, behavior in enumerate(probe.spec.behaviors):
+            episodes = probe.tracker.episodes(index)
             # It had an action before the pause, and another after it.
-            if len(ids := (table.episodes.live & (table.episodes.steps >= 2)).nonzero()[0]):
-                return failed(f"{table.name(ids[0])} went on after a pause of more than {timeout:g} s", fix)
+            ids = episodes.ids[episodes.live & (episodes.steps >= 2)]
+            if len(ids):
+                return failed(f"{behavior.agent_name(ids[0])} went on after a pause of more than {timeout:g} s", fix)
         was_truncated |= any(rows.truncated.any() for rows in found)
     if was_truncated:
         return warned("a pause truncated episodes, but none had the end_reason 'action_expired'", fix)
@@ -47,7 +52,8 @@ def _missing_report(found: list[AnyRows]) -> str | None:
     for rows in found:
         if isinstance(rows, AgentRows) and (rows.asking & ~rows.first).any():
             missing = [f"info {name!r}" for name in _COLUMNS if (name,) not in rows.info_columns]
-            if missing := missing + ([] if rows.action_columns else ["actions"]):
+            missing += [] if rows.action_columns else ["actions"]
+            if missing:
                 return f"a batch of {rows.behavior.name!r} has no {' and no '.join(missing)}"
     return None
 

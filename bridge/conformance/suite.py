@@ -1,7 +1,6 @@
 """Waits for a simulator, and runs every check on it."""
 
 import contextlib
-import uuid
 from collections.abc import Callable
 from typing import Any
 
@@ -10,11 +9,12 @@ from bridge.conformance.diagnosis import FlawError, diagnose
 from bridge.conformance.probe import Probe, Settings
 from bridge.conformance.real_time_check import real_time
 from bridge.conformance.report import Report, Result, Status, failed, skipped
-from bridge.errors import BridgeError, ProtocolError, SimulatorError, UsageError
-from bridge.fleet.own_server import open_server
+from bridge.errors import BridgeError, ListenError, ProtocolError, SimulatorError, UsageError
+from bridge.fleet.direct import connect_directly
 from bridge.protocol.commands import SetParameters
 from bridge.protocol.parameters import default_parameters
 from bridge.server.launcher import CommandLine
+from bridge.server.recorder import RecordingError
 from bridge.server.server import Server
 from bridge.transport.link import LinkClosedError
 
@@ -83,24 +83,15 @@ def check(
     """
     if not (steps >= 1 and seconds > 0):
         raise UsageError(f"steps and seconds must be above 0, not {steps} and {seconds}")
-    if server is not None and (listen is not None or server_options):
-        raise UsageError("give listen= and the server's options to the server, or leave the server out")
-    # On a server that others can reach, only the launched program may be driven.
-    labels = {"check": uuid.uuid4().hex[:8]} if launch is not None and (server or listen) else {}
     with contextlib.ExitStack() as cleanup:
-        if server is None:
-            server, give_up = open_server(listen, server_options, launches=launch is not None)
-            cleanup.callback(give_up)
         try:
-            if launch is not None:
-                server.launch(launch, labels=labels)
-            (connection,) = server.pool.claim(1, labels, stop_for_bad_hello=True)
-        except UsageError:
+            simulator = cleanup.enter_context(connect_directly(server, launch, listen, server_options))
+        except (UsageError, ListenError, RecordingError):
+            # These are not the simulator's doing.
             raise
         except BridgeError as error:
             return _without_a_simulator(error)
-        cleanup.callback(server.pool.release, connection)
-        probe = Probe(connection, server.pool.timeouts, Settings(steps, seconds, allow_hardware, launch is not None))
+        probe = Probe(simulator, Settings(steps, seconds, allow_hardware, launch is not None))
         return _Run(probe).everything(on_check or (lambda name: None))
 
 
@@ -114,6 +105,8 @@ def _without_a_simulator(error: BridgeError) -> Report:
 
 
 class _Run:
+    """Runs the checks in order, and reports each fault once, under the check that it belongs to."""
+
     def __init__(self, probe: Probe) -> None:
         self._probe = probe
         self._results: dict[str, Result] = {}
@@ -127,10 +120,11 @@ class _Run:
                 self._run(name, function)
         speed = data_checks.measure_speed(probe.evidence) if self._results["speed"].status is Status.PASS else None
         results = {name: self._results[name] for name in CHECK_NAMES}
-        return Report(results, probe.spec.name, probe.connection.link.lane, speed)
+        return Report(results, probe.spec.name, probe.simulator.lane, speed)
 
     def _run(self, name: str, function: Check) -> None:
-        if (reason := self._reason_to_skip(name)) is not None:
+        reason = self._reason_to_skip(name)
+        if reason is not None:
             self._results[name] = skipped(reason)
             return
         try:
@@ -160,14 +154,14 @@ class _Run:
         if culprit not in self._results or self._results[culprit].status is not Status.FAIL:
             self._results[culprit] = result
         # After an error of its own, a simulator may exit.
-        is_gone = isinstance(error, SimulatorError) or self._probe.connection.closed_because is not None
+        is_gone = isinstance(error, SimulatorError) or not self._probe.simulator.is_connected
         if is_gone or running in _NEEDED_BY_ALL:
             self._stopped_by = culprit
 
     def _explained(self, error: BridgeError) -> BridgeError:
         if not isinstance(error, LinkClosedError):
             return error
-        self._probe.connection.close(str(error))
-        if (program := self._probe.connection.program) is not None:
+        program = self._probe.simulator.program
+        if program is not None:
             program.wait(1)
         return LinkClosedError(f"the simulator was lost: {error}. {program.report() if program else ''}".strip())

@@ -26,16 +26,19 @@ def dispatch(
     columns = action_columns(spec.actions, actions)
     if len(columns[0]) == capacity:
         return _divide_dense(behavior, columns, steps, on_masked)
-    requests = [member.ledger.answerable(behavior, None) for member, _ in steps]
-    if len(columns[0]) != (count := sum(map(len, requests))):
+    requests = [handle.ledger.answerable(behavior, None) for handle, _ in steps]
+    count = sum(map(len, requests))
+    if len(columns[0]) != count:
         either = "" if count == capacity else f"{count} (one for each agent that asks) or "
         raise _miscounted(spec, columns, f"{either}{capacity}")
-    start = masked = 0
-    for (member, step), asking in zip(steps, requests, strict=True):
+    start = 0
+    masked = 0
+    for (handle, step), asking in zip(steps, requests, strict=True):
         own = [column[start : start + len(asking)] for column in columns]
-        if len(ids := member.ledger.answerable(behavior, step.reset)):
+        ids = handle.ledger.answerable(behavior, step.reset)
+        if len(ids):
             own = own if len(ids) == len(asking) else take_rows(own, asking.searchsorted(ids))
-            masked += _add(member, step, behavior, ids, own, on_masked)
+            masked += _add(handle, step, behavior, ids, own, on_masked)
         start += len(asking)
     return masked
 
@@ -55,24 +58,26 @@ def _divide_dense(
     behavior: int, columns: list[Array], steps: Sequence[tuple[SimulatorHandle, Step]], on_masked: OnMasked
 ) -> int:
     masked = 0
-    for member, step in steps:
-        start, size = member.offsets[behavior], member.spec.behaviors[behavior].capacity
+    for handle, step in steps:
+        start = handle.offsets[behavior]
+        size = handle.spec.behaviors[behavior].capacity
         own = columns if size == len(columns[0]) else [column[start : start + size] for column in columns]
-        if len(ids := member.ledger.answerable(behavior, step.reset)):
-            masked += _add(member, step, behavior, ids, own if len(ids) == size else take_rows(own, ids), on_masked)
+        ids = handle.ledger.answerable(behavior, step.reset)
+        if len(ids):
+            masked += _add(handle, step, behavior, ids, own if len(ids) == size else take_rows(own, ids), on_masked)
     return masked
 
 
 def _add(
-    member: SimulatorHandle, step: Step, behavior: int, ids: Array, columns: list[Array], on_masked: OnMasked
+    handle: SimulatorHandle, step: Step, behavior: int, ids: Array, columns: list[Array], on_masked: OnMasked
 ) -> int:
-    table = member.ledger.agents[behavior]
+    table = handle.ledger.agents[behavior]
     spec = table.spec
 
     def name(row: int) -> str:
-        return f"{table.name(ids[row])} in {member.name} after tick {member.connection.ticks}"
+        return f"{table.name(ids[row])} in {handle.name} after tick {handle.connection.ticks}"
 
-    check_actions(spec.actions, columns, name, any_float=member.takes_any_float)
+    check_actions(spec.actions, columns, name, any_float=handle.takes_any_float)
     masked = apply_masks(spec.actions, columns, take_rows(table.masks, ids), on_masked, name) if table.masks else 0
     step.actions.append(Actions(behavior, None if len(ids) == spec.capacity else ids, columns))
     return masked
@@ -86,7 +91,8 @@ def _miscounted(spec: BehaviorSpec, columns: list[Array], wanted: str) -> Invali
 
 
 def _require_no_requests(behavior: int, steps: Sequence[tuple[SimulatorHandle, Step]]) -> None:
-    for member, step in steps:
-        if len(ids := member.ledger.answerable(behavior, step.reset)):
-            name = member.ledger.agents[behavior].name(ids[0])
-            raise InvalidActionError(f"{name} in {member.name} asks for an action and has none; nothing was sent")
+    for handle, step in steps:
+        ids = handle.ledger.answerable(behavior, step.reset)
+        if len(ids):
+            name = handle.ledger.agents[behavior].name(ids[0])
+            raise InvalidActionError(f"{name} in {handle.name} asks for an action and has none; nothing was sent")

@@ -1,26 +1,29 @@
 """The native batched API: many simulators, stepped as one."""
 
-import contextlib
+import functools
 import weakref
-from collections.abc import Iterable, Iterator, Mapping, Sequence
-from typing import Any, Literal, get_args
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from contextlib import AbstractContextManager
+from typing import Any, Concatenate, Literal, ParamSpec, TypeVar, get_args
 
 import numpy as np
 from gymnasium.vector import AutoresetMode
 
 from bridge.errors import UsageError
 from bridge.fleet import views
-from bridge.fleet.claims import Claims
+from bridge.fleet.claims import Claims, count_arenas, count_slots
 from bridge.fleet.dispatch import dispatch, dispatch_dense
 from bridge.fleet.handle import SimulatorHandle
 from bridge.fleet.options import checked_autoreset_mode, checked_rules, require_choice
-from bridge.fleet.reset_guard import ResetGuard
-from bridge.fleet.selection import Selection, check_resettable, count_from, divide, seed_everything
+from bridge.fleet.reset_guard import ResetGuard, finish_despite_interrupt
+from bridge.fleet.seeds import full_reset
+from bridge.fleet.selection import Selection, check_resettable, count_through, divide
 from bridge.fleet.simulator_info import SimulatorInfo
+from bridge.fleet.step_timer import StepTimer
 from bridge.fleet.update import EpisodeStates, Snapshot, Update
 from bridge.fleet.waiting import Waiter
 from bridge.protocol.actions import OnMasked
-from bridge.protocol.commands import Reset, Step, Targets
+from bridge.protocol.commands import Render, Reset, Step, Targets
 from bridge.protocol.parameters import check_parameters
 from bridge.protocol.spec import Capability, SimulatorSpec
 from bridge.protocol.tensors import Array
@@ -29,6 +32,38 @@ from bridge.server.launcher import CommandLine
 from bridge.server.server import Server
 from bridge.server.stats import Stats
 from bridge.server.timeouts import Timeouts
+
+_Arguments = ParamSpec("_Arguments")
+_Result = TypeVar("_Result")
+
+# A call on another thread notices `close` within a slice, unless it is stuck in sending.
+_LEAVING_SECONDS = 2.0
+
+
+def _guarded(
+    method: Callable[Concatenate["Fleet", _Arguments], _Result],
+) -> Callable[Concatenate["Fleet", _Arguments], _Result]:
+    """For a method that talks to simulators. If it stops after setting `has_begun`, only a reset can follow."""
+
+    @functools.wraps(method)
+    def call(fleet: "Fleet", /, *arguments: _Arguments.args, **named: _Arguments.kwargs) -> _Result:
+        guard = fleet._guard
+        holder = fleet._claims.holder
+        if not holder.is_closed:
+            # Before the lock, which a fork may have inherited locked.
+            fleet.server.check_usable()
+        try:
+            with guard.lock:
+                guard.has_begun = False
+                if holder.is_closed:
+                    holder.check_open()
+                return method(fleet, *arguments, **named)
+        except BaseException as error:
+            if guard.has_begun:
+                guard.note_stop(error)
+            raise
+
+    return call
 
 
 class Fleet:
@@ -50,6 +85,8 @@ class Fleet:
         max_episode_seconds: The same, in simulated time.
         on_invalid: For a NaN or an unusable reward from a simulator, "error" or "truncate" the episode.
         on_masked: For a masked action, "error", "pass" it on, or "replace" it with the first allowed one.
+        needs_all: If false, the fleet goes on without a simulator that is lost, even for good, for as long as it
+            has another. `reset` and `recv` then wait for no replacement.
         server_options: Any of `Server`'s arguments, for a fleet that makes its own.
     """
 
@@ -78,57 +115,91 @@ class Fleet:
         self._on_masked = on_masked
         self._autoresets = self.autoreset_mode is not AutoresetMode.DISABLED
         self._restarts = self.autoreset_mode is AutoresetMode.SAME_STEP
-        self._guarded = ResetGuard()
-        self._is_closed = False
-        self._claims = Claims(server, launch, listen, server_options, labels or {}, rules)
-        self.server = self._claims.server
-        self.members = self._claims.members
-        """One for each simulator, with its `spec`, `parameters`, `restarts` and `connection.labels`."""
-        self.simulators: list[SimulatorInfo] = []
-        self._needs_all = needs_all
-        self._timer = self.server.step_timers.open(self.members)
-        self._close_timer = weakref.finalize(self, self.server.step_timers.close, self._timer)
-        self._waiter = Waiter(self._timer)
+        self._guard = ResetGuard()
+        self._claims = Claims(launch, labels or {}, rules)
+        self._handles = self._claims.handles
+        self._infos: list[SimulatorInfo] = []
+        self._timer = StepTimer(self._handles)
+        self._waiter = Waiter(self._handles, self._timer, needs_all=needs_all)
+        self._give_back = functools.partial(_give_back, self._claims, self._guard, self._timer, self._waiter)
+        self._finalizer = weakref.finalize(self, self._give_back)
         try:
+            self.server = self._claims.open(server, listen, server_options)
+            self.server.totals.open(self._timer)
             self._claims.parameters.update(parameters or {})
             self._claims.add(self._claims.default_count() if simulators is None else simulators, wait=True)
-            self.simulators += map(SimulatorInfo, self.members)
+            self.spec: SimulatorSpec = self._handles[0].spec
+            """The first simulator's. The others have the same behaviors and roster, but maybe other capacities."""
+            for handle in self._handles:
+                handle.supervisor.send_parameters()
         except BaseException:
             self.close()
             raise
-        self.spec: SimulatorSpec = self.members[0].spec
-        """The first simulator's. The others have the same behaviors and roster, but maybe other capacities."""
+
+    # What it holds
+
+    @property
+    def simulators(self) -> Sequence[SimulatorInfo]:
+        """A read-only view of each simulator, by position."""
+        if len(self._infos) < len(self._handles):
+            self._infos = [SimulatorInfo(handle) for handle in self._handles]
+        return self._infos
+
+    @property
+    def members(self) -> list[SimulatorHandle]:
+        """Each simulator's `spec`, `parameters`, `restarts` and `connection.labels`. Prefer `simulators`."""
+        return self._handles
 
     def capacity(self, behavior: str | None = None) -> int:
         """The number of a behavior's slots in the whole fleet."""
-        return self._claims.capacity(self.spec.behavior_index(behavior))
+        return count_slots(self._handles, self.spec.behavior_index(behavior))
 
     @property
     def arena_count(self) -> int:
-        return self._claims.arena_count()
+        """The number of arenas in the whole fleet."""
+        return count_arenas(self._handles)
 
     @property
     def invalid_values(self) -> int:
         """How many rows `on_invalid="truncate"` has turned into truncations."""
-        return sum(member.ledger.invalid_values for member in self.members)
+        return sum(handle.ledger.invalid_values for handle in self._handles)
+
+    @property
+    def timeouts(self) -> Timeouts:
+        """The server's deadlines, in seconds."""
+        return self.server.pool.timeouts
+
+    @property
+    def max_restarts(self) -> int:
+        """How many times each simulator may be replaced."""
+        return self.server.pool.max_restarts
 
     def stats(self) -> Stats:
         """As `Server.stats`, for this fleet alone."""
         return self._timer.stats()
 
+    @_guarded
     def add_simulators(self, count: int = 1, *, wait: bool = True) -> list[int]:
         """Claim more, whose ids follow the others', and return their positions.
 
         Without `wait`, it claims only if that many are connected and free now. In a fleet that is running,
         they are reset at once and a later `recv` has their first rows.
         """
-        added = self._claims.add(count, wait=wait)
-        self.simulators += map(SimulatorInfo, added)
-        if self._guarded.problem is None:
-            for member in added:
-                member.reset(Reset())
-        return [member.index for member in added]
+        known = len(self._handles)
+        try:
+            for handle in self._claims.add(count, wait=wait):
+                if self._guard.problem is None:
+                    handle.reset(Reset())
+                else:
+                    handle.supervisor.send_parameters()
+        finally:
+            # A claim that failed has changed nothing.
+            self._guard.has_begun = len(self._handles) > known
+        return list(range(known, len(self._handles)))
 
+    # Resetting
+
+    @_guarded
     def reset(self, *, seed: int | Selection | None = None, options: Mapping[str, Any] | None = None) -> Update:
         """Reset everything, dropping whatever is under way, and wait for every simulator.
 
@@ -137,49 +208,48 @@ class Fleet:
                 arena takes its lowest slot's. A Selection gives the seeds one by one.
             options: Plain data for the simulators' resets.
         """
-        self._check_open()
         self._timer.start()
-        encode_named(options := options or {})
-        seeds = divide(seed if isinstance(seed, Selection) else self.seeds_from(seed), self.members)
-        with self._guarded:
-            for member, slot_seeds in zip(self.members, seeds, strict=True):
-                member.reset(Reset(True, *seed_everything(slot_seeds, member), options))
-            update = self._waiter.wait_for_all(self.members)
-        self._guarded.problem = None
+        options = _checked_options(options)
+        seeds = divide(seed if isinstance(seed, Selection) else self.seeds_from(seed), self._handles)
+        self._guard.has_begun = True
+        for handle, own_seeds in zip(self._handles, seeds, strict=True):
+            handle.reset(full_reset(own_seeds, handle.spec, options))
+        update = self._waiter.wait_for_all(self._handles)
+        self._guard.problem = None
         return update
 
-    def send_reset(self, simulator: int, seed: Selection) -> None:
+    @_guarded
+    def send_reset(self, simulator: int, seed: Selection, options: Mapping[str, Any] | None = None) -> None:
         """Reset everything in one simulator and return at once. A later `recv` has its first rows."""
         self._check_ready()
-        (member,) = self._claims.idle([simulator])
-        seeds = self._claims.divide_idle(seed, [member]).get(member, Targets())
-        with self._guarded:
-            member.reset(Reset(True, *seed_everything(seeds, member)))
+        options = _checked_options(options)
+        (handle,) = self._claims.idle([simulator])
+        seeds = self._claims.divide_idle(seed, [handle]).get(handle, Targets())
+        self._guard.has_begun = True
+        handle.reset(full_reset(seeds, handle.spec, options))
 
     def seeds_from(self, seed: int | None, skip: str | None = None) -> Selection:
         """Count up from `seed` through the slots of each behavior but `skip`."""
-        names = [] if seed is None else [one.name for one in self.spec.behaviors if one.name != skip]
-        ids, seeds = {name: range(self.capacity(name)) for name in names}, {}
-        for name in names:
-            assert seed is not None
-            seeds[name] = count_from(seed, len(ids[name]))
-            seed = int(seed) + len(ids[name])
-        return Selection(ids, seeds=seeds)
+        capacities = {one.name: self.capacity(one.name) for one in self.spec.behaviors if one.name != skip}
+        return count_through(seed, capacities)
 
+    @_guarded
     def reset_only(self, selection: Selection, *, options: Mapping[str, Any] | None = None) -> Update:
         """Reset some arenas and lone agents with no time passing for the others, and wait for their rows."""
         self._check_ready()
-        self._timer.charge_learner()
-        encode_named(options := options or {})
+        options = _checked_options(options)
         parts = self._claims.divide_idle(selection)
-        for member, targets in parts.items():
-            self.require(Capability.PARTIAL_RESET, "resetting only some agents", [member])
-            check_resettable(targets, member)
-        with self._guarded:
-            for member, targets in parts.items():
-                member.reset(Reset(False, None, targets, options))
-            return self._waiter.wait_for_all(list(parts))
+        for handle, targets in parts.items():
+            self.require(Capability.PARTIAL_RESET, "resetting only some agents", [handle])
+            check_resettable(targets, handle)
+        self._guard.has_begun = True
+        for handle, targets in parts.items():
+            handle.reset(Reset(False, None, targets, options))
+        return self._waiter.wait_for_all(list(parts))
 
+    # Stepping
+
+    @_guarded
     def send(
         self,
         actions: Mapping[str, Any] | None = None,
@@ -197,64 +267,10 @@ class Fleet:
             truncate: Agents and arenas for which this step is the last.
             simulators: Step only these.
         """
-        self._check_ready()
-        self._timer.charge_learner()
-        if not (members := self._claims.idle(simulators)):
-            raise UsageError("every simulator is still working on a step; call recv() first")
-        resets, cuts = self._claims.divide_idle(reset, members), self._claims.divide_idle(truncate, members)
-        steps = [(member, self._plan(member, resets.get(member), cuts.get(member))) for member in members]
-        if not isinstance(actions := {} if actions is None else actions, Mapping):
-            raise UsageError(f"actions must be a dict with a batch for each behavior's name, not {actions!r:.200}")
-        for name in actions:
-            self.spec.behavior_index(name)
-        masked = 0
-        for index, behavior in enumerate(self.spec.behaviors):
-            given = actions.get(behavior.name)
-            masked += dispatch(index, given, self._claims.capacity(index), steps, self._on_masked)
-        self.masked_actions += masked
-        with self._guarded:
-            for member, step in steps:
-                member.step(step)
+        self._send(actions, reset, truncate, simulators)
         self._timer.charge_bridge()
 
-    def demonstrate(self) -> Update:
-        """A step in which each simulator's player chooses the actions. The rows' `action_columns` report them."""
-        self._check_ready()
-        self._timer.charge_learner()
-        self.require(Capability.DEMONSTRATION, "a demonstration")
-        with self._guarded:
-            for member in self._claims.idle(None):
-                step = self._plan(member, None, None)
-                step.demonstration = True
-                for behavior in range(len(self.spec.behaviors)):
-                    member.agent_steps += len(member.ledger.answerable(behavior, step.reset))
-                member.step(step)
-            return self._waiter.wait_for_all(self.members)
-
-    def step_every_slot(self, actions: Any) -> Update:
-        """The quickest `step`, for a fleet with one behavior and a batch that has a row for every slot."""
-        self._check_ready()
-        self._timer.charge_learner()
-        steps = []
-        for member in self.members:
-            member.require_idle()
-            steps.append((member, self._plan(member, None, None)))
-        if len(self.spec.behaviors) > 1:
-            raise UsageError("the simulators have several behaviors, so use step()")
-        self.masked_actions += dispatch_dense(0, actions, self._claims.capacity(0), steps, self._on_masked)
-        with self._guarded:
-            for member, step in steps:
-                member.step(step)
-            return self._waiter.wait_for_all(self.members)
-
-    def _plan(self, member: SimulatorHandle, reset: Targets | None, truncate: Targets | None) -> Step:
-        if reset is not None:
-            check_resettable(reset, member)
-        if self._autoresets and not member.ledger.is_steady():
-            member.ledger.add_ended(reset := reset or Targets())
-        restart = self._restarts and Capability.RESTART in member.spec.capabilities
-        return Step([], reset or None, truncate, restart)
-
+    @_guarded
     def recv(self, min_agents: int | None = None, *, timeout: float | None = None) -> Update:
         """Wait for the simulators that are stepping.
 
@@ -264,79 +280,129 @@ class Fleet:
             timeout: Return after this many seconds with whatever has come, which may be nothing.
         """
         self._check_ready()
-        self._timer.charge_learner()
-        for member in self.members:
-            member.is_needed = self._needs_all or all(other.is_lost for other in self.members)
-        with self._guarded:
-            if min_agents is None and timeout is None:
-                return self._waiter.wait_for_all(self.members)
-            return self._waiter.wait_for_some(self.members, min_agents, timeout)
+        self._guard.has_begun = True
+        if min_agents is None and timeout is None:
+            return self._waiter.wait_for_all(self._handles)
+        return self._waiter.wait_for_some(self._handles, min_agents, timeout)
 
-    def step(self, actions: Mapping[str, Any] | None = None, **arguments: Any) -> Update:
+    @_guarded
+    def step(
+        self,
+        actions: Mapping[str, Any] | None = None,
+        *,
+        reset: Selection | None = None,
+        truncate: Selection | None = None,
+        simulators: Iterable[int] | None = None,
+    ) -> Update:
         """`send`, then `recv`."""
-        self.send(actions, **arguments)
-        return self.recv()
+        self._send(actions, reset, truncate, simulators)
+        return self._waiter.wait_for_all(self._handles)
 
+    def _send(
+        self,
+        actions: Mapping[str, Any] | None,
+        reset: Selection | None,
+        truncate: Selection | None,
+        simulators: Iterable[int] | None,
+    ) -> None:
+        self._check_ready()
+        handles = self._claims.idle(simulators)
+        if not handles:
+            raise UsageError("every simulator is still working on a step; call recv() first")
+        resets = self._claims.divide_idle(reset, handles)
+        truncations = self._claims.divide_idle(truncate, handles)
+        steps = [(handle, self._new_step(handle, resets.get(handle), truncations.get(handle))) for handle in handles]
+        actions = {} if actions is None else actions
+        if not isinstance(actions, Mapping):
+            raise UsageError(f"actions must be a dict with a batch for each behavior's name, not {actions!r:.200}")
+        for name in actions:
+            self.spec.behavior_index(name)
+        masked = 0
+        for index, behavior in enumerate(self.spec.behaviors):
+            capacity = count_slots(self._handles, index)
+            masked += dispatch(index, actions.get(behavior.name), capacity, steps, self._on_masked)
+        self.masked_actions += masked
+        self._guard.has_begun = True
+        for handle, step in steps:
+            handle.step(step)
+
+    @_guarded
+    def step_every_slot(self, actions: Any) -> Update:
+        """The quickest `step`, for a fleet with one behavior and a batch that has a row for every slot."""
+        self._check_ready()
+        steps = []
+        for handle in self._handles:
+            handle.require_idle()
+            steps.append((handle, self._new_step(handle, None, None)))
+        if len(self.spec.behaviors) > 1:
+            raise UsageError("the simulators have several behaviors, so use step()")
+        self.masked_actions += dispatch_dense(0, actions, count_slots(self._handles, 0), steps, self._on_masked)
+        self._guard.has_begun = True
+        for handle, step in steps:
+            handle.step(step)
+        return self._waiter.wait_for_all(self._handles)
+
+    @_guarded
+    def demonstrate(self) -> Update:
+        """A step in which each simulator's player chooses the actions. The rows' `action_columns` report them."""
+        self._check_ready()
+        self.require(Capability.DEMONSTRATION, "a demonstration")
+        self._guard.has_begun = True
+        for handle in self._claims.idle(None):
+            step = self._new_step(handle, None, None)
+            step.demonstration = True
+            for behavior in range(len(self.spec.behaviors)):
+                handle.agent_steps += len(handle.ledger.answerable(behavior, step.reset))
+            handle.step(step)
+        return self._waiter.wait_for_all(self._handles)
+
+    def _new_step(self, handle: SimulatorHandle, reset: Targets | None, truncate: Targets | None) -> Step:
+        """A step with no actions yet, which also resets whatever autoreset does."""
+        if reset is not None:
+            check_resettable(reset, handle)
+        if self._autoresets and not handle.ledger.is_steady():
+            reset = reset or Targets()
+            handle.ledger.add_ended(reset)
+        restart = self._restarts and Capability.RESTART in handle.spec.capabilities
+        return Step([], reset or None, truncate, restart)
+
+    @_guarded
     def park(self, selection: Selection) -> None:
         """Drop these episodes with no ending. They ask for nothing, and autoreset skips them, until reset."""
         self._check_ready()
-        for member, targets in self._claims.divide_idle(selection).items():
-            member.ledger.park(targets)
+        parts = self._claims.divide_idle(selection)
+        self._guard.has_begun = True
+        for handle, targets in parts.items():
+            handle.ledger.park(targets)
+
+    def require_endings(self, selection: Selection) -> None:
+        """Give these agents' episodes a final row even if they are dropped before their first."""
+        for handle, targets in self._claims.divide_idle(selection).items():
+            for behavior, chosen in targets.agents.items():
+                handle.ledger.agents[behavior].owes_ending[chosen.ids] = True
+
+    # Where the episodes stand
 
     def requests(self, behavior: str | None = None, simulators: Iterable[int] | None = None) -> Snapshot:
         """The agents that the next `send` must answer, and what they see."""
         index = self.spec.behavior_index(behavior)
-        asking = [(member, member.ledger.answerable(index, None)) for member in self._claims.idle(simulators)]
-        return views.snapshot(index, asking or [(self.members[0], np.zeros(0, np.intp))])
+        asking = [(handle, handle.ledger.answerable(index, None)) for handle in self._claims.idle(simulators)]
+        return views.snapshot(index, asking or [(self._handles[0], np.zeros(0, np.intp))])
 
     def snapshot(self, behavior: str | None = None) -> Snapshot:
         """Every slot of a behavior, as it last reported."""
         index = self.spec.behavior_index(behavior)
-        return views.snapshot(index, [(one, one.ledger.agents[index].episodes.every_id) for one in self.members])
+        return views.snapshot(index, [(one, one.ledger.agents[index].episodes.every_id) for one in self._handles])
 
     def episodes(self, behavior: str | None = None, simulator: int | None = None) -> EpisodeStates:
         """Where the episode in each of a behavior's slots stands, in every simulator or in one."""
-        index = self.spec.behavior_index(behavior)
-        handles = self.members if simulator is None else [self._claims.member(simulator)]
-        return views.episode_states([(one.ledger.agents[index].episodes, one.offsets[index]) for one in handles])
+        return views.agent_episodes(self.spec.behavior_index(behavior), self._claims.at(simulator))
 
     def arena_episodes(self, simulator: int | None = None) -> EpisodeStates:
         """Where each arena's episode stands, in every simulator or in one."""
         if self.spec.arenas is None:
             raise UsageError("the simulators have no arenas")
-        handles = self.members if simulator is None else [self._claims.member(simulator)]
-        return views.episode_states(
-            [(one.ledger.arenas.episodes, one.arena_offset) for one in handles if one.ledger.arenas]
-        )
-
-    def require_endings(self, selection: Selection) -> None:
-        """Give these agents' episodes a final row even if they are dropped before their first."""
-        for member, targets in self._claims.divide_idle(selection).items():
-            for behavior, chosen in targets.agents.items():
-                member.ledger.agents[behavior].owes_ending[chosen.ids] = True
-
-    def tolerate_hangs(self, simulator: int, tolerate: bool) -> None:
-        """Choose whether a simulator that misses a deadline is lost and replaced, or raises an error."""
-        self._claims.member(simulator).may_hang = tolerate
-
-    @property
-    def timeouts(self) -> Timeouts:
-        """The server's deadlines, in seconds."""
-        return self.server.pool.timeouts
-
-    @property
-    def max_restarts(self) -> int:
-        """How many times each simulator may be replaced."""
-        return self.server.pool.max_restarts
-
-    @contextlib.contextmanager
-    def delivering(self) -> Iterator[None]:
-        """Wraps the way from this fleet to a learner. If rows are dropped on it, only a reset can follow."""
-        try:
-            yield
-        except BaseException as error:
-            self.note_failure(error)
-            raise
+        return views.arena_episodes(self._claims.at(simulator))
 
     def ended(self, simulators: Iterable[int] | None = None) -> Selection:
         """The arenas and lone agents that wait for a reset, in simulators that wait for a command."""
@@ -344,49 +410,75 @@ class Fleet:
 
     def arena_of(self, behavior: str | None = None) -> Array:
         """For each of a behavior's slots, the id of its arena, or -1 if it is on its own."""
-        return views.arena_of(self.spec.behavior_index(behavior), self.members)
+        return views.arena_of(self.spec.behavior_index(behavior), self._handles)
 
+    # Commands that move no agent
+
+    @_guarded
     def set_parameters(self, values: Mapping[str, Any], simulator: int | None = None) -> None:
         """Change parameters in every simulator, or in one. They apply by the next episode at the latest."""
-        self._check_open()
-        members = self.members if simulator is None else [self._claims.member(simulator)]
-        checked = [check_parameters(member.spec.parameters, values) for member in members]
-        if simulator is None:
-            self._claims.parameters.update(values)
-        with self._guarded:
-            for member, member_values in zip(members, checked, strict=True):
-                member.set_parameters(member_values)
+        handles = self._claims.at(simulator)
+        checked = [check_parameters(handle.spec.parameters, values) for handle in handles]
 
+        def want_everywhere() -> None:
+            if simulator is None:
+                self._claims.parameters.update(values)
+            for handle, own_values in zip(handles, checked, strict=True):
+                handle.supervisor.want(own_values)
+
+        # All want the values before any is sent them, so one that hangs cannot leave the others on old ones.
+        finish_despite_interrupt(want_everywhere)
+        self._guard.has_begun = True
+        for handle in handles:
+            handle.supervisor.send_parameters()
+
+    @_guarded
     def render(self, mode: str = "rgb_array", simulator: int = 0) -> list[Any]:
         """A simulator's pictures: one of its world, or one for each arena or agent. Empty if it was lost."""
-        self._check_open()
-        (member,) = self._claims.idle([simulator])
-        if mode not in member.spec.render_modes:
-            raise UsageError(f"{member.name} cannot render {mode!r}; it offers {list(member.spec.render_modes)}")
-        with self._guarded:
-            return member.render(mode)
+        (handle,) = self._claims.idle([simulator])
+        if mode not in handle.spec.render_modes:
+            raise UsageError(f"{handle.name} cannot render {mode!r}; it offers {list(handle.spec.render_modes)}")
+        self._guard.has_begun = True
+        tick = handle.supervisor.call(Render(mode))
+        return [] if tick is None else tick.pictures
 
-    def require(self, capability: Capability, purpose: str, members: Sequence[SimulatorHandle] | None = None) -> None:
-        """Raise an error unless every simulator has this capability."""
-        for member in self.members if members is None else members:
-            if capability not in member.spec.capabilities:
-                raise UsageError(f"{purpose} needs the capability {capability.name}, which {member.name} lacks")
+    # For what is built on a fleet
+
+    def require(
+        self,
+        capability: Capability,
+        purpose: str,
+        members: Sequence[SimulatorInfo | SimulatorHandle] | None = None,
+    ) -> None:
+        """Raise an error unless every simulator, or each of these, has this capability."""
+        for simulator in self._handles if members is None else members:
+            if capability not in simulator.spec.capabilities:
+                raise UsageError(f"{purpose} needs the capability {capability.name}, which {simulator.name} lacks")
+
+    def tolerate_hangs(self, simulator: int, tolerate: bool) -> None:
+        """Choose whether a simulator that misses a deadline is lost and replaced, or raises an error."""
+        for handle in self._claims.at(simulator):
+            handle.supervisor.tolerates_hangs = tolerate
+
+    def delivering(self) -> AbstractContextManager[None]:
+        """Wraps the way from this fleet to a learner. If rows are dropped on it, only a reset can follow."""
+        return self._guard
 
     def require_reset(self, because: str) -> None:
         """For an adapter that had to drop rows: refuse to step until everything is reset."""
-        self._guarded.problem = f"{because}; call reset() to go on"
+        self._guard.problem = f"{because}; call reset() to go on"
 
     def note_failure(self, error: BaseException) -> None:
         """For an adapter whose step raised: unless that was a refusal, rows may have been lost with it."""
-        if not isinstance(error, UsageError):
-            self._guarded.note_stop(type(error))
+        self._guard.note_failure(error)
 
     def close(self) -> None:
-        """Give the simulators back to the server, still running; or close the server if it is the fleet's own."""
-        self._is_closed = True
-        self._close_timer()
-        self._waiter.close()
-        self._claims.close()
+        """Give the simulators back to the server, still running; or close the server if it is the fleet's own.
+
+        Any thread may call this. A call that is waiting on another thread then raises a UsageError.
+        """
+        finish_despite_interrupt(self._give_back)
+        self._finalizer.detach()
 
     def __enter__(self) -> "Fleet":
         return self
@@ -394,12 +486,30 @@ class Fleet:
     def __exit__(self, *exception: object) -> None:
         self.close()
 
-    def _check_open(self) -> None:
-        if self._is_closed:
-            raise UsageError("the environment is closed")
-        self.server.check_usable()
-
     def _check_ready(self) -> None:
-        self._check_open()
-        if self._guarded.problem is not None:
-            raise UsageError(self._guarded.problem)
+        if self._guard.problem is not None:
+            raise UsageError(self._guard.problem)
+        self._timer.charge_learner()
+
+
+def _checked_options(options: Mapping[str, Any] | None) -> Mapping[str, Any]:
+    """Refuse what cannot travel before any simulator is reset."""
+    encode_named(options or {})
+    return options or {}
+
+
+def _give_back(claims: Claims, guard: ResetGuard, timer: StepTimer, waiter: Waiter) -> None:
+    """What closing a fleet does. It holds no reference to the fleet, so a forgotten one is closed too."""
+    claims.holder.is_closed = True
+    if claims.has_server and claims.server.is_inherited:
+        return
+    # One thread uses a connection at a time, so another thread's call must end first.
+    if guard.lock.acquire(timeout=_LEAVING_SECONDS):
+        guard.lock.release()
+    else:
+        for handle in claims.handles:
+            handle.connection.interrupt()
+    if claims.has_server:
+        claims.server.totals.close(timer)
+    waiter.close()
+    claims.close()

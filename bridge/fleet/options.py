@@ -10,6 +10,7 @@ from bridge.protocol.ledger.episode_table import Rules
 
 
 def checked_autoreset_mode(mode: AutoresetMode | str) -> AutoresetMode:
+    """Gymnasium's mode, from itself or its name."""
     for known in AutoresetMode:
         if mode in (known, known.value, known.name, known.name.lower()):
             return known
@@ -17,6 +18,7 @@ def checked_autoreset_mode(mode: AutoresetMode | str) -> AutoresetMode:
 
 
 def checked_rules(steps: int | None, seconds: float | None, on_invalid: Literal["error", "truncate"]) -> Rules:
+    """What the ledger is to enforce."""
     require_choice("on_invalid", on_invalid, ("error", "truncate"))
     for name, limit in (("max_episode_steps", steps), ("max_episode_seconds", seconds)):
         if limit is not None and not limit > 0:
@@ -25,5 +27,6 @@ def checked_rules(steps: int | None, seconds: float | None, on_invalid: Literal[
 
 
 def require_choice(name: str, value: str, choices: Sequence[str]) -> None:
+    """Refuse an argument that is none of its choices."""
     if value not in choices:
         raise UsageError(f"{name} must be one of {list(choices)}, not {value!r}")

@@ -2,51 +2,53 @@
 
 import secrets
 import threading
-from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 from typing import Any
 
 from bridge.errors import UsageError
+from bridge.server.connection import Holder
 from bridge.server.server import Server
 from bridge.transport.address import DEFAULT_ADDRESS
 
 
 @dataclass
-class _Shared:
+class _OwnServer:
     server: Server
     options: Mapping[str, Any]
-    users: int = 0
+    users: set[Holder] = field(default_factory=set)
 
 
-_shared: dict[str, _Shared] = {}
-_lock = threading.Lock()
+# By address if the port is fixed, because libraries open a second copy of an environment beside the first.
+_servers: dict[str | Holder, _OwnServer] = {}
+# Reentrant, because the garbage collector can close a forgotten fleet at any moment.
+_lock = threading.RLock()
 
 
-def open_server(listen: str | None, options: Mapping[str, Any], *, launches: bool) -> tuple[Server, Callable[[], None]]:
-    """A server, and the function that gives it up.
-
-    Libraries open a second copy of an environment beside the first, so those on a fixed port share one.
-    """
+def open_server(user: Holder, listen: str | None, options: Mapping[str, Any], *, launches: bool) -> Server:
+    """A server that stays open until its last user has called `give_up_server`."""
     if listen is None and launches:
         # Only what it launches is meant to connect, so nothing else on the machine may.
-        server = Server("127.0.0.1:0", **{"token": secrets.token_hex(16), **options})
-        return server, server.close
+        options = {"token": secrets.token_hex(16), **options}
+        listen = "127.0.0.1:0"
     address = listen or DEFAULT_ADDRESS
-    if address.endswith(":0"):
-        server = Server(address, **options)
-        return server, server.close
+    key = user if address.endswith(":0") else address
     with _lock:
-        if address not in _shared or _shared[address].server.pool.is_closed:
-            _shared[address] = _Shared(Server(address, **options), options)
-        shared = _shared[address]
-        if shared.options != options:
+        own = _servers.get(key)
+        if own is None or own.server.pool.is_closed:
+            own = _OwnServer(Server(address, **options), options)
+            _servers[key] = own
+        if own.options != options:
             raise UsageError(f"another environment listens on {address} with other server settings")
-        shared.users += 1
+        own.users.add(user)
+        return own.server
 
-    def give_up() -> None:
-        with _lock:
-            shared.users -= 1
-            if not shared.users:
-                shared.server.close()
 
-    return shared.server, give_up
+def give_up_server(user: Holder) -> None:
+    """Close the server that this user opened, if any, unless others use it too. It is safe to repeat."""
+    with _lock:
+        for key, own in list(_servers.items()):
+            own.users.discard(user)
+            if not own.users:
+                own.server.close()
+                _servers.pop(key, None)

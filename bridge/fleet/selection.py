@@ -48,21 +48,34 @@ def count_from(seed: int, count: int) -> list[int]:
     return list(range(int(seed), int(seed) + count))
 
 
-def divide(selection: Selection, members: Sequence[SimulatorHandle]) -> list[Targets]:
+def count_through(seed: int | None, capacities: Mapping[str, int]) -> Selection:
+    """Count up from `seed` through the slots of one behavior after another. None selects nothing."""
+    if seed is None:
+        return Selection()
+    seeds = {}
+    for name, capacity in capacities.items():
+        seeds[name] = count_from(seed, capacity)
+        seed = int(seed) + capacity
+    return Selection({name: range(capacity) for name, capacity in capacities.items()}, seeds=seeds)
+
+
+def divide(selection: Selection, handles: Sequence[SimulatorHandle]) -> list[Targets]:
     """Each simulator's part, in its own ids."""
-    parts, last = [Targets() for _ in members], members[-1]
-    if strays := selection.seeds.keys() - selection.agents.keys():
+    parts = [Targets() for _ in handles]
+    last = handles[-1]
+    strays = selection.seeds.keys() - selection.agents.keys()
+    if strays:
         raise UsageError(f"the selection has seeds for {min(strays)!r}, but no ids for it in `agents`")
     for name, ids in selection.agents.items():
         behavior = last.spec.behavior_index(name)
-        starts = [member.offsets[behavior] for member in members]
+        starts = [handle.offsets[behavior] for handle in handles]
         total = starts[-1] + last.spec.behaviors[behavior].capacity
         chosen = _choose(ids, selection.seeds.get(name), total, f"agent of behavior {name!r}")
         for index, part in _cut(chosen, starts).items():
             parts[index].agents[behavior] = part
     total = last.arena_offset + (last.spec.arenas.count if last.spec.arenas else 0)
     chosen = _choose(selection.arenas, selection.arena_seeds, total, "arena")
-    for index, part in _cut(chosen, [member.arena_offset for member in members]).items():
+    for index, part in _cut(chosen, [handle.arena_offset for handle in handles]).items():
         parts[index].arenas = part
     return parts
 
@@ -71,7 +84,8 @@ def _choose(given: Ids, seeds: Seeds | None, total: int, what: str) -> Chosen:
     ids = np.asarray(given) if len(given) else np.zeros(0, np.intp)
     if ids.ndim != 1 or ids.dtype.kind not in "iu" or len(np.unique(ids)) < len(ids):
         raise UsageError(f"ids must be a list of whole numbers with none twice, not {given!r:.200}")
-    if (outside := ids[(ids < 0) | (ids >= total)]).size:
+    outside = ids[(ids < 0) | (ids >= total)]
+    if outside.size:
         raise UsageError(f"there is no {what} with id {outside[0]}; the fleet has {total}")
     if seeds is not None and len(seeds) != len(ids):
         raise UsageError(f"there are {len(seeds)} seeds for {len(ids)} ids")
@@ -84,36 +98,13 @@ def _cut(chosen: Chosen, starts: Sequence[int]) -> dict[int, Chosen]:
     return {index: Chosen(part.ids - starts[index], part.seeds) for index, part in parts.items()}
 
 
-def check_resettable(targets: Targets, member: SimulatorHandle) -> None:
+def check_resettable(targets: Targets, handle: SimulatorHandle) -> None:
     """Only an arena, or an agent that is there and on its own, can be reset."""
     for behavior, chosen in targets.agents.items():
-        table = member.ledger.agents[behavior]
-        if (seated := chosen.ids[chosen.ids < table.seated]).size:
-            raise UsageError(f"{table.name(seated[0])} in {member.name} is in an arena; reset the arena instead")
-        if (absent := chosen.ids[~table.episodes.present[chosen.ids]]).size:
-            raise UsageError(f"{table.name(absent[0])} in {member.name} is not there, so it cannot be reset")
-
-
-def seed_everything(slot_seeds: Targets, member: SimulatorHandle) -> tuple[int | None, Targets]:
-    """From seeds of slots, those of a full reset: the world's, and each arena's and lone agent's.
-
-    The world and an arena each take the seed of their lowest slot that has one, by the order given.
-    """
-    arenas = np.full(member.spec.arenas.count if member.spec.arenas else 0, NO_SEED)
-    world, targets = None, Targets()
-    if (given := slot_seeds.arenas) is not None and given.seeds is not None:
-        arenas[given.ids] = given.seeds
-    for behavior, chosen in slot_seeds.agents.items():
-        if chosen.seeds is None or not (has_seed := chosen.seeds != NO_SEED).any():
-            continue
-        table, order = member.ledger.agents[behavior], np.argsort(chosen.ids[has_seed])
-        ids, seeds = chosen.ids[has_seed][order], chosen.seeds[has_seed][order]
-        world = int(seeds[0]) if world is None else world
-        if (is_alone := ids >= table.seated).any():
-            targets.agents[behavior] = Chosen(ids[is_alone], seeds[is_alone])
-        homes, lowest = np.unique(ids[~is_alone] // max(table.seats, 1), return_index=True)
-        arenas[homes] = np.where(arenas[homes] == NO_SEED, seeds[lowest], arenas[homes])
-    if (seeded := np.flatnonzero(arenas != NO_SEED)).size:
-        targets.arenas = Chosen(seeded, arenas[seeded])
-        world = int(arenas[seeded[0]]) if world is None else world
-    return world, targets
+        table = handle.ledger.agents[behavior]
+        seated = chosen.ids[chosen.ids < table.seated]
+        if seated.size:
+            raise UsageError(f"{table.name(seated[0])} in {handle.name} is in an arena; reset the arena instead")
+        absent = chosen.ids[~table.episodes.present[chosen.ids]]
+        if absent.size:
+            raise UsageError(f"{table.name(absent[0])} in {handle.name} is not there, so it cannot be reset")

@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from types import MappingProxyType
 
 from bridge.fleet.handle import SimulatorHandle
+from bridge.fleet.supervisor import State
 from bridge.protocol.parameters import ParameterValue
 from bridge.protocol.spec import SimulatorSpec
 
@@ -52,6 +53,17 @@ class SimulatorInfo:
         return MappingProxyType(self._handle.parameters)
 
     @property
+    def command(self) -> list[str] | None:
+        """The words that it was launched with, or None if it was started by hand."""
+        program = self._handle.connection.program
+        return None if program is None else list(program.command)
+
+    @property
+    def steps(self) -> int:
+        """How many steps this position has been sent, over all its episodes and replacements."""
+        return self._handle.steps
+
+    @property
     def restarts(self) -> int:
         """How many of `max_restarts` it has used."""
         return self._handle.restarts
@@ -63,13 +75,13 @@ class SimulatorInfo:
 
     @property
     def is_lost(self) -> bool:
-        """Whether its connection has ended and nothing has taken its place."""
+        """True from a loss until a replacement's first rows."""
         return self._handle.is_lost
 
     @property
     def has_failed(self) -> bool:
         """Whether it is lost for good."""
-        return self._handle.has_failed
+        return self._handle.supervisor.state is State.FAILED
 
     @property
     def has_quit(self) -> bool:

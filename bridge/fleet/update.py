@@ -89,6 +89,8 @@ class EpisodeStates:
     """The actions taken in the episode."""
     seconds: Array
     """The episode's simulated time."""
+    returns: Array
+    """The episode's rewards so far. For arenas, a column for each team."""
 
 
 def join_columns(parts: Sequence[Sequence[Array]]) -> list[Array]:

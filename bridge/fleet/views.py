@@ -8,8 +8,8 @@ from bridge.fleet.handle import SimulatorHandle
 from bridge.fleet.selection import Selection
 from bridge.fleet.update import EpisodeStates, Snapshot, join_columns
 from bridge.protocol.commands import Targets
-from bridge.protocol.episodes import Episodes
 from bridge.protocol.events import take_rows
+from bridge.protocol.ledger.episode_table import EpisodeTable
 from bridge.protocol.spec import SimulatorSpec
 from bridge.protocol.tensors import Array
 
@@ -17,41 +17,55 @@ from bridge.protocol.tensors import Array
 def snapshot(behavior: int, slots: Sequence[tuple[SimulatorHandle, Array]]) -> Snapshot:
     """These slots of each simulator, as they last reported."""
     parts = []
-    for member, ids in slots:
-        table = member.ledger.agents[behavior]
+    for handle, ids in slots:
+        table = handle.ledger.agents[behavior]
         arrays = [table.episodes.steps, table.episodes.asking, table.episodes.live, *table.columns, *table.masks]
-        parts.append([ids + member.offsets[behavior], *take_rows(arrays, ids)])
+        parts.append([ids + handle.offsets[behavior], *take_rows(arrays, ids)])
     ids, steps, asking, live, *columns = join_columns(parts)
     spec = slots[0][0].spec.behaviors[behavior]
     leaves = len(spec.observations.leaves)
     return Snapshot(spec, ids, columns[:leaves], columns[leaves:], steps, asking, live)
 
 
-def episode_states(tables: Sequence[tuple[Episodes, int]]) -> EpisodeStates:
-    """From each simulator's episodes, and the fleet's id of its first."""
+def agent_episodes(behavior: int, handles: Sequence[SimulatorHandle]) -> EpisodeStates:
+    """Every slot of a behavior in these simulators."""
+    return episode_states([(handle.ledger.agents[behavior], handle.offsets[behavior]) for handle in handles])
+
+
+def arena_episodes(handles: Sequence[SimulatorHandle]) -> EpisodeStates:
+    """Every arena of these simulators."""
+    return episode_states([(one.ledger.arenas, one.arena_offset) for one in handles if one.ledger.arenas is not None])
+
+
+def episode_states(tables: Sequence[tuple[EpisodeTable, int]]) -> EpisodeStates:
+    """From tables, each with the id of its first row."""
     parts = []
-    for episodes, first in tables:
-        own = (episodes.present, episodes.live, episodes.asking, episodes.steps, episodes.seconds)
-        parts.append([episodes.every_id + first, *(column.copy() for column in own)])
+    for table, first_id in tables:
+        episodes = table.episodes
+        own = (episodes.present, episodes.live, episodes.asking, episodes.steps, episodes.seconds, table.returns)
+        parts.append([episodes.every_id + first_id, *(column.copy() for column in own)])
     return EpisodeStates(*join_columns(parts))
 
 
-def ended(spec: SimulatorSpec, members: Sequence[SimulatorHandle]) -> Selection:
+def ended(spec: SimulatorSpec, handles: Sequence[SimulatorHandle]) -> Selection:
+    """The arenas and lone agents that wait for a reset."""
     agents: dict[str, list[int]] = {behavior.name: [] for behavior in spec.behaviors}
     arenas: list[int] = []
-    for member in members:
-        member.ledger.add_ended(targets := Targets())
+    for handle in handles:
+        targets = Targets()
+        handle.ledger.add_ended(targets)
         for index, chosen in targets.agents.items():
-            agents[spec.behaviors[index].name] += (chosen.ids + member.offsets[index]).tolist()
+            agents[spec.behaviors[index].name] += (chosen.ids + handle.offsets[index]).tolist()
         if targets.arenas is not None:
-            arenas += (targets.arenas.ids + member.arena_offset).tolist()
+            arenas += (targets.arenas.ids + handle.arena_offset).tolist()
     return Selection({name: ids for name, ids in agents.items() if ids}, arenas)
 
 
-def arena_of(behavior: int, members: Sequence[SimulatorHandle]) -> Array:
+def arena_of(behavior: int, handles: Sequence[SimulatorHandle]) -> Array:
+    """For each of a behavior's slots, the id of its arena, or -1."""
     parts = []
-    for member in members:
-        table = member.ledger.agents[behavior]
+    for handle in handles:
+        table = handle.ledger.agents[behavior]
         ids = table.episodes.every_id
-        parts.append(np.where(ids < table.seated, ids // max(table.seats, 1) + member.arena_offset, -1))
+        parts.append(np.where(ids < table.seated, ids // max(table.seats, 1) + handle.arena_offset, -1))
     return np.concatenate(parts)

@@ -1,72 +1,94 @@
 """Waits for all of a fleet's simulators, or for the first few."""
 
+import logging
 import math
 import time
 from collections.abc import Sequence
 
+from bridge.errors import BridgeError
 from bridge.fleet.handle import SimulatorHandle
+from bridge.fleet.step_timer import StepTimer
+from bridge.fleet.supervisor import State
 from bridge.fleet.update import Update
-from bridge.server.stats import StepTimer
 from bridge.transport.link import WAIT_SLICE, Watcher
+
+log = logging.getLogger("bridge")
 
 
 class Waiter:
-    def __init__(self, timer: StepTimer) -> None:
+    """Polls simulators, and decides whether the fleet can go on without one that is not coming back."""
+
+    def __init__(self, handles: Sequence[SimulatorHandle], timer: StepTimer, *, needs_all: bool) -> None:
+        self._handles = handles
         self._timer = timer
+        self._needs_all = needs_all
         self._watcher: Watcher | None = None
         self._next_round = 0.0
+        self._reported: set[BridgeError] = set()
 
-    def wait_for_all(self, members: Sequence[SimulatorHandle]) -> Update:
-        update = _empty_update(members)
+    def wait_for_all(self, handles: Sequence[SimulatorHandle]) -> Update:
+        """Until each of these has answered. A fleet that does not need all waits for no replacement."""
         self._timer.charge_bridge()
-        for member in members:
-            while member.is_busy:
-                self._poll(member, WAIT_SLICE, update)
+        if not self._needs_all:
+            return self.wait_for_some(handles, None, None)
+        update = Update([], [], [], self._handles[0].spec, [])
+        for handle in handles:
+            while handle.supervisor.state is not State.READY:
+                self._poll(handle, WAIT_SLICE, update)
         return update
 
     def wait_for_some(
-        self, members: Sequence[SimulatorHandle], min_agents: int | None, timeout: float | None
+        self, handles: Sequence[SimulatorHandle], min_agents: int | None, timeout: float | None
     ) -> Update:
         """Until the simulators that have answered hold `min_agents` slots, or the time is up."""
-        self._watcher = self._watcher or Watcher()
-        update = _empty_update(members)
+        update = Update([], [], [], self._handles[0].spec, [])
         deadline = math.inf if timeout is None else time.monotonic() + timeout
-        busy = [member for member in members if member.is_busy]
+        pending = [handle for handle in handles if handle.is_busy]
         slots = 0
-        while busy:
-            for member in self._due(self._watcher, busy, deadline):
-                self._poll(member, 0, update)
-                if not member.is_busy:
-                    busy.remove(member)
-                    slots += member.slots
-            if (min_agents is not None and update.simulators and slots >= min_agents) or time.monotonic() >= deadline:
+        while pending:
+            for handle in self._due(pending, deadline):
+                self._poll(handle, 0, update)
+                if not handle.is_busy:
+                    pending.remove(handle)
+                    slots += handle.slots
+            has_enough = min_agents is not None and bool(update.simulators) and slots >= min_agents
+            if has_enough or time.monotonic() >= deadline or self._may_leave_behind(pending):
                 break
         return update
 
-    def _due(self, watcher: Watcher, busy: Sequence[SimulatorHandle], deadline: float) -> list[SimulatorHandle]:
+    def _may_leave_behind(self, pending: Sequence[SimulatorHandle]) -> bool:
+        """Whether only lost simulators are left to wait for, and the learner has another to go on with."""
+        if self._needs_all or not all(handle.is_lost for handle in pending):
+            return False
+        return not all(handle.is_lost for handle in self._handles)
+
+    def _due(self, pending: Sequence[SimulatorHandle], deadline: float) -> list[SimulatorHandle]:
         """Those that something came from; and now and then all, for their deadlines and replacements."""
-        if (now := time.monotonic()) >= self._next_round:
+        now = time.monotonic()
+        if now >= self._next_round:
             self._next_round = now + WAIT_SLICE
-            return list(busy)
-        watched = {member.connection.link: member for member in busy if not member.is_lost}
-        return [watched[link] for link in watcher.wait(list(watched), max(min(deadline, self._next_round) - now, 0))]
+            return list(pending)
+        self._watcher = self._watcher or Watcher()
+        connected = (State.BUSY, State.STARTING)
+        watched = {handle.connection.link: handle for handle in pending if handle.supervisor.state in connected}
+        timeout = max(min(deadline, self._next_round) - now, 0)
+        return [watched[link] for link in self._watcher.wait(list(watched), timeout)]
+
+    def _poll(self, handle: SimulatorHandle, timeout: float, update: Update) -> None:
+        handle.poll(timeout, update)
+        supervisor = handle.supervisor
+        self._timer.charge_wait(supervisor.connection.arrived)
+        if supervisor.failure is not None:
+            self._go_on_without(supervisor.failure)
+
+    def _go_on_without(self, failure: BridgeError) -> None:
+        if self._needs_all or all(handle.supervisor.failure is not None for handle in self._handles):
+            raise failure
+        if failure not in self._reported:
+            self._reported.add(failure)
+            log.warning("%s\nThe other simulators go on without it.", failure)
 
     def close(self) -> None:
+        """Free the sockets that waiting took."""
         if self._watcher is not None:
             self._watcher.close()
-
-    def _poll(self, member: SimulatorHandle, timeout: float, update: Update) -> None:
-        update.events += member.poll(timeout)
-        self._timer.charge_wait(member.connection.arrived)
-        if member.was_lost:
-            member.was_lost = False
-            update.lost.append(member.index)
-        if not member.is_busy:
-            update.simulators.append(member.index)
-            if member.was_replaced:
-                member.was_replaced = False
-                update.restarted.append(member.index)
-
-
-def _empty_update(members: Sequence[SimulatorHandle]) -> Update:
-    return Update([], [], [], members[0].spec if members else None)

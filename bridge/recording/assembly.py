@@ -1,14 +1,13 @@
-"""Sorts one simulator's exchanges into episodes. The server's own ledger decides where each begins and ends."""
+"""Sorts one simulator's exchanges into episodes. The server's own rules decide where each begins and ends."""
 
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from typing import Any
 
 from bridge.errors import ProtocolError
+from bridge.fleet.tracker import EpisodeTracker
 from bridge.protocol.commands import Chosen, Reset, Step, Targets
 from bridge.protocol.events import ArenasReset, Tick
-from bridge.protocol.ledger.episode_table import Rules
-from bridge.protocol.ledger.ledger import Ledger
 from bridge.protocol.rows import AgentRows, ArenaRows
 from bridge.recording.episode import Cell, Draft, Episode, Sight
 from bridge.recording.exchanges import Exchange, RecordedSimulator
@@ -21,7 +20,8 @@ def assemble(exchanges: Iterable[Exchange]) -> Iterator[Episode]:
     """Episodes in the order that they ended, and then those that were under way at the end."""
     assemblers: dict[int, _Assembler] = {}
     for exchange in exchanges:
-        if (number := exchange.simulator.number) not in assemblers:
+        number = exchange.simulator.number
+        if number not in assemblers:
             assemblers[number] = _Assembler(exchange.simulator)
         yield from assemblers[number].take(exchange)
     for assembler in assemblers.values():
@@ -30,10 +30,11 @@ def assemble(exchanges: Iterable[Exchange]) -> Iterator[Episode]:
 
 class _Assembler:
     def __init__(self, simulator: RecordedSimulator) -> None:
-        self._number, self._spec = simulator.number, simulator.spec
-        # The recorded steps already truncate whatever reached a limit.
-        self._ledger = Ledger(self._spec, Rules(on_invalid="truncate"))
-        self._is_sound = False
+        self._number = simulator.number
+        self._spec = simulator.spec
+        self._tracker = EpisodeTracker.for_recorded(self._spec)
+        # False until the first reset of everything, and again from a fault until the next.
+        self._is_following = False
         self._drafts: dict[Slot, Draft] = {}
         self._seeds: dict[Slot, int | None] = {}
         self._arena_seeds: dict[int, int | None] = {}
@@ -42,17 +43,17 @@ class _Assembler:
 
     def take(self, exchange: Exchange) -> list[Episode]:
         found: list[Episode | None] = []
-        command, tick = exchange.command, exchange.tick
+        command = exchange.command
         if isinstance(command, Reset) and command.everything:
             found += self.abandon_all()
-            self._is_sound = True
-        if self._is_sound and isinstance(command, Reset | Step):
+            self._is_following = True
+        if self._is_following and isinstance(command, Reset | Step):
             found += self._command(command)
-            found += self._tick(tick, command)
+            found += self._tick(exchange.tick, command)
         return [episode for episode in found if episode is not None]
 
     def abandon_all(self) -> list[Episode | None]:
-        self._is_sound = False
+        self._is_following = False
         self._seeds.clear()
         return [self._abandon(slot) for slot in list(self._drafts)]
 
@@ -62,7 +63,7 @@ class _Assembler:
 
     def _command(self, command: Reset | Step) -> Iterator[Episode | None]:
         if isinstance(command, Reset):
-            self._ledger.reset(command)
+            self._tracker.show(command)
             return
         sent = {
             (actions.behavior, agent): Cell(actions.columns, row)
@@ -70,17 +71,18 @@ class _Assembler:
             for row, agent in enumerate(range(len(actions.columns[0])) if actions.ids is None else actions.ids.tolist())
         }
         for behavior in range(len(self._spec.behaviors)):
-            for agent in self._ledger.answerable(behavior, command.reset).tolist():
-                if (slot := (behavior, agent)) not in sent and not command.demonstration:
+            for agent in self._tracker.requests(behavior, command.reset).tolist():
+                slot = (behavior, agent)
+                if slot not in sent and not command.demonstration:
                     # The trainer had set this agent aside, and never saw what followed.
                     yield self._abandon(slot)
                 elif slot in self._drafts:
                     self._drafts[slot].decide(sent.get(slot))
-        self._ledger.step(command)
+        self._tracker.show(command)
 
     def _tick(self, tick: Tick, command: Reset | Step) -> Iterator[Episode | None]:
         try:
-            blocks = None if tick.error is not None else self._ledger.apply(tick)
+            blocks = None if tick.error is not None else self._tracker.apply(tick)
         except ProtocolError:
             blocks = None
         if blocks is None:
@@ -107,10 +109,12 @@ class _Assembler:
 
     def _agent_rows(self, rows: AgentRows) -> Iterator[Episode | None]:
         behavior = self._spec.behavior_index(rows.behavior.name)
-        table = self._ledger.agents[behavior]
+        seats = len(self._spec.seats(rows.behavior.name))
+        seated = seats * self._spec.arenas.count if self._spec.arenas else 0
         facts = (rows.ids, rows.first, rows.total_rewards, rows.ended)
         for row, (agent, is_first, reward, has_ended) in enumerate(zip(*(one.tolist() for one in facts), strict=True)):
-            slot, arena = (behavior, agent), agent // table.seats if agent < table.seated else None
+            slot = (behavior, agent)
+            arena = agent // seats if agent < seated else None
             sight = Sight(rows, row, None if arena is None else self._states.get(arena))
             if is_first:
                 yield self._abandon(slot)

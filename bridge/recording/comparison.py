@@ -1,14 +1,13 @@
 """Sends a recording's commands to a live simulator, and looks for the first difference."""
 
-import contextlib
 import math
 from collections.abc import Callable, Collection, Iterator
 from dataclasses import dataclass, replace
 from typing import Any
 
 from bridge.errors import ProtocolError, SimulatorError, UsageError, printable
-from bridge.fleet.own_server import open_server
-from bridge.protocol.commands import Command, Render, Step
+from bridge.fleet.direct import DirectSimulator, connect_directly
+from bridge.protocol.commands import Command
 from bridge.protocol.events import Tick
 from bridge.protocol.spec import BehaviorSpec, Capability, SimulatorSpec
 from bridge.recording.differences import Difference, TickComparer, last_line
@@ -16,7 +15,6 @@ from bridge.recording.exchanges import Exchange, RecordedSimulator
 from bridge.recording.player_actions import UnreportedActionError, with_player_actions
 from bridge.recording.recording import Source, opened
 from bridge.recording.seeding import Seeding, has_seed
-from bridge.server.connection import Connection
 from bridge.server.launcher import CommandLine
 from bridge.server.server import Server
 from bridge.transport.link import LinkClosedError
@@ -68,19 +66,17 @@ def compare(
     _check_options(tolerance, ignore)
     if server is not None and (launch or listen or server_options):
         raise UsageError("give either a server, or launch=, listen= and Server's arguments")
-    recording, result = opened(recording), Comparison()
+    recording = opened(recording)
+    result = Comparison()
     for recorded in recording.simulators if simulator is None else [recording.simulator(simulator)]:
         if recorded.spec.action_timeout is not None:
             raise UsageError(f"simulator {recorded.number} ran in real time, so no run of it would repeat its ticks")
-        with contextlib.ExitStack() as ending:
-            host = server or _own_server(ending, launch, listen, server_options)
-            (connection,) = host.pool.claim(1, {})
-            ending.callback(host.pool.release, connection)
-            if connection.spec.hardware and not allow_hardware:
-                raise UsageError(f"{connection.name} is hardware; allow it to move with --allow-hardware")
+        with connect_directly(server, launch, listen, server_options) as live:
+            if live.spec.hardware and not allow_hardware:
+                raise UsageError(f"{live.name} is hardware; allow it to move with --allow-hardware")
             is_ever_seeded = any(has_seed(exchange.command) for exchange in recording.exchanges(recorded.number))
             comparer = TickComparer(recorded, Seeding(recorded.spec, is_ever_seeded=is_ever_seeded), tolerance, ignore)
-            replay = _Replay(recorded, connection, host, result, on_tick)
+            replay = _Replay(recorded, live, result, on_tick)
             replay.run(recording.transcript().through_a_crash(recorded.number), comparer)
         if result.difference is not None:
             return result
@@ -97,32 +93,24 @@ def _check_options(tolerance: float, ignore: Collection[str]) -> None:
             raise UsageError(f"what can be ignored is elapsed, pictures, info or info.KEY, not {name!r}")
 
 
-def _own_server(
-    ending: contextlib.ExitStack, launch: CommandLine | None, listen: str | None, options: dict[str, Any]
-) -> Server:
-    server, give_up = open_server(listen, options, launches=launch is not None)
-    ending.callback(give_up)
-    if launch is not None:
-        server.launch(launch)
-    return server
-
-
 @dataclass
 class _Replay:
+    """One recorded simulator's commands, on a live one."""
+
     recorded: RecordedSimulator
-    connection: Connection
-    server: Server
+    live: DirectSimulator
     result: Comparison
     on_tick: Callable[[int], None]
 
     def run(self, exchanges: Iterator[Exchange], comparer: TickComparer) -> None:
-        result, number = self.result, self.recorded.number
-        self.connection.drain(self.server.pool.timeouts.reset)
-        result.difference = next(_spec_differences(self.recorded, self.connection.spec), None)
+        result = self.result
+        number = self.recorded.number
+        result.difference = next(_spec_differences(self.recorded, self.live.spec), None)
         try:
             for exchange in with_player_actions(exchanges) if result.difference is None else ():
                 comparer.seeding.follow(exchange.command)
-                result.difference = comparer.first_difference(exchange.tick, live := self._ask(exchange.command))
+                live = self._ask(exchange.command)
+                result.difference = comparer.first_difference(exchange.tick, live)
                 if result.difference is not None:
                     break
                 if live.error is not None:
@@ -132,18 +120,16 @@ class _Replay:
                 self.on_tick(result.ticks)
         except UnreportedActionError as error:
             result.notes += (f"Simulator {number} was compared only in part: {error}.",)
-        if rows := comparer.unseeded_rows:
+        rows = comparer.unseeded_rows
+        if rows:
             result.notes += (f"Simulator {number} differed in {rows:,} rows that came before their seed, as expected.",)
         if result.difference is not None and result.difference.tick and not comparer.seeding.is_ever_seeded:
             result.notes += (f"No reset of simulator {number} had a seed, so any random numbers of its will differ.",)
 
     def _ask(self, command: Command) -> Tick:
         """The live tick. A crash or a broken frame counts as a failure, since that may be the very bug."""
-        timeouts = self.server.pool.timeouts
-        timeout = timeouts.step if isinstance(command, Step | Render) else timeouts.reset
-        self.connection.send(command, timeout)
         try:
-            return self.connection.wait(command, timeout)
+            return self.live.exchange(command)
         except (SimulatorError, ProtocolError, LinkClosedError) as error:
             return Tick(error=str(error))
 

@@ -48,7 +48,8 @@ def demonstrate(
     fleet.require(Capability.DEMONSTRATION, "a demonstration, for which a simulator reports its player's actions,")
     # A simulator that runs in real time keeps its own pace.
     period = fleet.spec.step_duration / pace if pace and fleet.spec.action_timeout is None else 0.0
-    played, due = Played(), 0.0
+    played = Played()
+    due = 0.0
     try:
         fleet.reset(seed=seed)
         while (steps is None or played.steps < steps) and (episodes is None or played.episodes < episodes):
@@ -57,7 +58,7 @@ def demonstrate(
             _count(fleet, fleet.demonstrate(), played)
             on_step(played)
     except (SimulatorExitedError, SimulatorLostError):
-        if all(member.connection.goodbye is None for member in fleet.members):
+        if not any(simulator.has_quit for simulator in fleet.simulators):
             raise
     return played
 

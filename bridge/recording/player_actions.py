@@ -9,10 +9,9 @@ from dataclasses import replace
 import numpy as np
 
 from bridge.errors import BridgeError, ProtocolError
-from bridge.protocol.commands import Actions, Reset, Step
+from bridge.fleet.tracker import EpisodeTracker
+from bridge.protocol.commands import Actions, Step
 from bridge.protocol.events import AgentsRemoved, AgentsReset, Batch, Tick
-from bridge.protocol.ledger.episode_table import Rules
-from bridge.protocol.ledger.ledger import Ledger
 from bridge.protocol.spec import BehaviorSpec
 from bridge.protocol.tensors import Array
 from bridge.recording.differences import ids_of
@@ -26,7 +25,7 @@ class UnreportedActionError(BridgeError):
 def with_player_actions(exchanges: Iterator[Exchange]) -> Iterator[Exchange]:
     """One simulator's exchanges. An action is in the agent's next row, which may be several ticks ahead."""
     ahead: deque[Exchange] = deque()
-    ledger = None
+    tracker = None
 
     def ticks_from(exchange: Exchange) -> Iterator[Tick]:
         yield from [exchange.tick, *(later.tick for later in ahead)]
@@ -34,11 +33,15 @@ def with_player_actions(exchanges: Iterator[Exchange]) -> Iterator[Exchange]:
             ahead.append(later)
             yield later.tick
 
-    while (exchange := ahead.popleft() if ahead else next(exchanges, None)) is not None:
-        spec, command = exchange.simulator.spec, exchange.command
-        ledger = ledger or Ledger(spec, Rules(on_invalid="truncate"))
+    def next_exchange() -> Exchange | None:
+        return ahead.popleft() if ahead else next(exchanges, None)
+
+    for exchange in iter(next_exchange, None):
+        spec = exchange.simulator.spec
+        command = exchange.command
+        tracker = tracker or EpisodeTracker.for_recorded(spec)
         if isinstance(command, Step) and command.demonstration:
-            asking = [ledger.answerable(index, command.reset) for index in range(len(spec.behaviors))]
+            asking = [tracker.requests(index, command.reset) for index in range(len(spec.behaviors))]
             actions = [
                 _reported(index, spec.behaviors[index], ids, ticks_from(exchange))
                 for index, ids in enumerate(asking)
@@ -46,26 +49,22 @@ def with_player_actions(exchanges: Iterator[Exchange]) -> Iterator[Exchange]:
             ]
             exchange = replace(exchange, command=replace(command, actions=actions, demonstration=False))
         yield exchange
-        _follow(ledger, exchange)
-
-
-def _follow(ledger: Ledger, exchange: Exchange) -> None:
-    if isinstance(exchange.command, Reset):
-        ledger.reset(exchange.command)
-    elif isinstance(exchange.command, Step):
-        ledger.step(exchange.command)
-    # After a fault, the recording goes on with a reset of everything.
-    with contextlib.suppress(ProtocolError):
-        ledger.apply(exchange.tick)
+        tracker.show(exchange.command)
+        # After a fault, the recording goes on with a reset of everything.
+        with contextlib.suppress(ProtocolError):
+            tracker.apply(exchange.tick)
 
 
 def _reported(index: int, spec: BehaviorSpec, ids: Array, ticks: Iterator[Tick]) -> Actions:
-    columns, missing = spec.actions.zeros(spec.capacity), np.isin(np.arange(spec.capacity), ids)
+    columns = spec.actions.zeros(spec.capacity)
+    missing = np.isin(np.arange(spec.capacity), ids)
     first = next(ticks)
     for event in (event for tick in itertools.chain([first], ticks) for event in tick.events):
         if not (isinstance(event, Batch | AgentsRemoved | AgentsReset) and event.behavior == index):
             continue
-        if not (rows := missing[slots := ids_of(event)]).any():
+        slots = ids_of(event)
+        rows = missing[slots]
+        if not rows.any():
             continue
         if not (isinstance(event, Batch) and event.actions):
             break

@@ -1,7 +1,9 @@
 """One simulator's stream: the handshake, then numbered commands and the ticks that answer them."""
 
 import contextlib
-from collections.abc import Mapping
+import threading
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
 from time import perf_counter
 from typing import NoReturn
 
@@ -9,8 +11,10 @@ from bridge.errors import (
     BridgeError,
     LimitError,
     ProtocolError,
+    Rule,
     SimulatorError,
     SimulatorTimeoutError,
+    UsageError,
     printable,
 )
 from bridge.protocol.codec.commands import CommandEncoder
@@ -26,18 +30,39 @@ from bridge.protocol.tensors import Bytes
 from bridge.server.connection_recorder import ConnectionRecorder
 from bridge.server.process import LaunchedProcess
 from bridge.server.recorder import Recorder
-from bridge.server.timeouts import WaitBudget
 from bridge.transport.link import WAIT_SLICE, Link, LinkClosedError
+from bridge.transport.wait_budget import WaitBudget
 
 INTERRUPTED = "the trainer was interrupted while it talked to it"
+
+
+@dataclass(eq=False)
+class Holder:
+    """Whoever claims simulators, such as a fleet."""
+
+    is_closed: bool = False
+
+    def check_open(self) -> None:
+        """Ends a wait whose environment another thread has closed."""
+        if self.is_closed:
+            raise UsageError("the environment is closed")
+
+
+@dataclass(eq=False)
+class Claim:
+    """One position of a holder. It passes from a lost connection to the one that replaces it."""
+
+    holder: Holder
 
 
 def read_hello(link: Link, limits: Limits, timeout: float | None) -> SimulatorSpec | None:
     """The spec that a new peer declares, or None if it says nothing in time."""
     budget = WaitBudget(timeout)
-    while (frame := link.receive(WAIT_SLICE)) is None:
+    frame = link.receive(WAIT_SLICE)
+    while frame is None:
         if budget.has_run_out():
             return None
+        frame = link.receive(WAIT_SLICE)
     request, attachment = parse(pb.ExchangeRequest, *frame)
     if not request.HasField("hello"):
         raise ProtocolError("the first message on a stream must be Hello")
@@ -67,7 +92,11 @@ class Connection:
         recorder: Recorder | None = None,
     ) -> None:
         self.link = link
-        self.spec = self._declared = spec
+        self.spec = spec
+        self.claim: Claim | None = None
+        """None while it is free. The pool keeps no other record, so that Ctrl-C cannot leave two that disagree."""
+        self.releasing = threading.Lock()
+        """Held by the thread that gives it back."""
         self.program = program
         self.labels: Mapping[str, str] = {**spec.labels, **(program.labels if program else {})}
         self.name = f"{printable(spec.name)[:80]!r} at {link.peer}"
@@ -78,8 +107,9 @@ class Connection:
         self.arrived = 0.0
         """When the latest frame came, by `perf_counter`."""
         self.sending = 0.0
-        """The seconds that the link took over the latest command, until a timesheet takes them."""
-        self.tap = None if recorder is None else ConnectionRecorder(recorder, spec)
+        """The seconds that the link took over the latest command, until a StepTimer takes them."""
+        self.recorder = None if recorder is None else ConnectionRecorder(recorder, spec)
+        self._declared = spec
         self._limits = limits
         self._encoder = CommandEncoder(spec)
         self._decoder = TickDecoder(spec, limits)
@@ -88,24 +118,32 @@ class Connection:
     def order_like(self, other: SimulatorSpec | None) -> None:
         """Put the columns in another simulator's order, or in this one's own. On the wire they go by key."""
         self.spec = self._declared if other is None else self._declared.ordered_like(other)
-        self._encoder, self._decoder = CommandEncoder(self.spec), TickDecoder(self.spec, self._limits)
+        self._encoder = CommandEncoder(self.spec)
+        self._decoder = TickDecoder(self.spec, self._limits)
 
     @property
     def in_flight(self) -> bool:
+        """Whether a command has had no tick yet."""
         return self.commands > self.ticks
 
-    def send(self, command: Command, timeout: float | None) -> None:
-        """Send a command. If the link has ended, the next `receive` says so."""
-        message, parts, size = self._encoder.encode(self.commands + 1, command)
+    def send(self, command: Command, timeout: float | None, rewrite: Callable[[bytes], bytes] | None = None) -> None:
+        """Send a command. If the link has ended, the next `receive` says so.
+
+        With `rewrite`, it goes as an ordinary message, changed by that function.
+        """
+        encoder = self._encoder if rewrite is None else CommandEncoder(self.spec)
+        message, parts, size = encoder.encode(self.commands + 1, command)
+        if rewrite is not None:
+            message = rewrite(message)
         if len(message) + size > self._limits.max_frame_bytes:
             raise LimitError(
                 f"a command of {len(message) + size:,} bytes for the simulator {self.name} is past "
                 f"the limit of {self._limits.max_frame_bytes:,}; raise the server's max_frame_bytes"
             )
-        if self.tap is not None:
-            self.tap.command(command, message, parts, size)
-        started = perf_counter()
         try:
+            if self.recorder is not None:
+                self.recorder.command(command, message, parts, size)
+            started = perf_counter()
             self.commands += 1
             self.link.send(message, parts, size, timeout)
             self.sending = perf_counter() - started
@@ -139,12 +177,18 @@ class Connection:
     def _close_if_interrupted(self, error: BaseException) -> None:
         # Ctrl-C can come between any two lines and take a frame with it, and nothing could wait for that frame.
         if not isinstance(error, BridgeError):
-            self.close(INTERRUPTED)
+            self.interrupt()
+
+    def interrupt(self) -> None:
+        """End the stream for a reason that is the trainer's own, so that it costs the simulator no restart."""
+        if self.program is not None and self.closed_because is None:
+            self.program.was_interrupted = True
+        self.close(INTERRUPTED)
 
     def _decode(self, message: bytes, attachment: Bytes) -> Tick:
         self.arrived = perf_counter()
-        if self.tap is not None:
-            self.tap.tick(message, attachment)
+        if self.recorder is not None:
+            self.recorder.tick(message, attachment)
         if self.commands == self.ticks or (tick := self._decoder.recall(message, attachment, self.commands)) is None:
             tick = self._decode_anew(message, attachment)
             if attachment:
@@ -160,9 +204,10 @@ class Connection:
             raise LinkClosedError(f"it said goodbye ({self.goodbye or 'no reason given'})")
         if not tick.number == tick.command == self.commands == self.ticks + 1:
             if not (request.HasField("tick") and self.in_flight):
-                raise ProtocolError("a message came that is not the answer to a command")
+                raise ProtocolError("a message came that is not the answer to a command", rule=Rule.TICK_NUMBERS)
             raise ProtocolError(
-                f"the tick has number {tick.number} and command {tick.command}; both must be {self.commands}"
+                f"the tick has number {tick.number} and command {tick.command}; both must be {self.commands}",
+                rule=Rule.TICK_NUMBERS,
             )
         if tick.HasField("error"):
             self.ticks += 1
@@ -171,19 +216,27 @@ class Connection:
         return self._decoder.decode(tick, attachment, len(message))
 
     def wait(self, command: Command | None, timeout: float | None) -> Tick:
+        """The answer to the command in flight."""
         budget = WaitBudget(timeout)
-        while (tick := self.receive(WAIT_SLICE)) is None:
+        tick = self.receive(WAIT_SLICE)
+        while tick is None:
             if budget.has_run_out():
                 self.give_up(command, timeout)
+            tick = self.receive(WAIT_SLICE)
         return tick
 
     def call(self, command: Command, timeout: float | None) -> Tick:
         """Send a command that moves no agent, and wait for its tick."""
         self.send(command, timeout)
-        if (tick := self.wait(command, timeout)).events:
-            problem = ProtocolError(f"the answer to {type(command).__name__} must have no events")
-            raise self.blame(problem, self.ticks)
+        tick = self.wait(command, timeout)
+        self.require_no_events(command, tick)
         return tick
+
+    def require_no_events(self, command: Command, tick: Tick) -> None:
+        """Check the answer to a command that moves no agent."""
+        if tick.events:
+            problem = ProtocolError(f"the answer to {type(command).__name__} must have no events", rule=Rule.NO_EVENTS)
+            raise self.blame(problem, self.ticks)
 
     def drain(self, timeout: float | None) -> None:
         """Wait for the tick in flight, if there is one, and drop it."""
@@ -199,7 +252,8 @@ class Connection:
         return self.closed_because is None
 
     def blame(self, error: ProtocolError, tick: int) -> ProtocolError:
-        return type(error)(f"the simulator {self.name} is at fault in tick {tick}: {printable(str(error))}")
+        """The same error, naming this simulator and the tick."""
+        return error.restated(f"the simulator {self.name} is at fault in tick {tick}: {printable(str(error))}")
 
     def give_up(self, command: Command | None, timeout: float | None) -> NoReturn:
         """Drop a simulator that has stopped answering."""
@@ -213,7 +267,8 @@ class Connection:
         )
 
     def close(self, reason: str) -> None:
-        if self.tap is not None and self.closed_because is None:
-            self.tap.note_end(reason)
+        """End the stream. Any thread may call this, and the first reason stands."""
+        if self.recorder is not None and self.closed_because is None:
+            self.recorder.note_end(reason)
         self.closed_because = self.closed_because or reason
         self.link.close()

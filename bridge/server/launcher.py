@@ -1,14 +1,20 @@
 """Starts simulators, and ends them all when the server closes."""
 
+import logging
 import os
 import shlex
 import time
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from typing import TypeAlias
 
-from bridge.errors import UsageError
+from bridge.errors import SimulatorExitedError, UsageError
 from bridge.server.guard import Guard
 from bridge.server.process import LaunchedProcess, Recipe
+from bridge.transport.link import WAIT_SLICE
+from bridge.transport.wait_budget import WaitBudget
+
+log = logging.getLogger("bridge")
 
 CommandLine: TypeAlias = str | os.PathLike[str] | Sequence[str | os.PathLike[str]]
 
@@ -31,8 +37,12 @@ def split_command(command: CommandLine) -> list[str]:
 
 
 class Launcher:
-    def __init__(self) -> None:
+    """Starts processes on a thread of its own, since Ctrl-C halfway through a start would leave one unknown."""
+
+    def __init__(self, close_timeout: float | None) -> None:
         self.programs: list[LaunchedProcess] = []
+        self._close_timeout = close_timeout
+        self._starter = ThreadPoolExecutor(1, "envbridge-launcher")
         self._guard: Guard | None = None
 
     def launch(
@@ -42,25 +52,70 @@ class Launcher:
         cwd: str | os.PathLike[str] | None,
         labels: Mapping[str, str],
     ) -> LaunchedProcess:
+        """Start one simulator, and return without waiting for it to connect."""
         # Unbuffered, or a Python simulator's last lines are lost when it is killed.
         environment = {"PYTHONUNBUFFERED": "1", **os.environ, **variables}
         recipe = Recipe(split_command(command), environment, cwd, dict(labels))
-        self._guard = self._guard or Guard()
-        self.programs.append(program := LaunchedProcess(len(self.programs), recipe, self._guard))
+        return self._starter.submit(self._start, recipe).result()
+
+    def _start(self, recipe: Recipe) -> LaunchedProcess:
+        try:
+            self._guard = self._guard or Guard()
+        except OSError as error:
+            raise SimulatorExitedError(f"cannot start the process that ends launched simulators: {error}") from None
+        program = LaunchedProcess(len(self.programs), recipe, self._guard, self._starter)
+        self.programs.append(program)
+        program.start()
+        if program.start_problem is not None:
+            program.is_retired = True
+            raise SimulatorExitedError(program.report())
         return program
 
-    def close(self) -> None:
-        """Let those that were told to quit do so, then ask the rest, then make them."""
-        self._wait([program for program in self.programs if program.has_connected])
-        for force in (False, True):
-            for program in self.programs:
-                program.signal(force=force)
-            self._wait(self.programs)
-        if self._guard is not None:
-            self._guard.close()
+    def labelled(self, labels: Mapping[str, str]) -> list[LaunchedProcess]:
+        """Those that were launched with these labels, counting any whose `launch` was interrupted."""
+        programs = self._starter.submit(self.programs.copy).result()
+        return [program for program in programs if labels.items() <= program.labels.items()]
 
-    @staticmethod
-    def _wait(programs: Sequence[LaunchedProcess]) -> None:
-        deadline = time.monotonic() + _GRACE_SECONDS
+    def end(self, programs: Sequence[LaunchedProcess], quitting: Collection[LaunchedProcess]) -> None:
+        """Let those that are `quitting` do so, ask the rest, and kill what is left after `close_timeout`."""
+        try:
+            others = [program for program in programs if program not in quitting]
+            # One whose stream has ended may be on its way out already.
+            _wait([program for program in others if program.has_connected], _GRACE_SECONDS)
+            for program in others:
+                program.signal(force=False)
+            _wait(others, _GRACE_SECONDS)
+            # Only one that has run has work to save, such as a video.
+            self._await_closing([program for program in programs if program.has_connected])
+        finally:
+            for program in programs:
+                program.signal(force=True)
+        _wait(programs, _GRACE_SECONDS)
+
+    def _await_closing(self, programs: Sequence[LaunchedProcess]) -> None:
+        budget = WaitBudget(self._close_timeout)
         for program in programs:
-            program.wait(deadline - time.monotonic())
+            while not (program.wait(WAIT_SLICE) or budget.has_run_out()):
+                pass
+            if not program.has_exited:
+                log.warning(
+                    "%s had not ended %g s after it was told to quit, so it is killed. If it needs longer to save "
+                    "its work, raise close_timeout.",
+                    program,
+                    self._close_timeout,
+                )
+
+    def close(self, quitting: Collection[LaunchedProcess]) -> None:
+        """End every simulator. See `end`."""
+        try:
+            self._starter.shutdown()
+            self.end(self.programs, quitting)
+        finally:
+            if self._guard is not None:
+                self._guard.close()
+
+
+def _wait(programs: Sequence[LaunchedProcess], seconds: float) -> None:
+    deadline = time.monotonic() + seconds
+    for program in programs:
+        program.wait(deadline - time.monotonic())

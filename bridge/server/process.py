@@ -10,10 +10,11 @@ import sysconfig
 import threading
 from collections import deque
 from collections.abc import Mapping, Sequence
+from concurrent.futures import Executor
 from dataclasses import dataclass
 from typing import IO
 
-from bridge.errors import SimulatorExitedError, printable
+from bridge.errors import printable
 from bridge.server.guard import Guard, end_group, own_group
 from bridge.transport.address import INDEX_VARIABLE
 
@@ -21,6 +22,8 @@ output_log = logging.getLogger("bridge.output")
 
 _KEPT_LINES = 20
 _MAX_LINE_BYTES = 1000
+# Freeing a large game's memory takes a while.
+_KILL_SECONDS = 30.0
 
 
 @dataclass(frozen=True)
@@ -36,63 +39,81 @@ class Recipe:
 class LaunchedProcess:
     """A simulator that the server launched. It outlives its processes: a relaunch keeps the index."""
 
-    def __init__(self, index: int, recipe: Recipe, guard: Guard) -> None:
+    def __init__(self, index: int, recipe: Recipe, guard: Guard, starter: Executor) -> None:
         self.index = index
+        self.command = recipe.command
         self.labels = recipe.labels
         self.restarts = 0
-        self.is_claimed = False
+        self.has_connected = False
+        """Whether the current process has said Hello."""
+        self.has_ever_connected = False
+        self.was_interrupted = False
+        """Its stream ended because the trainer was interrupted, so the next relaunch is no restart."""
         self.is_retired = False
         """It quit on purpose or failed for good, so nothing waits for it."""
+        self.start_problem: str | None = None
+        """Why the system could not start it the last time."""
         self._recipe = recipe
         self._guard = guard
-        self._start()
+        self._starter = starter
+        self._process: subprocess.Popen[bytes] | None = None
+        self._lines: deque[str] = deque()
+        self._exited = threading.Event()
 
     def __str__(self) -> str:
-        return f"`{printable(shlex.join(self._recipe.command))}` (launch index {self.index})"
+        return f"`{printable(shlex.join(self.command))}` (launch index {self.index})"
 
     @property
     def pid(self) -> int:
-        """The id of the current process."""
+        """The id of the latest process."""
+        assert self._process is not None
         return self._process.pid
 
     @property
     def has_exited(self) -> bool:
+        """Whether the latest process has ended, and its output has been read."""
         return self._exited.is_set()
 
-    def _start(self) -> None:
+    def start(self) -> None:
+        """Start a process, or note why that failed. Only the launcher's starting thread may call this."""
+        self.has_connected = False
+        self.was_interrupted = False
+        self.start_problem = None
+        self._lines = deque(maxlen=_KEPT_LINES)
+        self._exited = threading.Event()
+        try:
+            self._process = self._open_process()
+        except (OSError, ValueError) as error:
+            self.start_problem = f"cannot start {self}: {error}"
+            self._exited.set()
+            return
+        self._guard.watch(self._process.pid)
+        reader = threading.Thread(target=self._read, args=(self._process.stdout, self._lines), daemon=True)
+        reader.start()
+        threading.Thread(target=self._reap, args=(self._process, reader, self._exited), daemon=True).start()
+
+    def _open_process(self) -> subprocess.Popen[bytes]:
         recipe = self._recipe
         environment = {**recipe.environment, INDEX_VARIABLE: str(self.index)}
         # A virtual environment's commands are found even when it is not activated.
         path = os.pathsep.join([environment.get("PATH", os.defpath), sysconfig.get_path("scripts")])
         name = recipe.command[0]
         executable = name if os.path.dirname(name) else shutil.which(name, path=path) or name
-        try:
-            self._process = process = subprocess.Popen(
-                [executable, *recipe.command[1:]],
-                stdin=subprocess.DEVNULL,
-                stdout=subprocess.PIPE,
-                stderr=subprocess.STDOUT,
-                env=environment,
-                cwd=recipe.cwd,
-                **own_group(),
-            )
-        except (OSError, ValueError) as error:
-            self.is_retired = True
-            raise SimulatorExitedError(
-                f"cannot start {self}: {error}. Check the program's path and that it may be run"
-            ) from None
-        self._guard.watch(process.pid)
-        self.has_connected = False
-        self._lines: deque[str] = deque(maxlen=_KEPT_LINES)
-        self._exited = threading.Event()
-        reader = threading.Thread(target=self._read, args=(process.stdout, self._lines), daemon=True)
-        reader.start()
-        threading.Thread(target=self._reap, args=(process, reader, self._exited), daemon=True).start()
+        return subprocess.Popen(
+            [executable, *recipe.command[1:]],
+            stdin=subprocess.DEVNULL,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.STDOUT,
+            env=environment,
+            cwd=recipe.cwd,
+            **own_group(),
+        )
 
     def _read(self, output: IO[bytes], lines: deque[str]) -> None:
         with output:
-            while line := output.readline(_MAX_LINE_BYTES):
-                lines.append(text := printable(line.decode(errors="replace").rstrip(), lines=True))
+            for line in iter(lambda: output.readline(_MAX_LINE_BYTES), b""):
+                text = printable(line.decode(errors="replace").rstrip(), lines=True)
+                lines.append(text)
                 output_log.info("[%d] %s", self.index, text)
 
     def _reap(self, process: subprocess.Popen[bytes], reader: threading.Thread, exited: threading.Event) -> None:
@@ -104,24 +125,38 @@ class LaunchedProcess:
         exited.set()
 
     def wait(self, timeout: float) -> bool:
+        """Whether it has exited within this many seconds."""
         return self._exited.wait(max(timeout, 0))
 
     def signal(self, *, force: bool) -> None:
-        if self._process.returncode is None:
+        """Ask the process and its children to end, or with `force`, kill them."""
+        if self._process is not None and self._process.returncode is None:
             end_group(self._process.pid, force=force)
 
     def kill(self) -> None:
+        """Kill it, and wait for it to go."""
         self.signal(force=True)
-        self.wait(1)
+        self.wait(_KILL_SECONDS)
 
     def relaunch(self) -> None:
+        """Kill it if it still runs, and start it again."""
         self.kill()
-        self.restarts += 1
-        self._start()
+        self.start_again()
+
+    def start_again(self) -> None:
+        """Start a new process if the last has exited. A call that Ctrl-C cut short can simply be made again."""
+        self._starter.submit(self._start_if_exited).result()
+
+    def _start_if_exited(self) -> None:
+        if self.has_exited and not self.is_retired:
+            self.restarts += not self.was_interrupted
+            self.start()
 
     def report(self) -> str:
         """How the process ended, if it has, and the last lines of its output."""
-        code = self._process.returncode
+        if self.start_problem is not None:
+            return f"{self.start_problem}. Check the program's path and that it may be run."
+        code = None if self._process is None else self._process.returncode
         if code is None:
             state = "is still running"
         elif code < 0:

@@ -8,11 +8,12 @@ from typing import Any, NoReturn
 
 from bridge.errors import ListenError, UsageError
 from bridge.protocol.limits import Limits
+from bridge.server.greeter import Greeter
 from bridge.server.launcher import CommandLine
 from bridge.server.pool import Pool
 from bridge.server.process import LaunchedProcess
 from bridge.server.recorder import Recorder
-from bridge.server.stats import Stats, StepTimers
+from bridge.server.stats import Stats, StatsTotals
 from bridge.server.timeouts import Timeouts
 from bridge.transport import address as addresses
 from bridge.transport.address import DEFAULT_ADDRESS, TCP_SCHEME, Address
@@ -38,6 +39,7 @@ class Server:
         hello_timeout: Seconds after which a peer that says nothing is dropped.
         reset_timeout: Seconds to wait for the answer to a reset or a change of parameters.
         step_timeout: Seconds to wait for the answer to a step. Any timeout can be None, for no deadline.
+        close_timeout: Seconds that a launched simulator gets to save its work and exit, before it is killed.
         keepalive: About how many seconds it takes to notice a peer that vanished. It is off if this or
             `step_timeout` is None, because it would drop a process that is stopped in a debugger.
         max_restarts: How many times each simulator may be relaunched or replaced.
@@ -60,6 +62,7 @@ class Server:
         hello_timeout: float | None = 10.0,
         reset_timeout: float | None = 120.0,
         step_timeout: float | None = 60.0,
+        close_timeout: float | None = 10.0,
         keepalive: float | None = 30.0,
         max_restarts: int = 10,
         max_connections: int = 1024,
@@ -75,7 +78,7 @@ class Server:
         if not 0 < max_agents < 2**32:
             raise UsageError(f"max_agents must be above 0 and below 2**32, not {max_agents}")
         self._process_id = _claim_process()
-        self._settings = settings = ListenSettings(
+        self._settings = ListenSettings(
             check_token(token),
             tls,
             max_frame_bytes,
@@ -83,21 +86,22 @@ class Server:
             hello_timeout,
             None if step_timeout is None else keepalive,
         )
-        timeouts = Timeouts(connect_timeout, hello_timeout, reset_timeout, step_timeout)
+        timeouts = Timeouts(connect_timeout, hello_timeout, reset_timeout, step_timeout, close_timeout)
         self.pool = Pool(timeouts, Limits(max_frame_bytes, max_agents), max_connections, max_restarts)
-        for_grpc, for_tcp = _resolve(address, tcp_address, is_guarded=insecure or bool(settings.token))
-        self.step_timers = StepTimers()
+        for_grpc, for_tcp = _resolve(address, tcp_address, is_guarded=insecure or bool(self._settings.token))
+        self.totals = StatsTotals()
         self.prometheus_url: str | None = None
         """Where the Prometheus endpoint is, if there is one."""
+        greeter = Greeter(self.pool)
         with contextlib.ExitStack() as on_failure:
             self._observers = on_failure.enter_context(contextlib.ExitStack())
             self._start_observers(record, prometheus, insecure)
-            self._tcp = TcpListener(for_tcp, settings, self.pool)
+            self._tcp = TcpListener(for_tcp, self._settings, greeter)
             on_failure.callback(self._tcp.close)
-            self._grpc = GrpcListener(for_grpc, settings, self.pool)
+            self._grpc = GrpcListener(for_grpc, self._settings, greeter)
             on_failure.pop_all()
-        self.pool.where = f"{self.address} (gRPC) or {self.tcp_address}"
-        self.pool.waiting_peers = self._tcp.waiting_peers
+        self.pool.arrivals.where = f"{self.address} (gRPC) or {self.tcp_address}"
+        self.pool.arrivals.waiting_peers = self._tcp.waiting_peers
         atexit.register(self.close)
 
     def _start_observers(
@@ -115,7 +119,7 @@ class Server:
 
     def stats(self) -> Stats:
         """Simulators, steps, restarts, invalid values and where the time went, over all its environments so far."""
-        return self.step_timers.stats(self.pool.count_connected())
+        return self.totals.stats(self.pool.count_connected())
 
     @property
     def address(self) -> str:
@@ -152,18 +156,17 @@ class Server:
         if count < 1:
             raise UsageError(f"count must be at least 1, not {count}")
         variables = {**self._variables(), **(env or {})}
-        with self.pool.changed:
-            return [self.pool.launcher.launch(command, variables, cwd, labels or {}) for _ in range(count)]
+        return [self.pool.launcher.launch(command, variables, cwd, labels or {}) for _ in range(count)]
 
     def _variables(self) -> dict[str, str]:
-        tls = self._settings.tls
+        trust = self._settings.tls and self._settings.tls.launched_trust()
         return {
             addresses.ADDRESS_VARIABLE: str(self._grpc.address.dialable()),
             addresses.TCP_ADDRESS_VARIABLE: f"{TCP_SCHEME}{self._tcp.address.dialable()}",
             addresses.TOKEN_VARIABLE: self._settings.token,
             addresses.KEEPALIVE_VARIABLE: f"{self._settings.keepalive or 0:g}",
-            addresses.TLS_CA_VARIABLE: "" if tls is None else os.path.abspath(tls.ca or tls.certificate),
-            addresses.TLS_NAME_VARIABLE: "" if tls is None else tls.name or "",
+            addresses.TLS_CA_VARIABLE: os.fspath(trust.ca) if trust and trust.ca else "",
+            addresses.TLS_NAME_VARIABLE: trust.name if trust and trust.name else "",
         }
 
     @property
@@ -172,6 +175,7 @@ class Server:
         return os.getpid() != self._process_id
 
     def check_usable(self) -> None:
+        """Raise an error if it is closed, or belongs to the process that this one was forked from."""
         if os.getpid() != self._process_id:
             raise _forked_error()
         self.pool.check_open()
@@ -181,9 +185,13 @@ class Server:
         if self.is_inherited or self.pool.is_closed:
             return
         atexit.unregister(self.close)
+        quitting: list[LaunchedProcess] = []
+        # Every step runs, from the last to the first, even if Ctrl-C cuts one short.
         with self._observers, contextlib.ExitStack() as steps:
-            for step in (self.pool.launcher.close, self._grpc.close, self._tcp.close, self.pool.close):
-                steps.callback(step)
+            steps.callback(self.pool.launcher.close, quitting)
+            steps.callback(self._grpc.close)
+            steps.callback(self._tcp.close)
+            quitting += self.pool.close()
 
     def __enter__(self) -> "Server":
         return self

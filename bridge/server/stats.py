@@ -2,10 +2,10 @@
 
 import math
 import threading
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from dataclasses import dataclass, fields
 from time import perf_counter
-from typing import Any
+from typing import Any, Protocol
 
 
 @dataclass(frozen=True)
@@ -61,89 +61,48 @@ def _add_up(parts: Iterable[Stats], **others: Any) -> Stats:
     return Stats(**{name: sum(getattr(part, name) for part in parts) for name in _SUMMED}, **others)
 
 
-def _seconds_since(start: float) -> float:
+def seconds_since(start: float) -> float:
+    """By `perf_counter`; 0 for a start that has not come."""
     return max(perf_counter() - start, 0.0)
 
 
-class StepTimer:
-    """One fleet's time. Each `charge` gives somebody the time since the one before."""
+class StatsSource(Protocol):
+    """One fleet's figures."""
 
-    __slots__ = ("_bridge", "_learner", "_mark", "_members", "_simulator", "started")
-
-    def __init__(self, members: Sequence[Any]) -> None:
-        self.started = math.inf
-        self._members = members
-        self._mark = self._simulator = self._bridge = self._learner = 0.0
-
-    def start(self) -> None:
-        """At a reset. What came before the first is set-up, and is nobody's."""
-        if self.started == math.inf:
-            self.started = self._mark = perf_counter()
-        self.charge_learner()
-
-    def charge_learner(self) -> None:
-        now = perf_counter()
-        self._learner += now - self._mark
-        self._mark = now
-
-    def charge_bridge(self) -> None:
-        """Time in a link is the simulator's: with no core to spare, a send runs it before it returns."""
-        now, sending = perf_counter(), 0.0
-        for member in self._members:
-            sending += member.connection.sending
-            member.connection.sending = 0.0
-        if sending > (spent := now - self._mark):
-            sending = spent
-        self._simulator += sending
-        self._bridge += spent - sending
-        self._mark = now
-
-    def charge_wait(self, arrived: float) -> None:
-        """The simulator until its frame `arrived`, if one has since the last charge, and the bridge after that."""
-        now = perf_counter()
-        if arrived <= self._mark:
-            arrived = now
-        self._simulator += arrived - self._mark
-        self._bridge += now - arrived
-        self._mark = now
+    started: float
+    """When it was first reset, by `perf_counter`; infinite until then."""
 
     def stats(self) -> Stats:
-        members = list(self._members)
-        return Stats(
-            sum(member.connection.closed_because is None for member in members),
-            _seconds_since(self.started),
-            sum(member.steps for member in members),
-            sum(member.agent_steps for member in members),
-            self._simulator,
-            self._bridge,
-            self._learner,
-            sum(member.restarts for member in members),
-            sum(member.ledger.invalid_values + member.refused_values for member in members),
-        )
+        """Its totals so far."""
 
 
-class StepTimers:
-    """Those of a server's open fleets, and the totals of the closed ones."""
+class StatsTotals:
+    """Adds up a server's open fleets and its closed ones."""
 
     def __init__(self) -> None:
         # Reentrant, because the garbage collector can close a forgotten fleet at any moment.
         self._lock = threading.RLock()
-        self._open: list[StepTimer] = []
+        self._open: list[StatsSource] = []
         self._closed = Stats()
         self._started = math.inf
 
-    def open(self, members: Sequence[Any]) -> StepTimer:
+    def open(self, source: StatsSource) -> None:
+        """Count a fleet from now on."""
         with self._lock:
-            self._open.append(sheet := StepTimer(members))
-        return sheet
+            self._open.append(source)
 
-    def close(self, sheet: StepTimer) -> None:
+    def close(self, source: StatsSource) -> None:
+        """Keep a fleet's last figures, and let go of it."""
         with self._lock:
-            self._open.remove(sheet)
-            self._closed, self._started = _add_up([sheet.stats(), self._closed]), min(self._started, sheet.started)
+            if source in self._open:
+                self._open.remove(source)
+                self._closed = _add_up([source.stats(), self._closed])
+                self._started = min(self._started, source.started)
 
     def stats(self, simulators: int) -> Stats:
+        """The totals, with this many simulators connected."""
         with self._lock:
-            sheets, closed = list(self._open), self._closed
-            seconds = _seconds_since(min([self._started, *(sheet.started for sheet in sheets)]))
-            return _add_up([closed, *(sheet.stats() for sheet in sheets)], simulators=simulators, seconds=seconds)
+            sources = list(self._open)
+            started = min([self._started, *(source.started for source in sources)])
+            parts = [self._closed, *(source.stats() for source in sources)]
+            return _add_up(parts, simulators=simulators, seconds=seconds_since(started))

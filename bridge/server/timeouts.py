@@ -1,10 +1,11 @@
-"""How long the server waits, and a stopwatch for those waits."""
+"""How long the server waits."""
 
-import time
 from dataclasses import dataclass, fields
 
 from bridge.errors import UsageError
-from bridge.transport.link import WAIT_SLICE
+from bridge.protocol.commands import Command, Render, Step
+from bridge.protocol.spec import SimulatorSpec
+from bridge.transport.wait_budget import WaitBudget as WaitBudget
 
 
 @dataclass(frozen=True)
@@ -15,26 +16,19 @@ class Timeouts:
     hello: float | None
     reset: float | None
     step: float | None
+    close: float | None
 
     def __post_init__(self) -> None:
         for field in fields(self):
-            if (seconds := getattr(self, field.name)) is not None and not seconds > 0:
+            seconds = getattr(self, field.name)
+            if seconds is not None and not seconds > 0:
                 raise UsageError(f"{field.name}_timeout must be above 0, or None for no deadline, not {seconds}")
 
-
-class WaitBudget:
-    """Counts only time spent waiting, so that a learner that pauses is not blamed on a simulator."""
-
-    __slots__ = ("_last", "_waited", "limit")
-
-    def __init__(self, limit: float | None) -> None:
-        self.limit = limit
-        self._waited = 0.0
-        self._last = time.monotonic()
-
-    def has_run_out(self) -> bool:
-        """Call this after each wait that brought nothing."""
-        now = time.monotonic()
-        self._waited += min(now - self._last, 5 * WAIT_SLICE)
-        self._last = now
-        return self.limit is not None and self._waited >= self.limit
+    def for_command(self, command: Command | None, spec: SimulatorSpec) -> float | None:
+        """The deadline for a command's tick. None stands for a command that is no longer known."""
+        if type(command) is not Step:
+            return self.step if type(command) is Render else self.reset
+        if spec.action_timeout is None or self.step is None:
+            return self.step
+        # A robot may need a person to stand it up, so there a step that resets has a reset's deadline.
+        return self.reset if command.reset or command.restart else self.step

@@ -6,6 +6,7 @@ from prometheus_client.parser import text_string_to_metric_families
 
 import bridge
 from bridge.errors import InvalidValueError, ListenError, UsageError
+from bridge.fleet import dispatch, step_timer
 from bridge.fleet.fleet import Fleet
 from bridge.server import connection, stats
 from tests.support.counting import Counter
@@ -47,7 +48,7 @@ def test_each_second_goes_to_whoever_spent_it(server, serve, monkeypatch, way):
         work = getattr(owner, name)
         monkeypatch.setattr(owner, name, lambda *arguments: (found := work(*arguments), found and spend(seconds))[0])
 
-    for module in (stats, connection):
+    for module in (stats, step_timer, connection):
         monkeypatch.setattr(module, "perf_counter", lambda: now[0])
     serve(Counter())
     with Fleet(server) as fleet:
@@ -55,7 +56,7 @@ def test_each_second_goes_to_whoever_spent_it(server, serve, monkeypatch, way):
         fleet.reset()
         costing(100, fleet.members[0].connection.link, "receive")
         costing(1, fleet.members[0].ledger, "apply")
-        costing(2, fleet, "_plan")
+        costing(2, dispatch, "action_columns")
         send = (link := fleet.members[0].connection.link).send
         monkeypatch.setattr(link, "send", lambda *arguments: (send(*arguments), spend(1000)))
         for _ in range(3):

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from bridge.errors import ProtocolError
+from bridge.errors import ProtocolError, Rule
 from bridge.protocol.episodes import Index, constant
 from bridge.protocol.events import AgentsRemoved, Batch, Completion, combine
 from bridge.protocol.info import InfoColumn
@@ -54,7 +54,7 @@ class AgentTable(EpisodeTable):
         """Put agents in empty slots, each with a new episode."""
         taken = ids[self.episodes.present[ids]]
         if taken.size:
-            raise ProtocolError(f"{self.name(taken[0])} is added, but is there already")
+            raise ProtocolError(f"{self.name(taken[0])} is added, but is there already", rule=Rule.PRESENCE)
         self.begin(ids)
 
     def remove(self, event: AgentsRemoved) -> AgentRows | None:
@@ -77,7 +77,7 @@ class AgentTable(EpisodeTable):
     def _require_present(self, ids: Array, what: str) -> None:
         present = self.episodes.present[ids]
         if not all_true(present):
-            raise ProtocolError(f"{self.name(ids[present.argmin()])} is {what}, but was not added")
+            raise ProtocolError(f"{self.name(ids[present.argmin()])} is {what}, but was not added", rule=Rule.PRESENCE)
 
     def share(self, arenas: Array, team_rewards: Array) -> None:
         """Credit the live members of these arenas with their teams' rewards."""
@@ -168,7 +168,8 @@ class AgentTable(EpisodeTable):
             stuck = rows.ids[rows_with(~allows_any) & rows.asking]
             if stuck.size:
                 raise ProtocolError(
-                    f"{self.name(stuck[0])} asks for a decision, but its {leaf.field('mask')} allows no action"
+                    f"{self.name(stuck[0])} asks for a decision, but its {leaf.field('mask')} allows no action",
+                    rule=Rule.MASK_ALLOWS_ACTION,
                 )
 
     def cut(

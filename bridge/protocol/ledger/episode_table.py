@@ -6,7 +6,7 @@ from typing import Literal
 
 import numpy as np
 
-from bridge.errors import InvalidValueError, ProtocolError
+from bridge.errors import InvalidValueError, ProtocolError, Rule
 from bridge.protocol.episodes import Episodes, Index, Totals
 from bridge.protocol.events import Completion
 from bridge.protocol.tensors import Array, all_true, any_true, but_not
@@ -76,8 +76,13 @@ class EpisodeTable:
     def check_resets_done(self) -> None:
         """Refuse a tick that left out a reset which its command asked for."""
         if any_true(self._reset_owed):
-            name = self.name(int(self._reset_owed.argmax()))
-            raise ProtocolError(f"the command asked to reset {name}, and the tick has no reset event for it")
+            raise self._no_reset_event(int(self._reset_owed.argmax()))
+
+    def _no_reset_event(self, id_: int) -> ProtocolError:
+        name = self.name(id_)
+        return ProtocolError(
+            f"the command asked to reset {name}, and the tick has no reset event for it", rule=Rule.RESET_EVENT
+        )
 
     def awaiting_reset(self) -> Array:
         """The ids that autoreset should reset: ended, and not parked."""
@@ -128,9 +133,12 @@ class EpisodeTable:
             return None
         stray = ids[~live & ~self.ended_by_server[index]]
         if stray.size:
+            if self._reset_owed[stray[0]]:
+                raise self._no_reset_event(int(stray[0]))
             is_there = self.episodes.present[stray[0]]
             why = "its episode has ended and it was not reset" if is_there else "it was not added"
-            raise ProtocolError(f"{self.name(int(stray[0]))} has a row, but {why}")
+            rule = Rule.NO_ROW_AFTER_ENDING if is_there else Rule.PRESENCE
+            raise ProtocolError(f"{self.name(int(stray[0]))} has a row, but {why}", rule=rule)
         # A final row shows that the simulator has caught up with the server's ending.
         self.ended_by_server[ids[~live & (completions != 0)]] = False
         return live.nonzero()[0]

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from bridge.errors import ProtocolError
+from bridge.errors import ProtocolError, Rule
 from bridge.protocol.commands import Reset, Step, Targets
 from bridge.protocol.events import (
     AgentsAdded,
@@ -240,7 +240,9 @@ class Ledger:
         if self._frozen is not None and rows:
             moved = rows.ids[self._frozen[batch.behavior][rows.ids] & ~rows.first]
             if moved.size:
-                raise ProtocolError(f"{table.name(moved[0])} has a row in answer to a reset of other agents")
+                raise ProtocolError(
+                    f"{table.name(moved[0])} has a row in answer to a reset of other agents", rule=Rule.PARTIAL_RESET
+                )
         if self._tolerates_invalid and table.seats and rows:
             self._spoil_arenas(table, rows)
         return rows
@@ -306,7 +308,8 @@ class Ledger:
             if left.size:
                 raise ProtocolError(
                     f"arena {left[0] // table.seats} ended, but {table.name(left[0])} has no final row "
-                    "after the arena's own row"
+                    "after the arena's own row",
+                    rule=Rule.ARENA_ENDING,
                 )
             # The simulator knows that the members of an arena that it ended have ended.
             table.ended_by_server[table.members(over[~arenas.ended_by_server[over]])] = False
@@ -315,7 +318,9 @@ class Ledger:
         """Unlike an agent, an arena must end in the very tick that answers its truncation."""
         if np.count_nonzero(arenas.episodes.imposed):
             name = arenas.name(int(arenas.episodes.imposed.argmax()))
-            raise ProtocolError(f"the command asked to truncate {name}, and the tick has no row for it")
+            raise ProtocolError(
+                f"the command asked to truncate {name}, and the tick has no row for it", rule=Rule.TRUNCATION
+            )
 
 
 def _read_expiries(rows: AnyRows) -> None:
