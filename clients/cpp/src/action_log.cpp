@@ -37,7 +37,11 @@ double ActionLog::oldest_action() const {
   return oldest;
 }
 
-void ActionLog::report(Ids agents, Span<const Completion> completions, double now, Tick& tick, const Info& rows) {
+void ActionLog::report(Ids agents, Span<const Completion> completions, double now, Tick& tick, InfoTable& info) {
+  const std::string action_age = info.free_key("action_age");
+  const std::string missed_ticks = info.free_key("missed_ticks");
+  const std::string end_reason = info.free_key(kEndReason);
+  const Info rows = info.all();
   ColumnFiller filler(layout_, agents.size(), tick, fault_);
   Writer applied(filler);
   for (std::size_t row = 0; row < agents.size(); ++row) {
@@ -46,9 +50,9 @@ void ActionLog::report(Ids agents, Span<const Completion> completions, double no
     if (slot.steps == 0) last_.clear_row(static_cast<std::size_t>(agent));
     behavior_.applied_action(agent, Actions(last_, static_cast<std::size_t>(agent), 1), applied);
     filler.end_row("applied_action of agent", agent);
-    rows[row].set("action_age", slot.steps == 0 ? 0.0 : now - entry(agent).given_at);
-    rows[row].set("missed_ticks", slot.judged ? std::max<std::int64_t>(entry(agent).ticks - 1, 0) : 0);
-    if (slot.expired && completions[row] == Completion::kTruncated) rows[row].set(kEndReason, kActionExpired);
+    rows[row].set(action_age, slot.steps == 0 ? 0.0 : now - entry(agent).given_at);
+    rows[row].set(missed_ticks, slot.judged ? std::max<std::int64_t>(entry(agent).ticks - 1, 0) : 0);
+    if (slot.expired && completions[row] == Completion::kTruncated) rows[row].set(end_reason, kActionExpired);
     entry(agent).ticks = 0;
   }
   filler.finish(schema::batch::kActions);

@@ -21,7 +21,7 @@ class ActionLog {
   /// When the oldest action that a running episode depends on was given; infinity if there is none.
   double oldest_action() const;
   /// Adds the applied actions to the batch that is being written, and their ages to its info.
-  void report(Ids agents, Span<const Completion> completions, double now, Tick& tick, const Info& rows);
+  void report(Ids agents, Span<const Completion> completions, double now, Tick& tick, InfoTable& info);
 
  private:
   struct Entry {

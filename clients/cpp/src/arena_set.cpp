@@ -193,9 +193,10 @@ Extent ArenaSet::write_batch(std::size_t first, std::size_t count) {
   }
   InfoTable info(count, fault_);
   simulator_.arena_info_batch(ids, info.all());
+  const std::string end_reason = info.free_key(kEndReason);
   for (std::size_t row = 0; row < count; ++row) {
     if (arena(ids[row]).expired && completions_[first + row] == Completion::kTruncated)
-      info.all()[row].set(kEndReason, kActionExpired);
+      info.all()[row].set(end_reason, kActionExpired);
   }
   info.finish(tick, field::kInfo);
   return rewards;

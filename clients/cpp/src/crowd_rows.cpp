@@ -80,7 +80,7 @@ void Crowd::write_batch() {
   tick.write_column(field::kRewards, Dtype::kFloat64, rewards_);
   tick.write_column(field::kCompletions, Dtype::kUint8, completions_);
   if (ids_.size() < population_.slots().size()) tick.write_column(field::kIds, Dtype::kUint32, ids_);
-  if (log_) log_->report(ids_, completions_, context_.now, tick, info.all());
+  if (log_) log_->report(ids_, completions_, context_.now, tick, info);
   info.finish(tick, field::kInfo);
 }
 

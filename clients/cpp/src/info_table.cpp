@@ -71,6 +71,12 @@ InfoTable::Column& InfoTable::column(std::string_view key) {
   return columns_.emplace_back(Column{std::string(key), std::vector<Value>(rows_)});
 }
 
+std::string InfoTable::free_key(std::string key) const {
+  const auto is_taken = [&key](const Column& known) { return known.key == key; };
+  while (std::any_of(columns_.begin(), columns_.end(), is_taken)) key.insert(0, "bridge_");
+  return key;
+}
+
 void InfoTable::finish(Tick& tick, int field) const {
   for (const auto& [key, cells] : columns_) {
     const WireWriter::Nested message(tick.events, field);

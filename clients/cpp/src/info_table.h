@@ -15,6 +15,8 @@ class InfoTable {
   InfoTable(std::size_t rows, std::string& fault) : rows_(rows), fault_(fault) {}
 
   Info all() { return {*this, 0, rows_}; }
+  /// The name for a key of the bridge's own. It yields to one that the simulator has set, so that no value is lost.
+  std::string free_key(std::string key) const;
   /// Writes an InfoColumn field for each key.
   void finish(Tick& tick, int field) const;
 
