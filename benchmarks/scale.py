@@ -1,103 +1,106 @@
-"""How a step's cost grows: with endings, agents and simulators, a slow simulator, and too few cores."""
+"""How a step's cost grows with agents and simulators, and what a slow simulator costs the others."""
 
 import argparse
 import contextlib
+import functools
 import statistics
 import sys
 import time
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 
 import gymnasium
 import numpy as np
 
 import bridge
-from benchmarks.timing import ROOT, python_simulator, report, time_steps, time_vector_env
+from benchmarks import ours
+from benchmarks.simulators import forked_simulators, python_simulator
+from benchmarks.timing import ROOT, Timer, in_turns, paired_ratio, table, timer_of
+from benchmarks.workloads import WORKLOADS
 
-ROUNDS = 7
+_ROUNDS = 5
+_SECONDS = 0.25
 
 
 @contextlib.contextmanager
-def stepper(command: Sequence[str], simulators: int = 1, **options: str) -> Iterator[Callable[[], object]]:
-    with bridge.Server("127.0.0.1:0") as server:
-        server.launch(command, simulators, cwd=ROOT)
-        with bridge.VectorEnv(server, **options) as envs:
-            envs.reset(seed=0)
-            actions = envs.action_space.sample()
-            yield lambda: envs.step(actions)
+def vector_env(command: Sequence[str], count: int = 1) -> Iterator[Timer]:
+    """A timer for `count` copies of a simulator, stepped as one."""
+    with ours.launched(command, count) as server:
+        yield ours.vector_env(server)
 
 
-def compare(name: str, base: Callable[[], object], other: Callable[[], object]) -> None:
-    """In turns, so that the machine's moods hit both alike."""
-    rounds = [[time_steps(step, 0.5)["median_us"] for step in (base, other)] for _ in range(ROUNDS)]
-    base_us, other_us = map(statistics.median, zip(*rounds, strict=True))
-    report(benchmark=name, base_us=base_us, other_us=other_us, ratio=round(other_us / base_us, 2))
+def compare(name: str, base: Timer, other: Timer) -> list[str]:
+    """A row of the table."""
+    rounds = in_turns({"base": base, "other": other}, _ROUNDS, _SECONDS)
+    medians = [f"{statistics.median(figures):,.0f}" for figures in rounds.values()]
+    return [name, *medians, f"{paired_ratio(rounds, 'other', 'base'):.2f}"]
 
 
-def churn() -> None:
-    for lane, mode in [("shm", "next_step"), ("tcp", "next_step"), ("grpc", "next_step"), ("shm", "same_step")]:
-        with (
-            stepper(python_simulator("crowd", lane), autoreset_mode=mode) as steady,
-            stepper(python_simulator("crowd", lane, ending=0.02), autoreset_mode=mode) as ending,
-        ):
-            compare(f"2% of episodes end in each step, {lane}, {mode}", steady, ending)
+def agents() -> list[str]:
+    """Ten times the agents in one simulator."""
+    with (
+        vector_env(python_simulator("crowd", "shm", "Ending")) as crowd,
+        vector_env(python_simulator("horde", "shm", "Ending")) as horde,
+    ):
+        return compare("1,024 agents, and 10,240, with endings and info", crowd, horde)
 
 
-def agents() -> None:
-    with stepper(python_simulator("crowd", "shm")) as crowd, stepper(python_simulator("horde", "shm")) as horde:
-        compare("10,240 agents against 1,024", crowd, horde)
+def simulators() -> list[str]:
+    """Sixteen times the simulators."""
+
+    @contextlib.contextmanager
+    def each_of(count: int) -> Iterator[Timer]:
+        with ours.launched(forked_simulators("robot", count)) as server:
+            timer = ours.vector_env(server, simulators=count)
+            yield lambda seconds: timer(seconds) / count
+
+    with each_of(16) as few, each_of(256) as many:
+        return compare("Each of 16 robot simulators, and each of 256", few, many)
 
 
-def simulators() -> None:
-    few, many = (time_vector_env(python_simulator("robot", "shm"), n)["median_us"] / n for n in (16, 256))
-    report(benchmark="each of 256 simulators against 16", base_us=few, other_us=many, ratio=round(many / few, 2))
+def straggler() -> list[str]:
+    """Seven simulators that take 1 ms a step and one that takes 10."""
+    work = WORKLOADS["squad"]
+    actions = np.zeros((8 * work.agents, work.action_size), np.float32)
 
-
-def straggler() -> None:
-    def steps_a_second(fleet: bridge.Fleet, min_agents: int | None) -> float:
-        actions, steps, started = np.zeros((fleet.capacity(), 8), np.float32), 0, time.perf_counter()
-        while (elapsed := time.perf_counter() - started) < 0.5:
+    def time_per_thousand(min_agents: int | None, seconds: float) -> float:
+        steps = 0
+        started = time.perf_counter()
+        while time.perf_counter() - started < seconds:
             fleet.send({"agent": actions[: len(fleet.requests())]})
             steps += sum(map(len, fleet.recv(min_agents).agents()))
-        return steps / elapsed
+        return 1e9 * (time.perf_counter() - started) / steps
 
-    with bridge.Server("127.0.0.1:0") as server:
-        server.launch(python_simulator("squad", "shm", delay=0.001), 14, cwd=ROOT)
+    with ours.launched(python_simulator("squad", "shm", delay=0.001), 7) as server:
         server.launch(python_simulator("squad", "shm", delay=0.01), cwd=ROOT)
-        fast, mixed, half = bridge.Fleet(server, 7), bridge.Fleet(server, 8), 4 * 64
-        fast.reset()
-        mixed.reset()
-        ways = {
-            "seven in lockstep": (fast, None),
-            "seven, first ready": (fast, half),
-            "eight in lockstep": (mixed, None),
-            "eight, first ready": (mixed, half),
-        }
-        rounds = [[steps_a_second(*way) for way in ways.values()] for _ in range(ROUNDS)]
-    medians = map(round, np.median(rounds, axis=0))
-    report(benchmark="agent steps a second, the eighth simulator slow", **dict(zip(ways, medians, strict=True)))
+        fleet = bridge.Fleet(server)
+        fleet.reset()
+        return compare(
+            "1,000 agent steps with one slow simulator of eight: in lockstep, and with `recv(min_agents=256)`",
+            functools.partial(time_per_thousand, None),
+            functools.partial(time_per_thousand, 4 * work.agents),
+        )
 
 
-def spinning() -> None:
-    for count in (3, 8):
-        with (
-            stepper(python_simulator("robot", "shm", work=50e-6, spin=0), count) as sleeping,
-            stepper(python_simulator("robot", "shm", work=50e-6), count) as spinning,
-        ):
-            compare(f"spinning against not, {count} simulators", sleeping, spinning)
+def mujoco() -> list[str]:
+    """Real work, against Gymnasium's own processes."""
+    command = [sys.executable, "-m", "bridge", "sim", "gym:HalfCheetah-v5", "--copies", "2"]
+    local = gymnasium.make_vec("HalfCheetah-v5", 4, "async", vector_kwargs={"context": "spawn"})
+    with contextlib.closing(local), vector_env(command, 2) as bridged:
+        local.reset(seed=0)
+        actions = local.action_space.sample()
+        name = "Four HalfCheetah-v5 in Gymnasium's `AsyncVectorEnv`, and in two simulators"
+        return compare(name, timer_of(lambda: local.step(actions)), bridged)
 
 
-def mujoco() -> None:
-    local = gymnasium.make_vec("HalfCheetah-v5", 16, "async", vector_kwargs={"context": "spawn"})
-    local.reset(seed=0)
-    actions = local.action_space.sample()
-    with stepper([sys.executable, "-m", "bridge", "sim", "gym:HalfCheetah-v5", "--copies", "8"], 2) as bridged:
-        compare("HalfCheetah-v5 x 16 against AsyncVectorEnv", lambda: local.step(actions), bridged)
-    local.close()
+CHECKS = {one.__name__: one for one in (agents, simulators, straggler, mujoco)}
+
+
+def run(names: Sequence[str] = tuple(CHECKS)) -> str:
+    """The table."""
+    return table(["Microseconds", "The first", "The second", "Ratio"], [CHECKS[name]() for name in names])
 
 
 if __name__ == "__main__":
-    known = {one.__name__: one for one in (churn, agents, simulators, straggler, spinning, mujoco)}
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("names", nargs="*", default=list(known), help=f"some of {list(known)}")
-    for name in parser.parse_args().names:
-        known[name]()
+    parser.add_argument("names", nargs="*", default=list(CHECKS), help=f"some of {', '.join(CHECKS)}")
+    print(run(parser.parse_args().names))

@@ -1,45 +1,70 @@
-"""The timing loop, and the commands that start the benchmarks' simulators."""
+"""Timing in turns, and printing the figures. The other bridges' environments import this too."""
 
+import functools
 import json
-import sys
+import statistics
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 
-import bridge
-
 ROOT = Path(__file__).resolve().parent.parent
 
+Timer: TypeAlias = Callable[[float], float]
+"""Takes steps for about this many seconds, and returns the median one in microseconds."""
 
-def python_simulator(workload: str, lane: str, kind: str = "Idle", **arguments: float) -> list[str]:
-    options = [f"--arg={name}={value}" for name, value in {"workload": workload, **arguments}.items()]
-    return [sys.executable, "-m", "bridge", "sim", f"benchmarks.workloads:{kind}", "--transport", lane, *options]
+Rounds: TypeAlias = Mapping[str, Sequence[float]]
+"""For each thing that was timed, its figure in each round."""
+
+_WARM_UP_STEPS = 3
 
 
 def time_steps(step: Callable[[], object], seconds: float = 2.0) -> dict[str, float]:
     """The median and 99th percentile of a call, in microseconds."""
-    for _ in range(10):
+    for _ in range(_WARM_UP_STEPS):
         step()
-    laps, deadline = [], time.perf_counter() + seconds
-    while (start := time.perf_counter()) < deadline:
+    moments = [time.perf_counter()]
+    while moments[-1] - moments[0] < seconds:
         step()
-        laps.append(time.perf_counter() - start)
-    median, tail = np.percentile(laps, [50, 99]) * 1e6
+        moments.append(time.perf_counter())
+    median, tail = np.percentile(np.diff(moments), [50, 99]) * 1e6
     return {"median_us": round(float(median), 1), "p99_us": round(float(tail), 1)}
 
 
-def time_vector_env(command: Sequence[str], simulators: int = 1) -> dict[str, float]:
-    """One whole `VectorEnv.step`, with every default check on."""
-    with bridge.Server("127.0.0.1:0", connect_timeout=600) as server:
-        server.launch(command, simulators, cwd=ROOT)
-        with bridge.VectorEnv(server) as envs:
-            envs.reset(seed=0)
-            actions = envs.action_space.sample()
-            return time_steps(lambda: envs.step(actions))
+def timer_of(step: Callable[[], object]) -> Timer:
+    """A timer for a function that takes one step."""
+    return functools.partial(_median_step, step)
+
+
+def _median_step(step: Callable[[], object], seconds: float) -> float:
+    return time_steps(step, seconds)["median_us"]
+
+
+def in_turns(timers: Mapping[str, Timer], rounds: int, seconds: float) -> Rounds:
+    """Run each timer once in each round, so that a machine whose speed drifts treats them alike."""
+    figures: dict[str, list[float]] = {name: [] for name in timers}
+    for _ in range(rounds):
+        for name, timer in timers.items():
+            figures[name].append(timer(seconds))
+    return figures
+
+
+def paired_ratio(rounds: Rounds, name: str, base: str) -> float | None:
+    """The middle of the rounds' own ratios, or None if either was not timed."""
+    if name not in rounds or base not in rounds:
+        return None
+    return statistics.median(np.divide(rounds[name], rounds[base]))
+
+
+def table(head: Sequence[str], rows: Sequence[Sequence[str]]) -> str:
+    """A Markdown table."""
+    lines = [f"| {' | '.join(cells)} |" for cells in (head, *rows)]
+    lines.insert(1, "|---" * len(head) + "|")
+    return "\n".join(lines)
 
 
 def report(**fields: Any) -> None:
+    """Print one JSON line."""
     print(json.dumps(fields), flush=True)

@@ -1,24 +1,41 @@
-"""The workloads, and a simulator that serves one with no work of its own."""
+"""The sizes that every figure refers to. The other bridges' environments import this too, so it needs only NumPy."""
 
-import time
-from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
-from gymnasium import spaces
 
-from bridge.client import Simulator
-from bridge.protocol.tensors import Array
-from bridge.transport import byte_stream
+EPISODE_STEPS = 50
+"""Where episodes end, each lasts this long, so that 2% of them end in a step."""
 
 
 @dataclass(frozen=True)
 class Workload:
+    """How many agents there are, what each observes, and how many floats its action has."""
+
     agents: int
     shape: tuple[int, ...]
     dtype: str
     action_size: int
+
+    @property
+    def is_image(self) -> bool:
+        """Whether an observation is a picture."""
+        return self.dtype == "uint8"
+
+    def observations(self) -> np.ndarray:
+        """The same batch at every call."""
+        random = np.random.default_rng(0)
+        if not self.is_image:
+            return random.standard_normal((self.agents, *self.shape)).astype(self.dtype)
+        # Noise would be unfair to a bridge that sends PNG. Patches of one colour compress as a game's picture does.
+        patch = 4
+        height, width, channels = self.shape
+        colours = random.integers(256, size=(self.agents, height // patch, width // patch, channels))
+        return np.kron(colours, np.ones((1, patch, patch, 1))).astype(self.dtype)
+
+    def actions(self) -> np.ndarray:
+        """The same batch at every call."""
+        return np.random.default_rng(1).uniform(-1, 1, (self.agents, self.action_size)).astype(np.float32)
 
 
 WORKLOADS = {
@@ -28,61 +45,5 @@ WORKLOADS = {
     "pixels": Workload(16, (84, 84, 3), "uint8", 4),
     "horde": Workload(10240, (64,), "float32", 8),
 }
-
-
-class Idle(Simulator):
-    """Fixed observations. A share `ending` of the episodes ends in each step.
-
-    A step sleeps for `delay` seconds and computes for `work`. Without `spin`, this process never spins as it waits.
-    """
-
-    def __init__(
-        self, workload: str, ending: float = 0.0, delay: float = 0.0, work: float = 0.0, spin: bool = True
-    ) -> None:
-        self._work = work
-        if not spin:
-            byte_stream.SPIN_SECONDS = 0
-        sizes, random = WORKLOADS[workload], np.random.default_rng(0)
-        self.capacity = sizes.agents
-        self.observation_space = spaces.Box(0, 255, sizes.shape, np.dtype(sizes.dtype).type)
-        self.action_space = spaces.Box(-1, 1, (sizes.action_size,))
-        self._observations = random.uniform(0, 255, (sizes.agents, *sizes.shape)).astype(sizes.dtype)
-        self._rewards = np.ones(sizes.agents)
-        self._endings = (random.random((101, sizes.agents)) < ending).astype(np.uint8)
-        self._delay, self._steps = delay, 0
-
-    def reset_batch(self, agents: Array, seeds: Sequence[int | None], options: Mapping[str, Any]) -> None:
-        pass
-
-    def act_batch(self, agents: Array, actions: Array) -> None:
-        pass
-
-    def advance(self) -> None:
-        self._steps += 1
-        if self._delay:
-            time.sleep(self._delay)
-        if self._work:
-            end = time.thread_time() + self._work
-            while time.thread_time() < end:
-                pass
-
-    def observe_batch(self, agents: Array) -> Array:
-        return self._of(self._observations, agents)
-
-    def reward_batch(self, agents: Array) -> Array:
-        return self._of(self._rewards, agents)
-
-    def completion_batch(self, agents: Array) -> Array:
-        return self._of(self._endings[self._steps % len(self._endings)], agents)
-
-    def _of(self, column: Array, agents: Array) -> Array:
-        return column if len(agents) == self.capacity else column[agents]
-
-
-class Turnover(Idle):
-    """In every step one agent leaves and another joins."""
-
-    def advance(self) -> None:
-        super().advance()
-        self.remove_agent(self._steps % self.capacity)
-        self.add_agent()
+COMPARED = ("robot", "squad", "crowd", "pixels")
+"""Those on which the other bridges are timed too."""
