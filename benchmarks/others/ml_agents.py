@@ -71,8 +71,7 @@ def main() -> None:
         return decisions.obs[0]
 
     np.testing.assert_equal(step().size, work.observations().size)
-    take_turns(step)
-    env.close()
+    take_turns(step, env.close)
 
 
 if __name__ == "__main__":

@@ -46,7 +46,7 @@ def main() -> None:
         env = RemoteEnv(addresses.get())
         env.reset(seed=0)
         np.testing.assert_array_equal(env.step(actions)[0], work.observations())
-        take_turns(lambda: env.step(actions))
+        take_turns(lambda: env.step(actions), env.close)
 
 
 if __name__ == "__main__":

@@ -1,8 +1,6 @@
 """What the programs in this folder share: taking turns when they are told to, and a stand-in simulator's process."""
 
 import multiprocessing
-import os
-import signal
 import socket
 import sys
 from collections.abc import Callable
@@ -29,12 +27,13 @@ def start_stand_in(function: Callable[..., None], *arguments: Any) -> None:
     spawning.Process(target=function, args=arguments, daemon=True).start()
 
 
-def take_turns(step: Callable[[], object]) -> None:
-    """For each number of seconds on the standard input, time that much of stepping. Then end, with the stand-in."""
+def take_turns(step: Callable[[], object], close: Callable[[], object] = lambda: None) -> None:
+    """For each number of seconds on the standard input, time that much of stepping. Then end both sides."""
     for line in sys.stdin:
         print(f"\n{FIGURE}{time_steps(step, float(line))['median_us']}", flush=True)
+    close()
     for child in multiprocessing.active_children():
-        os.kill(child.pid, signal.SIGKILL)
+        child.kill()
 
 
 def free_port() -> int:
