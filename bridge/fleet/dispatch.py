@@ -13,7 +13,11 @@ from bridge.protocol.tensors import Array
 
 
 def dispatch(
-    behavior: int, actions: Any, capacity: int, steps: Sequence[tuple[SimulatorHandle, Step]], on_masked: OnMasked
+    behavior: int,
+    actions: Any,
+    capacity: int,
+    steps: Sequence[tuple[SimulatorHandle, Step]],
+    on_masked: OnMasked | None,
 ) -> int:
     """Put one behavior's actions into each simulator's step. Returns how many were masked.
 
@@ -44,7 +48,11 @@ def dispatch(
 
 
 def dispatch_dense(
-    behavior: int, actions: Any, capacity: int, steps: Sequence[tuple[SimulatorHandle, Step]], on_masked: OnMasked
+    behavior: int,
+    actions: Any,
+    capacity: int,
+    steps: Sequence[tuple[SimulatorHandle, Step]],
+    on_masked: OnMasked | None,
 ) -> int:
     """The same, where `steps` is for the whole fleet and `actions` must have a row for every slot."""
     spec = steps[0][0].spec.behaviors[behavior]
@@ -55,7 +63,7 @@ def dispatch_dense(
 
 
 def _divide_dense(
-    behavior: int, columns: list[Array], steps: Sequence[tuple[SimulatorHandle, Step]], on_masked: OnMasked
+    behavior: int, columns: list[Array], steps: Sequence[tuple[SimulatorHandle, Step]], on_masked: OnMasked | None
 ) -> int:
     masked = 0
     for handle, step in steps:
@@ -69,7 +77,7 @@ def _divide_dense(
 
 
 def _add(
-    handle: SimulatorHandle, step: Step, behavior: int, ids: Array, columns: list[Array], on_masked: OnMasked
+    handle: SimulatorHandle, step: Step, behavior: int, ids: Array, columns: list[Array], on_masked: OnMasked | None
 ) -> int:
     table = handle.ledger.agents[behavior]
     spec = table.spec
@@ -78,7 +86,10 @@ def _add(
         return f"{table.name(ids[row])} in {handle.name} after tick {handle.connection.ticks}"
 
     check_actions(spec.actions, columns, name, any_float=handle.takes_any_float)
-    masked = apply_masks(spec.actions, columns, take_rows(table.masks, ids), on_masked, name) if table.masks else 0
+    masked = 0
+    if table.masks:
+        on_masked = on_masked or ("pass" if spec.advisory_masks else "error")
+        masked = apply_masks(spec.actions, columns, take_rows(table.masks, ids), on_masked, name)
     step.actions.append(Actions(behavior, None if len(ids) == spec.capacity else ids, columns))
     return masked
 

@@ -11,6 +11,7 @@ from gymnasium.vector import AutoresetMode
 
 from bridge.errors import UsageError
 from bridge.fleet import views
+from bridge.fleet.calls import FleetCall, checked_slots
 from bridge.fleet.claims import Claims, count_arenas, count_slots
 from bridge.fleet.dispatch import dispatch, dispatch_dense
 from bridge.fleet.handle import SimulatorHandle
@@ -23,7 +24,7 @@ from bridge.fleet.step_timer import StepTimer
 from bridge.fleet.update import EpisodeStates, Snapshot, Update
 from bridge.fleet.waiting import Waiter
 from bridge.protocol.actions import OnMasked
-from bridge.protocol.commands import Render, Reset, Step, Targets
+from bridge.protocol.commands import Call, Render, Reset, Step, Targets
 from bridge.protocol.parameters import check_parameters
 from bridge.protocol.spec import Capability, SimulatorSpec
 from bridge.protocol.tensors import Array
@@ -85,6 +86,7 @@ class Fleet:
         max_episode_seconds: The same, in simulated time.
         on_invalid: For a NaN or an unusable reward from a simulator, "error" or "truncate" the episode.
         on_masked: For a masked action, "error", "pass" it on, or "replace" it with the first allowed one.
+            The default is "error", but "pass" where the masks are advisory, as a served Gymnasium environment's are.
         needs_all: If false, the fleet goes on without a simulator that is lost, even for good, for as long as it
             has another. `reset` and `recv` then wait for no replacement.
         server_options: Any of `Server`'s arguments, for a fleet that makes its own.
@@ -103,12 +105,13 @@ class Fleet:
         max_episode_steps: int | None = None,
         max_episode_seconds: float | None = None,
         on_invalid: Literal["error", "truncate"] = "error",
-        on_masked: OnMasked = "error",
+        on_masked: OnMasked | None = None,
         needs_all: bool = True,
         **server_options: Any,
     ) -> None:
         self.autoreset_mode = checked_autoreset_mode(autoreset_mode)
-        require_choice("on_masked", on_masked, get_args(OnMasked))
+        if on_masked is not None:
+            require_choice("on_masked", on_masked, get_args(OnMasked))
         rules = checked_rules(max_episode_steps, max_episode_seconds, on_invalid)
         self.masked_actions = 0
         """How many masked actions were passed on or replaced."""
@@ -441,6 +444,55 @@ class Fleet:
         self._guard.has_begun = True
         tick = handle.supervisor.call(Render(mode))
         return [] if tick is None else tick.pictures
+
+    @_guarded
+    def call(
+        self,
+        name: str,
+        arguments: Sequence[Any] = (),
+        keywords: Mapping[str, Any] | None = None,
+        *,
+        behavior: str | None = None,
+        agents: Sequence[int] | Array | None = None,
+    ) -> list[Any]:
+        """Call a method that the simulators expose, or read such an attribute, and return a result for each slot.
+
+        Args:
+            name: One of `spec.exposed`.
+            arguments: Plain data for the method, as are `keywords`.
+            behavior: Whose slots, if there are several kinds of agent.
+            agents: Only these slots.
+        """
+        index = self.spec.behavior_index(behavior)
+        ids = checked_slots(agents, count_slots(self._handles, index))
+        return self._send_call(Call(name, index, ids, arguments, keywords or {})).results()
+
+    @_guarded
+    def set_attr(
+        self,
+        name: str,
+        values: Sequence[Any],
+        *,
+        behavior: str | None = None,
+        agents: Sequence[int] | Array | None = None,
+    ) -> None:
+        """Set an attribute that the simulators expose, to a value for each slot. Replacements get it too."""
+        index = self.spec.behavior_index(behavior)
+        ids = checked_slots(agents, count_slots(self._handles, index))
+        if len(values) != len(ids):
+            raise UsageError(f"there are {len(values)} values of {name!r} for {len(ids)} slots")
+        self._send_call(Call(name, index, ids, values=values))
+
+    def _send_call(self, call: Call) -> FleetCall:
+        divided = FleetCall(self._handles, call)
+        for handle, part in divided.parts:
+            self._guard.has_begun = True
+            handle.supervisor.send_parameters()
+            tick = handle.supervisor.call(part)
+            # A method's own error loses no row, so it demands no reset.
+            self._guard.has_begun = False
+            divided.take(handle, part, tick)
+        return divided
 
     # For what is built on a fleet
 

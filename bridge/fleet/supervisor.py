@@ -8,8 +8,15 @@ import logging
 from collections.abc import Mapping
 from typing import Any
 
-from bridge.errors import BridgeError, SimulatorError, SimulatorExitedError, SimulatorLostError, SimulatorTimeoutError
-from bridge.protocol.commands import Command, Reset, SetParameters, Step, Targets
+from bridge.errors import (
+    BridgeError,
+    SimulatorError,
+    SimulatorExitedError,
+    SimulatorLostError,
+    SimulatorTimeoutError,
+    printable,
+)
+from bridge.protocol.commands import Call, Command, Reset, SetParameters, Step, Targets
 from bridge.protocol.events import Tick
 from bridge.protocol.parameters import ParameterValue, default_parameters
 from bridge.server.connection import INTERRUPTED, Connection, Holder
@@ -53,6 +60,9 @@ class Supervisor:
         self._holder = holder
         self._index = index
         self._unsent = dict(self.parameters)
+        # The calls that set attributes, which every replacement gets too.
+        self._assignments: list[Call] = []
+        self._unsent_assignments: list[Call] = []
         # What the fleet asked for.
         self._command: Reset | Step = Reset()
         # What is on the wire. None is an earlier command, whose tick nobody wants.
@@ -78,6 +88,10 @@ class Supervisor:
             command = SetParameters(dict(self._unsent))
             if self.call(command) is not None:
                 self._note_received(command.values)
+
+    def keep_assignment(self, call: Call) -> None:
+        """Repeat this call, which sets an attribute, in every replacement."""
+        self._assignments = [*(earlier for earlier in self._assignments if not call.replaces(earlier)), call]
 
     def call(self, command: Command) -> Tick | None:
         """Send a command that moves no agent, and wait. None means a loss, which the next `poll` deals with."""
@@ -111,6 +125,8 @@ class Supervisor:
             return
         if self._unsent:
             self._sent = SetParameters(dict(self._unsent))
+        elif self._unsent_assignments:
+            self._sent = self._unsent_assignments[0]
         elif self.state is State.STARTING:
             self._sent = _first_reset(self._command)
         else:
@@ -123,6 +139,13 @@ class Supervisor:
     def _note_received(self, values: Mapping[str, Any]) -> None:
         # One that changed again while these were on their way is still to be sent.
         self._unsent = {name: value for name, value in self._unsent.items() if values.get(name) != value}
+
+    def _note_assigned(self, call: Call, tick: Tick) -> None:
+        self.connection.require_no_events(call, tick)
+        if tick.call_failure is not None:
+            # It would otherwise run on with another value than the others.
+            self.connection.close(f"it could not set {call.name!r}: {printable(tick.call_failure)}")
+        self._unsent_assignments = [other for other in self._unsent_assignments if other is not call]
 
     # Waiting
 
@@ -154,6 +177,8 @@ class Supervisor:
         if type(self._sent) is SetParameters:
             self.connection.require_no_events(self._sent, tick)
             self._note_received(self._sent.values)
+        elif type(self._sent) is Call:
+            self._note_assigned(self._sent, tick)
         elif self._sent is not None:
             self.state = State.READY
             return tick
@@ -250,6 +275,7 @@ class Supervisor:
         else:
             replacement.close("the relaunched program declares a different spec")
         self._unsent = dict(self.parameters)
+        self._unsent_assignments = list(self._assignments)
         self.failure = None
         # One statement, so that Ctrl-C cannot leave a simulator that is adopted and still awaited.
         self.connection, self.state = replacement, State.STARTING
