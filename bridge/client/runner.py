@@ -118,7 +118,7 @@ def _serve(stream: Stream, executor: CommandExecutor) -> bool:
 
 def _answer(stream: Stream, executor: CommandExecutor, command: Command) -> None:
     try:
-        stream.send(executor.apply(command))
+        stream.send(executor.apply(command), is_sorted=True)
     except LinkClosedError:
         raise
     except Exception as error:

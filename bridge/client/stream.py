@@ -4,9 +4,12 @@ import contextlib
 import time
 
 from bridge.errors import LimitError, ProtocolError, RefusedError, printable
+from bridge.protocol.codec.blocks import uses_planned_frames
 from bridge.protocol.codec.commands import CommandDecoder
 from bridge.protocol.codec.frames import parse
 from bridge.protocol.codec.hello import encode_hello
+from bridge.protocol.codec.planned_steps import PlannedStepDecoder
+from bridge.protocol.codec.planned_ticks import PlannedTickEncoder
 from bridge.protocol.codec.tick_encoder import TickEncoder
 from bridge.protocol.commands import Command
 from bridge.protocol.events import Batch, Tick
@@ -35,8 +38,12 @@ class Stream:
         self._limits = Limits(welcome.max_frame_bytes, welcome.max_agents)
         # A server that does not know of advisory masks would take them for a fault.
         self._drops_masks = Capability.ADVISORY_MASKS in spec.capabilities.difference(welcome.capabilities)
-        self._encoder = TickEncoder(spec, compress=pb.CAPABILITY_COMPRESSION in welcome.capabilities)
+        compresses = pb.CAPABILITY_COMPRESSION in welcome.capabilities
+        is_planned = pb.CAPABILITY_PLANNED_FRAMES in welcome.capabilities and uses_planned_frames(spec)
+        self._encoder = TickEncoder(spec, compress=compresses)
         self._decoder = CommandDecoder(spec, self._limits)
+        self._planned_steps = PlannedStepDecoder(spec) if is_planned else None
+        self._planned_ticks = PlannedTickEncoder(spec) if is_planned and not compresses else None
 
     def _await_welcome(self) -> pb.Welcome:
         deadline = time.monotonic() + _WELCOME_TIMEOUT
@@ -64,26 +71,23 @@ class Stream:
         if frame is None:
             return None
         message, attachment = frame
-        # Most steps differ from the previous one only in their number and attachment, and need no parsing.
-        step = self._decoder.recall(message, attachment, self._command_number + 1)
-        if step is not None:
-            self._command_number += 1
+        if not message and self._planned_steps is not None:
+            self._command_number, step = self._planned_steps.decode(attachment)
             return step
-        response, tensor_bytes = self._parse(message, attachment, "command")
+        response, attachment = self._parse(message, attachment, "command")
         self._command_number = response.command.number
-        command = self._decoder.decode(response.command, tensor_bytes, len(message))
-        # On gRPC the tensors are inside the message, which therefore never repeats.
-        if attachment:
-            self._decoder.memorise(message, self._command_number, command)
-        return command
+        return self._decoder.decode(response.command, attachment)
 
-    def send(self, tick: Tick, timeout: float | None = None) -> None:
-        """Answer the last command."""
+    def send(self, tick: Tick, timeout: float | None = None, *, is_sorted: bool = False) -> None:
+        """Answer the last command. Only a tick whose batches have their ids sorted can go as a planned frame."""
         tick.number = self._tick_number + 1
         tick.command = self._command_number
         if self._drops_masks:
             self._drop_advisory_masks(tick)
-        message, parts, size = self._encoder.encode(tick)
+        frame = None
+        if is_sorted and self._planned_ticks is not None:
+            frame = self._planned_ticks.encode(tick)
+        message, parts, size = frame or self._encoder.encode(tick)
         if len(message) + size > self._limits.max_frame_bytes:
             raise LimitError(
                 f"a tick of {len(message) + size:,} bytes is past the limit of {self._limits.max_frame_bytes:,}; "

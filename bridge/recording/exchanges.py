@@ -122,8 +122,7 @@ class _Stream:
         self._time = entry.time
         if entry.kind == COMMANDS:
             response, attachment = parse(pb.ExchangeResponse, entry.data, b"")
-            size = len(entry.data) - len(attachment)
-            self._asked[response.command.number] = self._commands.decode(response.command, attachment, size)
+            self._asked[response.command.number] = self._commands.decode(response.command, attachment)
             return None
         if (tick := self._read_tick(entry.data)) is None:
             return None

@@ -17,11 +17,15 @@ from bridge.errors import (
     UsageError,
     printable,
 )
+from bridge.protocol.codec.blocks import uses_planned_frames
 from bridge.protocol.codec.commands import CommandEncoder
 from bridge.protocol.codec.frames import parse
 from bridge.protocol.codec.hello import decode_hello, encode_welcome
+from bridge.protocol.codec.planned_steps import PlannedStepEncoder
+from bridge.protocol.codec.planned_ticks import PlannedTickDecoder
 from bridge.protocol.codec.tick_decoder import TickDecoder
-from bridge.protocol.commands import Command
+from bridge.protocol.codec.tick_encoder import TickEncoder
+from bridge.protocol.commands import Command, Step
 from bridge.protocol.events import Tick
 from bridge.protocol.generated import bridge_pb2 as pb
 from bridge.protocol.limits import Limits
@@ -34,6 +38,7 @@ from bridge.transport.link import WAIT_SLICE, Link, LinkClosedError
 from bridge.transport.wait_budget import WaitBudget
 
 INTERRUPTED = "the trainer was interrupted while it talked to it"
+_NO_ANSWER = "a message came that is not the answer to a command"
 
 
 @dataclass(eq=False)
@@ -111,8 +116,7 @@ class Connection:
         self.recorder = None if recorder is None else ConnectionRecorder(recorder, spec)
         self._declared = spec
         self._limits = limits
-        self._encoder = CommandEncoder(spec)
-        self._decoder = TickDecoder(spec, limits)
+        self.order_like(None)
         _send_now(link, pb.ExchangeResponse(welcome=encode_welcome(spec, limits)))
 
     def order_like(self, other: SimulatorSpec | None) -> None:
@@ -120,6 +124,9 @@ class Connection:
         self.spec = self._declared if other is None else self._declared.ordered_like(other)
         self._encoder = CommandEncoder(self.spec)
         self._decoder = TickDecoder(self.spec, self._limits)
+        is_planned = uses_planned_frames(self.spec)
+        self._planned_steps = PlannedStepEncoder(self.spec) if is_planned else None
+        self._planned_ticks = PlannedTickDecoder(self.spec) if is_planned else None
 
     @property
     def in_flight(self) -> bool:
@@ -131,8 +138,11 @@ class Connection:
 
         With `rewrite`, it goes as an ordinary message, changed by that function.
         """
-        encoder = self._encoder if rewrite is None else CommandEncoder(self.spec)
-        message, parts, size = encoder.encode(self.commands + 1, command)
+        number = self.commands + 1
+        planned = None
+        if type(command) is Step and self._planned_steps is not None and rewrite is None:
+            planned = self._planned_steps.encode(number, command)
+        message, parts, size = planned or self._encoder.encode(number, command)
         if rewrite is not None:
             message = rewrite(message)
         if len(message) + size > self._limits.max_frame_bytes:
@@ -142,9 +152,11 @@ class Connection:
             )
         try:
             if self.recorder is not None:
-                self.recorder.command(command, message, parts, size)
+                # A recording holds only ordinary frames, which every release and any protobuf reader understands.
+                ordinary = self._encoder.encode(number, command) if planned else (message, parts, size)
+                self.recorder.command(command, *ordinary)
             started = perf_counter()
-            self.commands += 1
+            self.commands = number
             self.link.send(message, parts, size, timeout)
             self.sending = perf_counter() - started
         except LinkClosedError:
@@ -187,33 +199,39 @@ class Connection:
 
     def _decode(self, message: bytes, attachment: Bytes) -> Tick:
         self.arrived = perf_counter()
-        if self.recorder is not None:
-            self.recorder.tick(message, attachment)
-        if self.commands == self.ticks or (tick := self._decoder.recall(message, attachment, self.commands)) is None:
-            tick = self._decode_anew(message, attachment)
-            if attachment:
-                self._decoder.memorise(message, tick)
+        tick = None if self._planned_ticks is None else self._planned_ticks.decode(message, attachment)
+        if tick is None:
+            tick = self._decode_ordinary(message, attachment)
+        elif not tick.number == self.commands == self.ticks + 1:
+            raise self._out_of_turn(tick.number, tick.command)
+        elif self.recorder is not None:
+            self.recorder.tick(*TickEncoder(self.spec).encode(tick))
         self.ticks += 1
         return tick
 
-    def _decode_anew(self, message: bytes, attachment: Bytes) -> Tick:
+    def _decode_ordinary(self, message: bytes, attachment: Bytes) -> Tick:
+        if self.recorder is not None:
+            self.recorder.tick(message, (attachment,), len(attachment))
         request, attachment = parse(pb.ExchangeRequest, message, attachment)
         tick = request.tick
         if tick.HasField("goodbye"):
             self.goodbye = printable(tick.goodbye.reason)
             raise LinkClosedError(f"it said goodbye ({self.goodbye or 'no reason given'})")
+        if not request.HasField("tick"):
+            raise ProtocolError(_NO_ANSWER, rule=Rule.TICK_NUMBERS)
         if not tick.number == tick.command == self.commands == self.ticks + 1:
-            if not (request.HasField("tick") and self.in_flight):
-                raise ProtocolError("a message came that is not the answer to a command", rule=Rule.TICK_NUMBERS)
-            raise ProtocolError(
-                f"the tick has number {tick.number} and command {tick.command}; both must be {self.commands}",
-                rule=Rule.TICK_NUMBERS,
-            )
+            raise self._out_of_turn(tick.number, tick.command)
         if tick.HasField("error"):
             self.ticks += 1
             report = printable(tick.error.message, lines=True)
             raise SimulatorError(f"the simulator {self.name} failed in tick {self.ticks}:\n{report}")
         return self._decoder.decode(tick, attachment, len(message))
+
+    def _out_of_turn(self, number: int, command: int) -> ProtocolError:
+        if not self.in_flight:
+            return ProtocolError(_NO_ANSWER, rule=Rule.TICK_NUMBERS)
+        problem = f"the tick has number {number} and command {command}; both must be {self.commands}"
+        return ProtocolError(problem, rule=Rule.TICK_NUMBERS)
 
     def wait(self, command: Command | None, timeout: float | None) -> Tick:
         """The answer to the command in flight."""

@@ -10,7 +10,6 @@ from bridge.protocol.codec.hello import encode_hello
 from bridge.protocol.commands import Command, Quit, Reset, Step
 from bridge.protocol.generated import bridge_pb2 as pb
 from bridge.protocol.spec import SimulatorSpec
-from bridge.protocol.tensors import Bytes
 from bridge.server.recorder import COMMANDS, NOTES, TICKS, Recorder
 
 
@@ -31,9 +30,9 @@ class ConnectionRecorder:
         if self._number is not None or type(command) is not Quit:
             self._recorder.add(self._enter(), COMMANDS, _whole(message, parts, size))
 
-    def tick(self, message: bytes, attachment: Bytes) -> None:
+    def tick(self, message: bytes, parts: Sequence[Any], size: int) -> None:
         if self._number is not None:
-            self._recorder.add(self._number, TICKS, _whole(message, (attachment,), len(attachment)))
+            self._recorder.add(self._number, TICKS, _whole(message, parts, size))
 
     def note_replacing(self, lost: "ConnectionRecorder") -> None:
         self._note(replaces=lost._enter())

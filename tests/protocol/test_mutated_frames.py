@@ -166,6 +166,6 @@ def test_mutated_commands(name):
         message, parts, _ = dice.choice(frames)
         message, attachment = mutated(pb.ExchangeResponse, message, b"".join(parts), dice)
         response, attachment = parse(pb.ExchangeResponse, message, attachment)
-        decoder.decode(response.command, attachment, len(message))
+        decoder.decode(response.command, attachment)
 
     assert 100 < refusals(attempt, 1500) < 1500

@@ -47,7 +47,7 @@ def decode(name):
         case "refusal":
             return {"kind": "refusal", "reason": envelope.refusal.reason}
         case "command":
-            command = CommandDecoder(spec, Limits()).decode(envelope.command, attachment, size)
+            command = CommandDecoder(spec, Limits()).decode(envelope.command, attachment)
             return plain_command(envelope.command.number, command, spec)
     tick = TickDecoder(spec, Limits()).decode(envelope.tick, attachment, size)
     tick.pictures = [decode_value(one, attachment, Budget(2**20)) for one in envelope.tick.pictures]

@@ -1,21 +1,17 @@
-"""Commands to and from frames."""
+"""Commands to and from ordinary frames."""
 
-import operator
-from collections.abc import Hashable, Sequence
+from collections.abc import Sequence
 
 import numpy as np
 
 from bridge.errors import ProtocolError
-from bridge.protocol.codec.envelopes import STEP, Plans, command_numbers, enclose, varint
 from bridge.protocol.codec.frames import (
-    MAX_CACHED_MESSAGE_BYTES,
     Frame,
     behavior_at,
     checked_ids,
     column_readers,
     ids_reader,
     read_all,
-    remember,
     write_columns,
 )
 from bridge.protocol.commands import (
@@ -33,72 +29,45 @@ from bridge.protocol.commands import (
 )
 from bridge.protocol.generated import bridge_pb2 as pb
 from bridge.protocol.limits import Limits
-from bridge.protocol.spec import BehaviorSpec, Capability, SimulatorSpec
+from bridge.protocol.spec import Capability, SimulatorSpec
 from bridge.protocol.tensors import UINT32, Attachment, Budget, Bytes
 from bridge.protocol.values import decode_named, decode_value, encode_named, encode_value
 
-_DTYPE = operator.attrgetter("dtype")
-
 
 class CommandEncoder:
-    """Encodes the commands for one simulator, using an earlier message of actions again where it can."""
+    """Encodes the commands for one simulator."""
 
     def __init__(self, spec: SimulatorSpec) -> None:
         self._spec = spec
         self._inline = Capability.ATTACHMENTS not in spec.capabilities
-        self._actions: dict[Hashable, bytes] = {}
 
     def encode(self, number: int, command: Command) -> Frame:
         """The frame of the command with this number."""
         attachment = Attachment(self._inline)
+        response = pb.ExchangeResponse()
+        response.command.number = number
         if type(command) is Step:
-            # Fields that are written one after another are one message.
-            step = b""
-            for actions in command.actions:
-                step += self._encode_actions(actions, attachment)
-            if command.reset or command.truncate or command.restart or command.demonstration:
-                step += _other_step_fields(command)
-            body = STEP + varint(len(step)) + step
+            self._write_step(response.command.step, command, attachment)
         else:
-            body = _other_command(command).SerializeToString()
-        return enclose(command_numbers(number), body), attachment.parts, attachment.size
+            _write_other_command(response.command, command)
+        return response.SerializeToString(), attachment.parts, attachment.size
 
-    def _encode_actions(self, actions: Actions, attachment: Attachment) -> bytes:
-        columns = actions.columns
-        count = len(columns[0])
-        arrays = columns if actions.ids is None else [*columns, actions.ids.astype(UINT32)]
-        key = (attachment.size, actions.behavior, count, *map(_DTYPE, arrays))
-        written = self._actions.get(key)
-        if written is not None:
-            attachment.extend(arrays)
-            return written
-        layout = self._spec.behaviors[actions.behavior].actions
-        step = pb.Step()
-        message = step.actions.add(behavior=actions.behavior, count=count)
-        write_columns(message.actions, layout.leaves, columns, attachment)
-        if actions.ids is not None:
-            attachment.write(message.ids, arrays[-1])
-        written = step.SerializeToString()
-        # Inline tensors and texts are inside the message, so it differs from step to step.
-        if not (self._inline or layout.has_text):
-            remember(self._actions, key, written)
-        return written
-
-
-def _other_step_fields(step: Step) -> bytes:
-    message = pb.Step()
-    if step.reset:
-        _write_targets(message.reset, step.reset)
-    if step.truncate:
-        _write_targets(message.truncate, step.truncate)
-    if step.restart or step.demonstration:
+    def _write_step(self, message: pb.Step, step: Step, attachment: Attachment) -> None:
         message.restart = step.restart
         message.demonstration = step.demonstration
-    return message.SerializeToString()
+        for actions in step.actions:
+            leaves = self._spec.behaviors[actions.behavior].actions.leaves
+            written = message.actions.add(behavior=actions.behavior, count=len(actions.columns[0]))
+            write_columns(written.actions, leaves, actions.columns, attachment)
+            if actions.ids is not None:
+                attachment.write(written.ids, actions.ids.astype(UINT32))
+        if step.reset:
+            _write_targets(message.reset, step.reset)
+        if step.truncate:
+            _write_targets(message.truncate, step.truncate)
 
 
-def _other_command(command: Command) -> pb.Command:
-    message = pb.Command()
+def _write_other_command(message: pb.Command, command: Command) -> None:
     match command:
         case Reset(everything, seed, targets, options):
             message.reset.CopyFrom(pb.Reset(everything=everything, seed=seed, options=encode_named(options)))
@@ -113,7 +82,6 @@ def _other_command(command: Command) -> pb.Command:
             message.release.SetInParent()
         case Quit():
             message.quit.SetInParent()
-    return message
 
 
 def _encode_call(call: Call) -> pb.Call:
@@ -146,30 +114,12 @@ class CommandDecoder:
     def __init__(self, spec: SimulatorSpec, limits: Limits) -> None:
         self._spec = spec
         self._limits = limits
-        self._readers: dict[bytes, _ActionsReader] = {}
-        self._plans = Plans[tuple[list[_ActionsReader], bool, bool]]()
-        self._last_readers: list[_ActionsReader] = []
 
-    def recall(self, message: bytes, attachment: Bytes, number: int) -> Step | None:
-        """The step with this number, if its message is otherwise one that was given to `memorise`."""
-        if (plan := self._plans.find(message, command_numbers(number))) is None:
-            return None
-        step = Step([], None, None, plan[1], plan[2])
-        for reader in plan[0]:
-            step.actions.append(reader.read(attachment))
-        return step
-
-    def memorise(self, message: bytes, number: int, command: Command) -> None:
-        """Keep the message of the command that was just decoded, if it has only actions."""
-        if type(command) is Step and command.reset is None and command.truncate is None:
-            plan = (self._last_readers, command.restart, command.demonstration)
-            self._plans.keep(message, command_numbers(number), plan)
-
-    def decode(self, message: pb.Command, attachment: Bytes, message_bytes: int) -> Command:
+    def decode(self, message: pb.Command, attachment: Bytes) -> Command:
         """A command, with its ids, shapes and dtypes checked against the spec."""
         kind = message.WhichOneof("kind")
         if kind == "step":
-            return self._step(message.step, attachment, message_bytes <= MAX_CACHED_MESSAGE_BYTES)
+            return self._step(message.step, attachment)
         budget = Budget(self._limits.max_frame_bytes)
         if kind == "reset":
             reset = message.reset
@@ -198,24 +148,21 @@ class CommandDecoder:
             [decode_value(value, attachment, budget) for value in message.values],
         )
 
-    def _step(self, message: pb.Step, attachment: Bytes, may_recur: bool) -> Step:
-        self._last_readers = [self._reader(actions, may_recur and bool(attachment)) for actions in message.actions[:]]
+    def _step(self, message: pb.Step, attachment: Bytes) -> Step:
         return Step(
-            [reader.read(attachment) for reader in self._last_readers],
+            [self._actions(actions, attachment) for actions in message.actions[:]],
             self._targets(message.reset) if message.HasField("reset") else None,
             self._targets(message.truncate) if message.HasField("truncate") else None,
             message.restart,
             message.demonstration,
         )
 
-    def _reader(self, message: pb.Actions, may_recur: bool) -> "_ActionsReader":
-        key = message.SerializeToString() if may_recur else b""
-        reader = self._readers.get(key)
-        if reader is None:
-            reader = _ActionsReader(message, behavior_at(self._spec, message.behavior))
-            if key:
-                remember(self._readers, key, reader)
-        return reader
+    def _actions(self, message: pb.Actions, attachment: Bytes) -> Actions:
+        behavior = behavior_at(self._spec, message.behavior)
+        reader = ids_reader(message, behavior.capacity)
+        ids = None if reader is None else checked_ids(reader.read(attachment), behavior.capacity)
+        columns = column_readers(message.actions, behavior.actions.leaves, message.count, "action", any_float=True)
+        return Actions(message.behavior, ids, read_all(columns, attachment))
 
     def _targets(self, message: pb.Selection) -> Targets:
         targets = Targets()
@@ -226,19 +173,6 @@ class CommandDecoder:
             count = 0 if self._spec.arenas is None else self._spec.arenas.count
             targets.arenas = _chosen(message.arenas, message.arena_seeds, count)
         return targets
-
-
-class _ActionsReader:
-    def __init__(self, message: pb.Actions, behavior: BehaviorSpec) -> None:
-        self._behavior = message.behavior
-        self._capacity = behavior.capacity
-        self._ids = ids_reader(message, behavior.capacity)
-        leaves = behavior.actions.leaves
-        self._columns = column_readers(message.actions, leaves, message.count, "action", any_float=True)
-
-    def read(self, attachment: Bytes) -> Actions:
-        ids = None if self._ids is None else checked_ids(self._ids.read(attachment), self._capacity)
-        return Actions(self._behavior, ids, read_all(self._columns, attachment))
 
 
 def _chosen(ids: Sequence[int], seeds: Sequence[int], capacity: int) -> Chosen:

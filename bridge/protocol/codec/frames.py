@@ -7,7 +7,7 @@ import numpy as np
 from google.protobuf.message import DecodeError
 from gymnasium import spaces
 
-from bridge.errors import ProtocolError
+from bridge.errors import ProtocolError, Rule
 from bridge.protocol.conversion import objects
 from bridge.protocol.generated import bridge_pb2 as pb
 from bridge.protocol.layout import Leaf
@@ -42,6 +42,11 @@ def remember(cache: dict[Any, Cached], key: object, value: Cached) -> None:
     if len(cache) >= _MAX_CACHED:
         cache.clear()
     cache[key] = value
+
+
+def wrong_elapsed(elapsed: float) -> ProtocolError:
+    """The error for a tick whose time is negative, infinite or NaN."""
+    return ProtocolError(f"elapsed is {elapsed}; it must be finite and not negative", rule=Rule.ELAPSED)
 
 
 def behavior_at(spec: SimulatorSpec, index: int) -> BehaviorSpec:

@@ -6,13 +6,14 @@ A planned tick stands for events in one order: early rows, resets, late rows. Wi
 import math
 import struct
 from collections.abc import Iterable
-from typing import Any, TypeAlias
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from bridge.errors import LimitError, ProtocolError
 from bridge.protocol.codec.blocks import Block, Column, bit_test, flagged, leaf_columns, table_sizes, wrong_size
-from bridge.protocol.codec.frames import MAX_CACHED_MESSAGE_BYTES, Frame, parse, remember
+from bridge.protocol.codec.frames import MAX_CACHED_MESSAGE_BYTES, Frame, parse, remember, wrong_elapsed
+from bridge.protocol.codec.info_columns import has_only_text
 from bridge.protocol.events import AgentsReset, ArenaBatch, ArenasReset, Batch, Event, Tick
 from bridge.protocol.generated import bridge_pb2 as pb
 from bridge.protocol.info import Info, InfoColumn, Path
@@ -52,8 +53,16 @@ _INFO_LAYOUT_TAG = bytes([pb.ExchangeRequest.INFO_LAYOUT_FIELD_NUMBER << 3 | 2])
 # The groups of a block's columns, in their order.
 _REWARDS, _LEAVES, _MASKS, _INFO = range(4)
 
-_InfoKind: TypeAlias = tuple[int, Path, Dtype, Shape, bool]
-"""An info column's block, path, dtype and shape, and whether flags say which rows have it."""
+
+class _InfoKind(NamedTuple):
+    """An info column, as PlannedInfo describes it."""
+
+    block: int
+    path: Path
+    dtype: Dtype
+    shape: Shape
+    has_present: bool
+    numpy_scalars: bool
 
 
 class _Rows:
@@ -90,12 +99,12 @@ class _RowsBlock(Block):
         columns = [Column((_REWARDS, ""), FLOAT64, reward_shape), *leaf_columns(_LEAVES, leaves), *masks]
         self.leaves = slice(1, 1 + len(leaves))
         self.masks = slice(self.leaves.stop, len(columns))
-        self.info: list[tuple[Path, int, bool]] = []
-        """Each info column's path and place, and whether flags follow it."""
-        for _, path, dtype, shape, has_present in info:
-            self.info.append((path, len(columns), has_present))
-            columns.append(Column((_INFO, len(columns)), dtype, shape))
-            if has_present:
+        self.info: list[tuple[int, _InfoKind]] = []
+        """Each info column, and its place among the block's."""
+        for kind in info:
+            self.info.append((len(columns), kind))
+            columns.append(Column((_INFO, len(columns)), kind.dtype, kind.shape))
+            if kind.has_present:
                 columns.append(Column((_INFO, len(columns)), BOOL, ()))
         super().__init__(columns)
 
@@ -106,7 +115,7 @@ def _plan(spec: SimulatorSpec, info: Iterable[_InfoKind]) -> list[_RowsBlock]:
     places = [(behavior, rows) for rows in (_EARLY, _LATE) for behavior in behaviors]
     info_by_block: list[list[_InfoKind]] = [[] for _ in places]
     for kind in info:
-        info_by_block[kind[0]].append(kind)
+        info_by_block[kind.block].append(kind)
     return [_RowsBlock(spec, *place, own) for place, own in zip(places, info_by_block, strict=True)]
 
 
@@ -120,17 +129,20 @@ class PlannedTickEncoder:
         self._first_behavior = len(sizes) - len(spec.behaviors)
         self._no_rows = [np.full(size, NO_LATE_ROW, UINT8) for size in sizes]
         self._size_of_statuses = _HEADER.size + sum(sizes)
-        self._plans: dict[tuple[_InfoKind, ...], tuple[bytes, list[_RowsBlock]]] = {}
+        self._plans: dict[tuple[Any, ...], tuple[bytes, list[_RowsBlock]]] = {}
 
     def encode(self, tick: Tick) -> Frame | None:
         """The tick's frame, or None if only an ordinary one can say what happened.
 
         The attachment refers to the tick's arrays, so send it before they change.
         """
+        # A tick with no events may hold something else, such as pictures or an error.
+        if not tick.events:
+            return None
         tables = len(self._sizes)
         statuses = self._no_rows.copy()
         filled: list[tuple[int, list[Array]]] = []
-        info: tuple[_InfoKind, ...] = ()
+        info: tuple[Any, ...] = ()
         # Going backwards, each event takes the latest place in the order that is still free.
         place = 3 * tables
         for event in reversed(tick.events):
@@ -187,14 +199,14 @@ class PlannedTickEncoder:
         statuses[table][event.ids] |= RESET
         return len(statuses) + table
 
-    def _new_plan(self, info: tuple[_InfoKind, ...]) -> tuple[bytes, list[_RowsBlock]] | None:
+    def _new_plan(self, info: tuple[Any, ...]) -> tuple[bytes, list[_RowsBlock]] | None:
+        kinds = [_InfoKind(*fields) for fields in info]
         request = pb.ExchangeRequest()
-        for block, path, dtype, shape, has_present in info:
-            if not is_numeric(dtype):
+        for kind in kinds:
+            if not (is_numeric(kind.dtype) and has_only_text(kind.path)):
                 return None
-            columns = request.info_layout.columns
-            columns.add(block=block, path=path, dtype=encode_dtype(dtype), shape=shape, has_present=has_present)
-        plan = (request.SerializeToString(), _plan(self._spec, info))
+            request.info_layout.columns.add(**{**kind._asdict(), "dtype": encode_dtype(kind.dtype)})
+        plan = (request.SerializeToString(), _plan(self._spec, kinds))
         remember(self._plans, info, plan)
         return plan
 
@@ -203,15 +215,16 @@ def _index(batch: Batch | ArenaBatch) -> Array | slice:
     return slice(len(batch.completions)) if batch.ids is None else batch.ids
 
 
-def _add_info(info: Info, block: int, arrays: list[Array]) -> tuple[_InfoKind, ...]:
-    """Add the info's arrays to a block's, and return what they are."""
+def _add_info(info: Info, block: int, arrays: list[Array]) -> tuple[Any, ...]:
+    """Add the info's arrays to a block's. Returns the fields of each one's `_InfoKind`, which are quicker to make."""
     kinds = []
     for path, column in info.items():
         values = column.values
         arrays.append(values)
+        has_present = column.present is not None
         if column.present is not None:
             arrays.append(column.present)
-        kinds.append((block, path, values.dtype, values.shape[1:], column.present is not None))
+        kinds.append((block, path, values.dtype, values.shape[1:], has_present, column.numpy_scalars))
     return tuple(kinds)
 
 
@@ -230,6 +243,8 @@ class PlannedTickDecoder:
 
     def decode(self, message: bytes, attachment: Bytes) -> Tick | None:
         """The tick, or None if the frame is an ordinary one."""
+        if message and not attachment:
+            message, attachment = _without_attachment(message)
         blocks = self._plans.get(message) or self._new_plan(message)
         if blocks is None:
             return None
@@ -238,7 +253,7 @@ class PlannedTickDecoder:
             raise wrong_size(attachment, f"at least {offset:,}")
         number, elapsed, *statuses = self._header.unpack_from(attachment)
         if not 0 <= elapsed < math.inf:
-            raise ProtocolError(f"elapsed is {elapsed}; it must be finite and not negative")
+            raise wrong_elapsed(elapsed)
         events: list[Event] = []
         tables = len(statuses)
         if statuses != self._all_running:
@@ -274,7 +289,15 @@ class PlannedTickDecoder:
             raise ProtocolError(f"{field} holds text, which needs an ordinary tick")
         if len(shape) > MAX_DIMENSIONS or math.prod(filter(None, shape)) >= 2**32:
             raise LimitError(f"{field} has shape {shape!r:.200}, which no frame can hold")
-        return column.block, path, dtype, shape, column.has_present
+        return _InfoKind(column.block, path, dtype, shape, column.has_present, column.numpy_scalars)
+
+
+def _without_attachment(message: bytes) -> tuple[bytes, Bytes]:
+    """Split a planned frame that gRPC carried with its attachment last. Any other stays as it is."""
+    request, attachment = parse(pb.ExchangeRequest, message, b"")
+    if not attachment or request.WhichOneof("kind") not in (None, "info_layout"):
+        return message, b""
+    return pb.ExchangeRequest(info_layout=request.info_layout).SerializeToString(), attachment
 
 
 def _read_resets(behavior: int, status: bytes, events: list[Event]) -> None:
@@ -295,8 +318,9 @@ def _read_rows(block: _RowsBlock, status: bytes, attachment: Bytes, offset: int,
     completions = np.ndarray(count, UINT8, sent_completions).astype(UINT8)
     arrays = block.read(attachment, offset, count)
     info: Info = {}
-    for path, place, has_present in block.info:
-        info[path] = InfoColumn(arrays[place], arrays[place + 1] if has_present else None)
+    for place, kind in block.info:
+        present = arrays[place + 1] if kind.has_present else None
+        info[kind.path] = InfoColumn(arrays[place], present, kind.numpy_scalars)
     if block.behavior < 0:
         ids = np.arange(count) if ids is None else ids
         events.append(ArenaBatch(ids, arrays[block.leaves], arrays[0], completions, info))

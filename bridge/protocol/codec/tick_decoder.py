@@ -1,4 +1,4 @@
-"""Frames as ticks, with every count, shape, dtype and id checked against the spec."""
+"""Ordinary frames as ticks, with every count, shape, dtype and id checked against the spec."""
 
 import math
 from collections.abc import Sequence
@@ -6,7 +6,6 @@ from collections.abc import Sequence
 import numpy as np
 
 from bridge.errors import ProtocolError
-from bridge.protocol.codec.envelopes import Plans, tick_numbers
 from bridge.protocol.codec.frames import (
     MAX_CACHED_MESSAGE_BYTES,
     behavior_at,
@@ -15,6 +14,7 @@ from bridge.protocol.codec.frames import (
     ids_reader,
     read_all,
     remember,
+    wrong_elapsed,
 )
 from bridge.protocol.events import (
     AgentsAdded,
@@ -35,41 +35,22 @@ from bridge.protocol.tensors import BOOL, FLOAT64, UINT8, Array, Budget, Bytes, 
 from bridge.protocol.values import decode_value
 
 _LAST_COMPLETION = int(max(Completion))
-# A message that comes again unpacks to as many bytes as it did the first time.
-_ALREADY_SPENT = Budget(math.inf)
 
 
 class TickDecoder:
-    """Decodes one simulator's ticks. A tick or a batch whose message was seen before is not checked again."""
+    """Decodes one simulator's ticks. A batch whose message was seen before is not checked again."""
 
     def __init__(self, spec: SimulatorSpec, limits: Limits) -> None:
         self._spec = spec
         self._limits = limits
         self._readers: dict[bytes, _BatchReader] = {}
-        self._plans = Plans[tuple[float, list[_BatchReader]]]()
-        self._last_readers: list[_BatchReader] = []
-
-    def recall(self, message: bytes, attachment: Bytes, number: int) -> Tick | None:
-        """The tick with this number, if its message is otherwise one that was given to `memorise`."""
-        if (plan := self._plans.find(message, tick_numbers(number, number))) is None:
-            return None
-        tick = Tick([], plan[0], number, number)
-        for reader in plan[1]:
-            tick.events.append(reader.read(attachment, _ALREADY_SPENT))
-        return tick
-
-    def memorise(self, message: bytes, tick: Tick) -> None:
-        """Keep the message of the tick that was just decoded, if it has only batches."""
-        if 0 < len(self._last_readers) == len(tick.events):
-            self._plans.keep(message, tick_numbers(tick.number, tick.command), (tick.elapsed, self._last_readers))
 
     def decode(self, message: pb.Tick, attachment: Bytes, message_bytes: int) -> Tick:
         """A tick's events or pictures. What they unpack to is bounded by the limit on a frame."""
         tick = Tick([], message.elapsed, message.number, message.command)
         if not 0 <= tick.elapsed < math.inf:
-            raise ProtocolError(f"elapsed is {tick.elapsed}; it must be finite and not negative")
+            raise wrong_elapsed(tick.elapsed)
         budget = Budget(self._limits.max_frame_bytes)
-        self._last_readers = []
         may_recur = bool(attachment) and message_bytes <= MAX_CACHED_MESSAGE_BYTES
         for event in message.events[:]:
             # An event of a kind that is newer than this server has no kind here, and is skipped.
@@ -98,8 +79,6 @@ class TickDecoder:
                 raise _in_batch(behavior, error) from None
             if key:
                 remember(self._readers, key, reader)
-        if key:
-            self._last_readers.append(reader)
         return reader
 
     def _event(self, kind: str, event: pb.Event, attachment: Bytes, budget: Budget) -> Event:
@@ -168,7 +147,7 @@ class _BatchReader:
 
 
 def _in_batch(behavior: BehaviorSpec, error: ProtocolError) -> ProtocolError:
-    return type(error)(f"in a batch of behavior {behavior.name!r}, {error}")
+    return error.restated(f"in a batch of behavior {behavior.name!r}, {error}")
 
 
 class _InfoReader:
