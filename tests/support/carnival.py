@@ -8,13 +8,17 @@ from bridge.client import Behavior, Completion, Seat, Simulator
 OBSERVATIONS = [
     spaces.Box(-np.inf, np.inf, (3,), np.float32),
     # The keys are out of order, and the leaves have sizes that leave each other unaligned.
-    spaces.Dict([("z", spaces.MultiBinary(3)), ("m", spaces.Box(-9, 9, (2, 2), np.float64)), ("a", spaces.Discrete(7))]),
+    spaces.Dict(
+        [("z", spaces.MultiBinary(3)), ("m", spaces.Box(-9, 9, (2, 2), np.float64)), ("a", spaces.Discrete(7))]
+    ),
     spaces.Tuple([spaces.Box(0, 1, (1,), np.bool_), spaces.Box(0, 255, (2, 1, 3), np.uint8)]),
 ]
 ACTIONS = [
     spaces.Box(-1, 1, (2,), np.float32),
     spaces.Discrete(3, start=1),
-    spaces.Dict([("y", spaces.MultiDiscrete([2, 3])), ("x", spaces.Box(-1, 1, (1,), np.float64)), ("w", spaces.Discrete(2))]),
+    spaces.Dict(
+        [("y", spaces.MultiDiscrete([2, 3])), ("x", spaces.Box(-1, 1, (1,), np.float64)), ("w", spaces.Discrete(2))]
+    ),
 ]
 
 

@@ -1,0 +1,178 @@
+"""The planned path is equal to the general one, for seeded simulators of every kind."""
+
+import collections
+import dataclasses
+
+import numpy as np
+import pytest
+
+from bridge.client.executor import CommandExecutor
+from bridge.errors import ProtocolError
+from bridge.protocol.codec.commands import CommandDecoder, CommandEncoder
+from bridge.protocol.codec.frames import parse
+from bridge.protocol.codec.planned_steps import PlannedStepDecoder, PlannedStepEncoder
+from bridge.protocol.codec.planned_ticks import PlannedTickDecoder, PlannedTickEncoder
+from bridge.protocol.codec.tick_decoder import TickDecoder
+from bridge.protocol.codec.tick_encoder import TickEncoder
+from bridge.protocol.commands import Actions, Chosen, Reset, Step, Targets
+from bridge.protocol.events import AgentsReset, ArenasReset, Batch
+from bridge.protocol.generated import bridge_pb2 as pb
+from bridge.protocol.ledger.episode_table import Rules
+from bridge.protocol.ledger.ledger import Ledger
+from bridge.protocol.limits import Limits
+from tests.support.carnival import Carnival, draw
+from tests.support.comparing import assert_same
+
+STEPS = 25
+
+
+def plain(value):
+    """Dataclasses and tables as dicts, for `assert_same`. Specs are left out."""
+    if dataclasses.is_dataclass(value):
+        fields = {field.name: getattr(value, field.name) for field in dataclasses.fields(value)}
+        left_out = ("behavior", "arenas", "is_complete") if "completions" in fields and "first" in fields else ()
+        return {"type": type(value).__name__, **{key: plain(one) for key, one in fields.items() if key not in left_out}}
+    if isinstance(value, dict):
+        return {key: plain(one) for key, one in value.items()}
+    return [plain(one) for one in value] if isinstance(value, list) else value
+
+
+def state_of(ledger):
+    """Every column of every table."""
+    owners = [owner for table in (*ledger.agents, ledger.arenas) if table for owner in (table, table.episodes)]
+    columns = (np.ndarray, list)
+    return [{name: one for name, one in vars(owner).items() if isinstance(one, columns)} for owner in owners]
+
+
+class Session:
+    """A simulator and a ledger, with frames between them. The general one never makes a planned frame."""
+
+    def __init__(self, seed, is_planned):
+        self.dice = dice = np.random.default_rng(seed)
+        is_tolerant = dice.random() < 0.2
+        self.world = Carnival(seed, is_regular=seed % 2, invalid=0.02 * is_tolerant)
+        self.executor = CommandExecutor(self.world)
+        self.spec = spec = self.executor.spec
+        max_seconds = 0.75 if spec.step_duration and dice.random() < 0.2 else None
+        rules = Rules(4 if dice.random() < 0.3 else None, max_seconds, "truncate" if is_tolerant else "error")
+        self.ledger = Ledger(spec, rules)
+        self.restarts = dice.random() < 0.5
+        self.is_planned = is_planned
+        self.planned = collections.Counter()
+        self.steps = (PlannedStepEncoder(spec), PlannedStepDecoder(spec))
+        self.ticks = (PlannedTickEncoder(spec), PlannedTickDecoder(spec))
+
+    def next_command(self):
+        dice = self.dice
+        reset = self.some() if dice.random() < 0.1 else Targets()
+        if reset and dice.random() < 0.3 and not self.world.settling_steps:
+            return Reset(False, None, reset)
+        if dice.random() < 0.03:
+            self.ledger.park(self.some())
+        self.ledger.add_ended(reset)
+        truncate = self.some(seeded=False) if dice.random() < 0.1 else None
+        step = Step([], reset or None, truncate or None, self.restarts)
+        for index, behavior in enumerate(self.spec.behaviors):
+            ids = self.ledger.answerable(index, step.reset)
+            columns = behavior.actions.columns(draw(behavior.action_space, len(ids), dice), len(ids), "")
+            floats = dice.choice([None, None, np.float32, np.float64])
+            columns = [one.astype(floats) if floats and one.dtype.kind == "f" else one for one in columns]
+            if len(ids):
+                step.actions.append(Actions(index, None if len(ids) == behavior.capacity else ids, columns))
+        return step
+
+    def some(self, seeded=True):
+        """Some arenas, and some agents that are there and on their own."""
+
+        def choose(ids):
+            ids = ids[self.dice.random(len(ids)) < 0.4]
+            seeds = self.dice.integers(-1, 9, len(ids)) if seeded and self.dice.random() < 0.5 else None
+            return Chosen(ids, seeds) if len(ids) else None
+
+        agents = {}
+        for index, table in enumerate(self.ledger.agents):
+            present = table.episodes.present.nonzero()[0]
+            agents[index] = choose(present[present >= table.seated])
+        arenas = choose(np.arange(self.world.arena_count))
+        return Targets({index: chosen for index, chosen in agents.items() if chosen}, arenas)
+
+    def carry_command(self, command):
+        frame = self.steps[0].encode(7, command) if self.is_planned and type(command) is Step else None
+        if frame is None:
+            message, parts, _ = CommandEncoder(self.spec).encode(7, command)
+            response, attachment = parse(pb.ExchangeResponse, message, b"".join(parts))
+            return CommandDecoder(self.spec, Limits()).decode(response.command, attachment)
+        self.planned["steps"] += 1
+        number, step = self.steps[1].decode(joined(frame))
+        assert number == 7
+        return step
+
+    def carry_tick(self, tick):
+        frame = self.ticks[0].encode(tick) if self.is_planned else None
+        if frame is not None:
+            self.planned["ticks"] += 1
+            return self.ticks[1].decode(frame[0], joined(frame))
+        message, parts, _ = TickEncoder(self.spec).encode(tick)
+        request, attachment = parse(pb.ExchangeRequest, message, b"".join(parts))
+        return TickDecoder(self.spec, Limits()).decode(request.tick, attachment, len(message))
+
+    def exchange(self, command):
+        """The tick's events, and then the rows that the ledger makes of them."""
+        (self.ledger.step if type(command) is Step else self.ledger.reset)(command)
+        tick = self.carry_tick(self.executor.apply(self.carry_command(command)))
+        for event in tick.events:
+            # A planned tick does not keep the order of a reset's ids, which means nothing.
+            if type(event) is ArenasReset or (type(event) is AgentsReset and event.rewards is None):
+                event.ids = np.sort(event.ids)
+        yield plain(tick)
+        for event in tick.events:
+            # A batch that names its ids takes the ledger's general path.
+            if not self.is_planned and type(event) is Batch and event.ids is None:
+                event.ids = np.arange(len(event.rewards))
+        yield plain(self.ledger.apply(tick))
+
+
+def joined(frame):
+    attachment = b"".join(frame[1])
+    assert len(attachment) == frame[2]
+    return attachment
+
+
+@pytest.mark.parametrize("seeds", [range(start, start + 20) for start in range(0, 60, 20)], ids=str)
+def test_both_paths_give_the_same_calls_events_rows_and_state(seeds):
+    used = collections.Counter()
+    for seed in seeds:
+        planned, general = sessions = [Session(seed, is_planned) for is_planned in (True, False)]
+        for step in range(STEPS):
+            exchanges = [one.exchange(one.next_command() if step else Reset(seed=0)) for one in sessions]
+            for ours, theirs in zip(*exchanges, strict=True):
+                assert_same(ours, theirs, f"seed {seed}, step {step}")
+            assert_same(state_of(planned.ledger), state_of(general.ledger), f"seed {seed}, step {step}, state")
+        assert_same(planned.world.log, general.world.log, f"seed {seed}, callbacks")
+        used += planned.planned
+    assert min(used["steps"], used["ticks"]) > 0.6 * STEPS * len(seeds)
+
+
+def test_a_damaged_planned_frame_is_a_protocol_error_or_another_sound_one():
+    dice = np.random.default_rng(0)
+    outcomes = collections.Counter()
+    for seed in range(40):
+        session = Session(seed, True)
+        list(session.exchange(Reset()))
+        step = session.next_command()
+        tick_frame = session.ticks[0].encode(session.executor.apply(step))
+        step_frame = session.steps[0].encode(1, step) if type(step) is Step else None
+        for frame in filter(None, [tick_frame, step_frame] * 8):
+            message, attachment = bytearray(frame[0]), bytearray(joined(frame))
+            damaged = message if message and dice.random() < 0.4 else attachment
+            place = dice.integers(min(len(damaged), 40))
+            damaged[place : place + dice.choice([1, 1, 2, 999])] = dice.bytes(1)
+            try:
+                if frame is tick_frame:
+                    session.ticks[1].decode(bytes(message), bytes(attachment))
+                else:
+                    session.steps[1].decode(bytes(attachment))
+                outcomes["sound"] += 1
+            except ProtocolError:
+                outcomes["refused"] += 1
+    assert min(outcomes["sound"], outcomes["refused"]) > 50
