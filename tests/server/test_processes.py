@@ -133,3 +133,21 @@ def test_a_command_is_never_given_to_a_shell(server, tmp_path):
     wait_until(lambda: program.has_exited)
     assert program.report().endswith("$HOME two words ; touch made")
     assert not os.listdir(tmp_path)
+
+
+@pytest.mark.parametrize(("seconds", "close_timeout"), [(1.5, 60), (600, 0.5)])
+def test_a_launched_simulator_may_finish_closing_or_is_killed_with_a_warning(tmp_path, caplog, seconds, close_timeout):
+    program = f"""
+import pathlib, time
+from tests.support import flaky
+flaky.serve(pathlib.Path())
+time.sleep({seconds})
+pathlib.Path("saved").touch()
+"""
+    with bridge.Server("127.0.0.1:0", close_timeout=close_timeout) as server:
+        server.launch([sys.executable, "-c", program], cwd=tmp_path)
+        with bridge.Fleet(server) as fleet:
+            fleet.reset()
+            fleet.send({"agent": [0]})
+    assert (tmp_path / "saved").exists() == (seconds < close_timeout)
+    assert ("raise close_timeout" in caplog.text) == (seconds > close_timeout)
