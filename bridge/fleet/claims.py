@@ -7,6 +7,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
+from bridge.advice import advice
 from bridge.errors import UsageError
 from bridge.fleet.handle import SimulatorHandle
 from bridge.fleet.own_server import give_up_server, open_server
@@ -189,6 +190,6 @@ def _outline(spec: SimulatorSpec) -> list[Any]:
 def _check_alike(first: Connection, other: Connection) -> None:
     if _outline(first.spec) != _outline(other.spec):
         raise UsageError(
-            f"the simulators {first.name} and {other.name} differ, so one environment cannot hold both; "
-            f"choose with labels=.\n{_outline(first.spec)!r:.1000}\n{_outline(other.spec)!r:.1000}"
+            f"the simulators {first.name} and {other.name} differ, so one environment cannot hold both"
+            f"{advice('; choose with `labels=`')}.\n{_outline(first.spec)!r:.1000}\n{_outline(other.spec)!r:.1000}"
         )

@@ -8,6 +8,7 @@ import logging
 from collections.abc import Mapping
 from typing import Any
 
+from bridge.advice import advice
 from bridge.errors import (
     BridgeError,
     SimulatorError,
@@ -229,7 +230,7 @@ class Supervisor:
         if cause == INTERRUPTED:
             self.state = State.LOST
         elif self.restarts >= self._pool.max_restarts:
-            self._fail(f"It was restarted {self.restarts} times, which is max_restarts.")
+            self._fail(f"It was restarted {self.restarts} times, which is {advice('`max_restarts`', 'the limit')}.")
         else:
             log.warning("%s\nIts episodes are truncated; waiting for a replacement.", self._last_loss)
             # One statement, so that Ctrl-C cannot make a loss count twice.
@@ -257,12 +258,12 @@ class Supervisor:
         elif program is not None and program.has_exited:
             self._lose("its replacement ended while it was starting")
         elif program is not None and self._has_waited(limit):
-            self._lose(f"its replacement did not connect in {limit:g} s (connect_timeout)")
+            self._lose(f"its replacement did not connect in {limit:g} s{advice(' (`connect_timeout`)')}")
         elif program is None and self.failure is None and self._has_waited(limit):
             # One that is started by hand may still come, so this is not FAILED.
             self.failure = SimulatorLostError(
                 f"{self._last_loss}\nNo simulator with the same spec and labels took its place in {limit:g} s. "
-                + (descriptor_shortage() or "Start it again, or raise connect_timeout.")
+                + (descriptor_shortage() or advice("Start it again, or raise `connect_timeout`.", "Start it again."))
             )
 
     def _adopt(self, replacement: Connection) -> None:

@@ -6,6 +6,7 @@ from typing import Any, Literal, TypeAlias
 import numpy as np
 from gymnasium import spaces
 
+from bridge.advice import advice
 from bridge.errors import InvalidActionError, UsageError
 from bridge.protocol.conversion import convert
 from bridge.protocol.layout import Layout, Leaf
@@ -117,7 +118,8 @@ def apply_masks(layout: Layout, columns: list[Array], masks: Sequence[Array], on
         if not masked.any():
             continue
         if on_masked == "error":
-            problem = f'the {leaf.field("action")} {flat[masked][0]} is masked (see on_masked="replace" or "pass")'
+            problem = f"the {leaf.field('action')} {flat[masked][0]} is masked"
+            problem += advice(' (see `on_masked="replace"` or "pass")')
             raise _refuse(name, masked, problem)
         masked_rows |= masked.any(axis=1)
         if on_masked == "replace":

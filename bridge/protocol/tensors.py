@@ -7,6 +7,7 @@ from typing import Any, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
+from bridge.advice import advice
 from bridge.errors import LimitError, ProtocolError, UsageError
 from bridge.protocol.generated import bridge_pb2 as pb
 from bridge.protocol.limits import MAX_DIMENSIONS
@@ -195,5 +196,5 @@ class Budget:
         if self._left < 0:
             raise LimitError(
                 f"{field} takes the frame past the limit of {self._limit:,} bytes; "
-                "send less, or raise the server's max_frame_bytes"
+                "send less" + advice(", or raise the server's `max_frame_bytes`")
             )

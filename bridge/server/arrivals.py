@@ -3,6 +3,7 @@
 from collections import deque
 from collections.abc import Callable, Sequence
 
+from bridge.advice import advice
 from bridge.errors import BridgeError, ConnectTimeoutError, ProtocolError, SilentSimulatorError
 from bridge.transport.descriptors import descriptor_shortage
 
@@ -36,7 +37,7 @@ class Arrivals:
             return ConnectTimeoutError("\n".join([summary, shortage, *details]))
         if self.silent or self.greeting or self.waiting_peers():
             self.silent.clear()
-            advice = "Something connected but said nothing: a simulator must send Hello as its first message."
-            return SilentSimulatorError("\n".join([advice, summary, *details]))
-        advice = f"Start a simulator that connects to {self.where}, or raise connect_timeout."
-        return ConnectTimeoutError("\n".join([summary, advice, *details]))
+            remedy = "Something connected but said nothing: a simulator must send Hello as its first message."
+            return SilentSimulatorError("\n".join([remedy, summary, *details]))
+        remedy = f"Start a simulator that connects to {self.where}{advice(', or raise `connect_timeout`')}."
+        return ConnectTimeoutError("\n".join([summary, remedy, *details]))

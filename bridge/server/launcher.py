@@ -8,6 +8,7 @@ from collections.abc import Collection, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from typing import TypeAlias
 
+from bridge.advice import advice
 from bridge.errors import SimulatorExitedError, UsageError
 from bridge.server.guard import Guard
 from bridge.server.process import LaunchedProcess, Recipe
@@ -99,10 +100,10 @@ class Launcher:
                 pass
             if not program.has_exited:
                 log.warning(
-                    "%s had not ended %g s after it was told to quit, so it is killed. If it needs longer to save "
-                    "its work, raise close_timeout.",
+                    "%s had not ended %g s after it was told to quit, so it is killed.%s",
                     program,
                     self._close_timeout,
+                    advice(" If it needs longer to save its work, raise `close_timeout`."),
                 )
 
     def close(self, quitting: Collection[LaunchedProcess]) -> None:

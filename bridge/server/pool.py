@@ -7,6 +7,7 @@ import threading
 import time
 from collections.abc import Collection, Mapping, Sequence
 
+from bridge.advice import advice
 from bridge.errors import BridgeError, LimitError, SimulatorExitedError, UsageError
 from bridge.protocol.commands import Quit, Release
 from bridge.protocol.limits import Limits
@@ -66,7 +67,9 @@ class Pool:
             if self.is_closed:
                 raise LinkClosedError("the server is closed")
             if len(self.connections) >= self._max_connections and self.count_connected() >= self._max_connections:
-                raise LimitError(f"the server is at its limit of {self._max_connections} (max_connections)")
+                raise LimitError(
+                    f"the server is at its limit of {self._max_connections}{advice(' (`max_connections`)')}"
+                )
             program = self._program_at(spec.launch_index)
             connection = Connection(link, spec, self.limits, program, self.recorder)
             self._known.append(connection)
@@ -181,10 +184,11 @@ class Pool:
             if may_match and program.has_exited and not self._may_relaunch(program):
                 program.is_retired = True
                 if program.has_ever_connected:
-                    advice = f"It was relaunched {program.restarts} times, which is the limit (max_restarts)."
+                    limit = advice("the limit (`max_restarts`)", "the limit")
+                    remedy = f"It was relaunched {program.restarts} times, which is {limit}."
                 else:
-                    advice = "It ended before it connected; run the command by hand to see why."
-                raise SimulatorExitedError(f"a launched simulator failed. {advice}\n{program.report()}")
+                    remedy = "It ended before it connected; run the command by hand to see why."
+                raise SimulatorExitedError(f"a launched simulator failed. {remedy}\n{program.report()}")
 
     def _nobody_came(self, count: int, labels: Mapping[str, str]) -> BridgeError:
         available = len(self._available(labels))

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterator
 from typing import Any
 
+from bridge.advice import advice
 from bridge.errors import ListenError, UsageError
 from bridge.extras import needs_extra
 from bridge.server.stats import Stats
@@ -37,7 +38,8 @@ class Endpoint(Collector):
         try:
             if not ((address := wanted.numeric()).is_loopback or insecure):
                 raise UsageError(
-                    f"the Prometheus endpoint has no token, so serving it on {wanted} needs insecure=True (--insecure)"
+                    f"the Prometheus endpoint has no token, so serving it on {wanted} needs "
+                    + advice("`insecure=True`", "a loopback address instead")
                 )
             self._server, _ = start_http_server(address.port, address.host, registry)
         except (OSError, UnicodeError) as error:

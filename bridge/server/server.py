@@ -6,6 +6,7 @@ import os
 from collections.abc import Mapping
 from typing import Any, NoReturn
 
+from bridge.advice import advice
 from bridge.errors import ListenError, UsageError
 from bridge.protocol.limits import Limits
 from bridge.server.greeter import Greeter
@@ -236,7 +237,8 @@ def _resolve(address: str, tcp_address: str | None, *, is_guarded: bool) -> tupl
             raise ListenError(f"cannot listen on {one}: {error}") from None
         if not (resolved[-1].is_loopback or is_guarded):
             raise UsageError(
-                f"listening on {one} lets other machines connect, so it needs a token (token=, or "
-                "ENVBRIDGE_TOKEN for the commands), or insecure=True (--insecure) on a network that you trust"
+                f"listening on {one} lets other machines connect, so it needs a token "
+                + advice("(`token=`)", "(ENVBRIDGE_TOKEN)")
+                + advice(", or `insecure=True` on a network that you trust")
             )
     return resolved[0], resolved[1]

@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from bridge.advice import advice
 from bridge.errors import LimitError, ProtocolError
 from bridge.protocol.tensors import Bytes
 from bridge.transport.byte_stream import ByteStream
@@ -92,7 +93,7 @@ class SocketLink(Link):
         if message_size + size > self._max_frame_bytes:
             raise LimitError(
                 f"a frame of {message_size + size:,} bytes is past the limit of {self._max_frame_bytes:,}; "
-                "send less, or raise the server's max_frame_bytes"
+                "send less" + advice(", or raise the server's `max_frame_bytes`")
             )
         message_end = start + _HEADER.size + message_size
         end = message_end if is_shared else message_end + size

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 
+from bridge.advice import advice
 from bridge.errors import LimitError, ProtocolError, UsageError
 from bridge.protocol.generated import bridge_pb2 as pb
 from bridge.protocol.limits import MAX_NESTING, PROTOCOL_VERSION, Limits
@@ -93,7 +94,7 @@ def decode_hello(hello: pb.Hello, attachment: Bytes, limits: Limits) -> Simulato
     if agents > limits.max_agents:
         raise LimitError(
             f"Hello declares {agents:,} agents and the limit is {limits.max_agents:,}; "
-            "lower the capacity, or raise the server's max_agents"
+            "lower the capacity" + advice(", or raise the server's `max_agents`")
         )
     # First, because building a space takes several times the memory of its row.
     _check_rows_fit(hello, Budget(limits.max_frame_bytes))

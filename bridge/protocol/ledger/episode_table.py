@@ -6,6 +6,7 @@ from typing import Literal
 
 import numpy as np
 
+from bridge.advice import advice
 from bridge.errors import InvalidValueError, ProtocolError, Rule
 from bridge.protocol.episodes import Episodes, Index, Totals
 from bridge.protocol.events import Completion
@@ -146,8 +147,8 @@ class EpisodeTable:
     def _tolerate(self, fault: Fault, ids: Array) -> None:
         if self._rules.on_invalid == "error":
             raise InvalidValueError(
-                f"for {self.name(int(ids[fault.row]))}, {fault.problem} "
-                '(on_invalid="truncate" would end only that episode)'
+                f"for {self.name(int(ids[fault.row]))}, {fault.problem}"
+                + advice(' (`on_invalid="truncate"` would end only that episode)')
             )
         self.invalid_values += int(np.count_nonzero(fault.rows))
 

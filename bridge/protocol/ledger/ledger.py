@@ -5,6 +5,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from bridge.advice import setting
 from bridge.errors import ProtocolError, Rule
 from bridge.protocol.commands import Reset, Step, Targets
 from bridge.protocol.events import (
@@ -156,7 +157,8 @@ class Ledger:
     def _warn_if_timeless(self, steps: int) -> None:
         self._timeless_steps = None if self._step_seconds else steps + 1
         if self._timeless_steps == _TIMELESS_STEPS:
-            warnings.warn("max_episode_seconds does nothing, because the simulator reports no time", stacklevel=1)
+            limit = setting("max_episode_seconds")
+            warnings.warn(f"{limit} does nothing, because the simulator reports no time", stacklevel=1)
 
     def _truncate(self, targets: Targets) -> Targets:
         if self._timeless_steps is not None:
