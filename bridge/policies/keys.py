@@ -32,3 +32,14 @@ def nest(leaves: Mapping[str, Any]) -> Any:
             level = level.setdefault(parent, {})
         level[name] = leaf
     return root[""]
+
+
+def leaves_of(batch: Any, key: str = "") -> dict[str, Any]:
+    """The leaves of nested dicts and tuples, by key."""
+    if not isinstance(batch, Mapping | tuple):
+        return {key: batch}
+    leaves = {}
+    for name, part in batch.items() if isinstance(batch, Mapping) else enumerate(batch):
+        escaped = str(name).replace("~", "~0").replace("/", "~1")
+        leaves.update(leaves_of(part, f"{key}/{escaped}"))
+    return leaves

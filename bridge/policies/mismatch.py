@@ -1,8 +1,10 @@
 """Warnings for a policy that can run, but not as it was trained."""
 
 import logging
+from typing import Any
 
 import numpy as np
+from gymnasium import spaces
 
 from bridge.errors import printable
 from bridge.protocol.layout import Leaf
@@ -14,36 +16,46 @@ _WIDEST_BOUND = float(np.finfo(np.float32).max)
 """Stands for an infinite bound, which JSON cannot hold."""
 
 
-class MaskWarning:
-    """Says, once, that a policy that was trained with masks is run without any."""
+class OneWarning:
+    """A warning that is logged only the first time, since its cause comes up in every step."""
 
-    def __init__(self) -> None:
+    def __init__(self, message: str) -> None:
+        self._message = message
         self._was_given = False
 
-    def give(self, policy: str) -> None:
+    def give(self) -> None:
         """Log the warning, unless that was done."""
         if not self._was_given:
-            log.warning(
-                "%s was trained with action masks, but is given none, so it may choose what is forbidden.", policy
-            )
+            log.warning("%s", self._message)
         self._was_given = True
 
 
-def warn_of_other_bounds(policy: str, bounds: tuple[Array, Array], leaf: Leaf) -> None:
-    """Warn if a policy's flat bounds for a Box action are not those of the simulator's leaf."""
+def missing_masks(policy: str) -> OneWarning:
+    """The warning for a policy that was trained with masks, and is run without any."""
+    return OneWarning(f"No action masks reach {policy}, which was trained with them. It may choose what is forbidden.")
+
+
+def warn_of_other_bounds(policy: str, bounds: Any, leaf: Leaf) -> None:
+    """Warn if a policy's flat low and high for a Box action are not those of the simulator's leaf."""
     own = finite_bounds(bounds)
-    simulators = finite_bounds((np.ravel(leaf.space.low), np.ravel(leaf.space.high)))  # type: ignore[attr-defined]
+    simulators = finite_bounds(bounds_of(leaf))
     if not np.allclose(own, simulators):
         message = (
-            f"{policy} was made for the {leaf.field('action')} bounds {_text(own)}, but the simulator's are "
-            f"{_text(simulators)}. Its actions are sent unscaled. If it was trained under a wrapper such as "
-            "RescaleAction, serve the environment under that too."
+            f"The bounds of the {leaf.field('action')} are {_text(simulators)}, but {policy} was made for "
+            f"{_text(own)}. Its actions are not rescaled. If it was trained under a wrapper such as RescaleAction, "
+            "serve the environment under that too."
         )
         log.warning("%s", printable(message))
 
 
-def finite_bounds(bounds: tuple[Array, Array]) -> Array:
-    """The low and the high as two rows, with no infinity."""
+def bounds_of(leaf: Leaf) -> tuple[Array, Array]:
+    """The flat low and high of a Box."""
+    assert isinstance(leaf.space, spaces.Box)
+    return leaf.space.low.ravel(), leaf.space.high.ravel()
+
+
+def finite_bounds(bounds: Any) -> Array:
+    """A low and a high as two rows, with no infinity."""
     finite: Array = np.array(bounds, np.float64).clip(-_WIDEST_BOUND, _WIDEST_BOUND)
     return finite
 

@@ -12,11 +12,11 @@ from bridge.policies.actor import Policy, misfit
 from bridge.policies.inputs import Input, all_fit, encode, outlines, readable_inputs
 from bridge.policies.keys import nest
 from bridge.policies.layers import Gru, Layer
-from bridge.policies.mismatch import MaskWarning, warn_of_other_bounds
+from bridge.policies.mismatch import OneWarning, missing_masks, warn_of_other_bounds
 from bridge.protocol.spec import BehaviorSpec
 from bridge.protocol.tensors import Array
 
-_NAME = "The network"
+_NAME = "the network"
 
 
 @dataclass(frozen=True)
@@ -30,7 +30,7 @@ class Network:
     """One for each leaf of the action space. They share out the last layer's outputs, in order."""
     samples: bool = False
     """Draw each action from the policy's distribution, instead of taking the likeliest."""
-    _mask_warning: MaskWarning = field(default_factory=MaskWarning, repr=False, compare=False)
+    _missing_masks: OneWarning = field(default_factory=lambda: missing_masks(_NAME), repr=False, compare=False)
 
     def __post_init__(self) -> None:
         if self.samples and any(isinstance(one, NumbersAction) and one.std is None for one in self.actions):
@@ -69,7 +69,7 @@ class Network:
     ) -> tuple[list[Array], Array | None]:
         """One array for each of `actions`, and the memory's next state. With seeds, the actions are sampled."""
         if masks is None and self.is_masked:
-            self._mask_warning.give(_NAME)
+            self._missing_masks.give()
         outputs, state = self.outputs(observations, state)
         if seeds is not None:
             outputs = outputs + sampling_noise(self.actions, seeds)

@@ -6,17 +6,18 @@ from typing import Any
 
 import numpy as np
 
+from bridge.errors import UsageError
 from bridge.protocol.tensors import Array, Shape
 
 _LARGEST_WHOLE = 2**53  # Above it, a JSON reader that has only doubles skips integers.
 
 
 class Fields:
-    """A JSON object. A field that is not what it is read as raises a ValueError."""
+    """A JSON object. A field that is not what it is read as raises a UsageError."""
 
     def __init__(self, found: Any, place: str = "") -> None:
         if not isinstance(found, dict):
-            raise ValueError(f"{place.rstrip('.') or 'the file'} must be an object")
+            raise UsageError(f"{place.rstrip('.') or 'the file'} must be an object")
         self._found = found
         self._place = place
 
@@ -27,7 +28,7 @@ class Fields:
     def require(self, holds: Any, name: str, wanted: str) -> None:
         """Unless `holds`, say that the field must be `wanted`."""
         if not holds:
-            raise ValueError(f"{self._place}{name} must be {wanted}, not {self.get(name)!r:.100}")
+            raise UsageError(f"{self._place}{name} must be {wanted}, not {self.get(name)!r:.100}")
 
     def choice(self, name: str, known: Collection[str], default: str | None = None) -> str:
         """One of these texts."""

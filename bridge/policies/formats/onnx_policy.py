@@ -1,147 +1,173 @@
-"""Policies in ONNX files, run by onnxruntime."""
+"""Policies in ONNX files: ours, and those that Stable-Baselines3's manual and Godot RL Agents export."""
 
+import json
 import os
 from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
 from bridge.errors import UsageError
-from bridge.extras import needs_extra
 from bridge.policies.actor import Policy, misfit
-from bridge.protocol.layout import Layout, Leaf
+from bridge.policies.formats import onnx_names as names
+from bridge.policies.formats.onnx_actions import is_from_godot_rl, is_from_sb3, main_output, reading_for
+from bridge.policies.formats.onnx_model import OnnxModel, Tensor, read_model
+from bridge.policies.keys import leaves_of, nest
+from bridge.policies.mismatch import OneWarning, missing_masks, warn_of_other_bounds
+from bridge.protocol.layout import Leaf
 from bridge.protocol.spec import BehaviorSpec
 from bridge.protocol.tensors import Array
 
-with needs_extra("onnx", "An ONNX policy"):
-    import onnx
-    import onnxruntime
+_NAME = "the ONNX model"
 
-_STATE_IN, _STATE_OUT = "state_in", "state_out"
+
+@dataclass(frozen=True)
+class _Source:
+    """Where an input comes from: the position of a leaf in the observation."""
+
+    leaf: int
+    moves_channels_first: bool
+
+    def take(self, columns: Sequence[Any]) -> Any:
+        return np.moveaxis(columns[self.leaf], 3, 1) if self.moves_channels_first else columns[self.leaf]
 
 
 class OnnxPolicy:
-    """A model whose inputs and outputs each have a row for every agent.
+    """A model whose inputs and outputs each have a row for every agent. docs/policies.md gives their names."""
 
-    Inputs: `observation` plus each leaf's key, and optionally `action_mask`, `episode_start` and any number of
-    `state_in*`. Outputs: `action` plus each leaf's key, and a `state_out*` for each `state_in*`. Where a space has
-    one leaf and the model has one candidate for it, any name will do.
-    """
-
-    def __init__(self, model: bytes) -> None:
-        options = onnxruntime.SessionOptions()
-        # Its idle threads would spin on the cores that the simulators need.
-        options.add_session_config_entry("session.intra_op.allow_spinning", "0")
-        self._model = model
-        self._session = onnxruntime.InferenceSession(model, options, providers=["CPUExecutionProvider"])
-        self._inputs = {one.name: one for one in self._session.get_inputs()}
-        self._outputs = {one.name: one for one in self._session.get_outputs()}
-        self._dtypes = {name: _dtype(one.type) for name, one in self._inputs.items()}
-        self._states = {name: name.replace(_STATE_IN, _STATE_OUT, 1) for name in self._inputs if _is_state(name)}
-        self._takes_one_row = any(one.shape[:1] == [1] for one in self._inputs.values())
-        for name, output in self._states.items():
-            if output not in self._outputs or not all(type(size) is int for size in self._inputs[name].shape[1:]):
-                raise UsageError(f"the input {name!r} needs a fixed shape after its rows, and an output {output!r}")
+    def __init__(self, contents: bytes) -> None:
+        self._model = model = OnnxModel(contents)
+        version = int(model.metadata.get(names.VERSION_FIELD, 0))
+        if version > names.VERSION:
+            raise UsageError(
+                f"it has format version {version}, and this envbridge reads up to {names.VERSION}; upgrade"
+            )
+        self._states = _state_names(model)
+        extras = {names.MASK, names.EPISODE_START, *self._states}
+        self._seen = [tensor for name, tensor in model.inputs.items() if name not in extras]
+        self._done = [tensor for name, tensor in model.outputs.items() if name not in self._states.values()]
+        if not (self._seen or self._states) or not self._done:
+            raise UsageError("it has no input for the observation, or no output for the action")
+        self._bounds = json.loads(model.metadata.get(names.BOUNDS_FIELD, "{}"))
+        self._missing_masks = missing_masks(_NAME)
+        self._is_unscaled = is_from_sb3(model) and model.last_operator(self._done[0].name) == "Tanh"
+        self._unscaled = OneWarning(
+            "This Stable-Baselines3 actor gives actions in [-1, 1]. Only its bind(behavior) knows the bounds to scale "
+            "them to."
+        )
 
     @classmethod
     def read(cls, path: str | os.PathLike[str]) -> "OnnxPolicy":
         """Load a file, with any weights that it keeps in files beside it."""
-        return cls(onnx.load(os.fspath(path)).SerializeToString())
+        return cls(read_model(path))
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return type(self), (self._model,)
+        return type(self), (self._model.contents,)
 
-    def __call__(self, observations: Any, masks: Array | None = None) -> Any:
-        """The first output for a batch. A recurrent model, or one with several actions, needs `bind`."""
-        names = [name for name in self._inputs if not _is_extra(name)]
-        feed = dict(_named_leaves("observation", observations))
-        feed = dict(zip(names, feed.values(), strict=True)) if len(names) == len(feed) == 1 else feed
-        if "action_mask" in self._inputs:
-            rows = len(next(iter(feed.values())))
-            feed["action_mask"] = np.ones((rows, self._inputs["action_mask"].shape[1])) if masks is None else masks
-        return self._run(feed, ["action" if "action" in self._outputs else next(iter(self._outputs))])[0]
+    def __call__(self, observations: Any, masks: Any = None) -> Any:
+        """The model's own output for a batch. Recurrent state, and whatever depends on the spaces, needs `bind`."""
+        # Godot RL's models pass their state through untouched.
+        if self._states and not is_from_godot_rl(self._model):
+            raise UsageError("a recurrent model needs more than observations: call its bind(behavior)")
+        if self._is_unscaled:
+            self._unscaled.give()
+        leaves = leaves_of(observations)
+        feed = {}
+        for tensor in self._seen:
+            key = self._key_for(tensor, list(leaves))
+            if key is None:
+                raise UsageError(f"{_NAME} has the input {tensor.name!r}, which these observations lack")
+            feed[tensor.name] = leaves[key]
+        feed.update(self._extras(len(next(iter(leaves.values()))), masks, None))
+        parts = [tensor.name for tensor in self._done if tensor.name.startswith(f"{names.ACTION}/")]
+        if not parts:
+            return self._model.run(feed, [(main_output(self._done) or self._done[0]).name])[0]
+        keys = [name.removeprefix(names.ACTION) for name in parts]
+        return nest(dict(zip(keys, self._model.run(feed, parts), strict=True)))
 
     def bind(self, behavior: BehaviorSpec) -> Policy:
-        inputs = {name: one for name, one in self._inputs.items() if not _is_extra(name)}
-        outputs = {name: one for name, one in self._outputs.items() if name not in self._states.values()}
-        seen = _match("observation", inputs, behavior.observations, behavior)
-        done = _match("action", outputs, behavior.actions, behavior)
-        self._check_rest(behavior, [name for name in inputs if name not in seen], done)
+        """This policy, if the behavior's spaces fit it. The observation may have leaves that it does not read."""
+        sources = {tensor.name: self._source(tensor, behavior) for tensor in self._seen}
+        reading = reading_for(self._model, self._done, behavior)
+        self._check_actions(behavior)
+        count = len(reading.outputs)
 
         def act(observations: Any, masks: Any, episode_starts: Array, state: tuple[Array, ...] | None) -> Any:
-            rows = len(episode_starts)
-            feed = dict(zip(seen, behavior.observations.split(observations, "the observation"), strict=True))
-            feed.update(zip(self._states, state or self._zero_state(rows), strict=True))
-            feed["episode_start"] = episode_starts
-            if "action_mask" in self._inputs:
-                feed["action_mask"] = _flat_masks(behavior.actions, masks, rows)
-            results = self._run(feed, [*done, *self._states.values()])
-            return behavior.actions.nest(results[: len(done)]), tuple(results[len(done) :]) or None
+            columns = behavior.observations.split(observations, "the observation")
+            feed = {name: source.take(columns) for name, source in sources.items()}
+            feed.update(self._extras(len(episode_starts), masks, state, behavior))
+            feed[names.EPISODE_START] = episode_starts
+            results = self._model.run(feed, [*reading.outputs, *self._states.values()])
+            return behavior.actions.nest(reading.columns(results[:count], masks)), tuple(results[count:]) or None
 
         return act
 
-    def _check_rest(self, behavior: BehaviorSpec, unknown: Sequence[str], actions: Sequence[str]) -> None:
-        if unknown:
-            raise misfit("the ONNX model", behavior, f"has the input {unknown[0]!r}", "has nothing of that name")
+    def _key_for(self, tensor: Tensor, keys: Sequence[str]) -> str | None:
+        """The key of the leaf that an input reads. Godot RL names an input as the Dict does."""
+        if len(keys) == len(self._seen) == 1:
+            return keys[0]
+        return next((key for key in keys if tensor.name in (names.OBSERVATION + key, key[1:])), None)
+
+    def _source(self, tensor: Tensor, behavior: BehaviorSpec) -> _Source:
+        leaves = behavior.observations.leaves
+        keys = [leaf.key for leaf in leaves]
+        key = self._key_for(tensor, keys)
+        if key is not None:
+            index = keys.index(key)
+            if tensor.fits(leaves[index].shape):
+                return _Source(index, moves_channels_first=False)
+            if names.VERSION_FIELD not in self._model.metadata and _fits_channels_first(tensor, leaves[index]):
+                return _Source(index, moves_channels_first=True)
+        has = ", ".join(f"{one.name!r} of shape {tuple(one.shape[1:])}" for one in self._seen)
+        needs = ", ".join(f"{names.OBSERVATION + leaf.key!r} of shape {leaf.shape}" for leaf in leaves)
+        raise misfit(_NAME, behavior, f"has {has}", f"has {needs}")
+
+    def _check_actions(self, behavior: BehaviorSpec) -> None:
         choices = sum(leaf.mask_size for leaf in behavior.actions.maskable)
-        if (mask := self._inputs.get("action_mask")) and not _fits(mask.shape, (choices,)):
-            raise misfit("the ONNX model", behavior, f"takes masks of shape {mask.shape}", f"has {choices} choices")
-        for name, leaf in zip(actions, behavior.actions.leaves, strict=True):
-            if leaf.choices is not None and _dtype(self._outputs[name].type).kind == "f":
-                raise misfit("the ONNX model", behavior, f"gives {name!r} as floats", f"takes {leaf.space}")
+        mask = self._model.inputs.get(names.MASK)
+        if mask is not None and not mask.fits((choices,)):
+            raise misfit(_NAME, behavior, f"takes masks of shape {mask.shape}", f"has {choices} choices")
+        for leaf in behavior.actions.leaves:
+            if leaf.key in self._bounds and leaf.choices is None and not leaf.is_binary:
+                warn_of_other_bounds(_NAME, self._bounds[leaf.key], leaf)
 
-    def _zero_state(self, rows: int) -> list[Array]:
-        return [np.zeros((rows, *self._inputs[name].shape[1:])) for name in self._states]
+    def _extras(
+        self, rows: int, masks: Any, state: tuple[Array, ...] | None, behavior: BehaviorSpec | None = None
+    ) -> dict[str, Array]:
+        """The inputs for the state and the masks."""
+        zeros = [np.zeros((rows, *self._model.inputs[name].shape[1:])) for name in self._states]
+        feed = dict(zip(self._states, state or zeros, strict=True))
+        if names.MASK not in self._model.inputs:
+            return feed
+        if masks is not None:
+            return {**feed, names.MASK: self._flat_masks(masks)}
+        self._missing_masks.give()
+        if behavior is None:
+            choices = self._model.inputs[names.MASK].shape[1]
+        else:
+            choices = sum(leaf.mask_size for leaf in behavior.actions.maskable)
+        return {**feed, names.MASK: np.ones((rows, choices), np.int8)}
 
-    def _run(self, feed: Mapping[str, Any], outputs: list[str]) -> list[Array]:
-        typed = {name: np.asarray(feed[name], dtype) for name, dtype in self._dtypes.items()}
-        if not self._takes_one_row:
-            return list(self._session.run(outputs, typed))
-        rows = range(len(next(iter(typed.values()))))
-        results = [self._session.run(outputs, {name: one[[row]] for name, one in typed.items()}) for row in rows]
-        return [np.concatenate(parts) for parts in zip(*results, strict=True)]
-
-
-def _is_state(name: str) -> bool:
-    return name.startswith(_STATE_IN)
-
-
-def _is_extra(name: str) -> bool:
-    return name in ("action_mask", "episode_start") or _is_state(name)
-
-
-def _dtype(onnx_type: str) -> np.dtype[Any]:
-    name = onnx_type.removeprefix("tensor(").removesuffix(")").upper()
-    return np.dtype(onnx.helper.tensor_dtype_to_np_dtype(onnx.TensorProto.DataType.Value(name)))
-
-
-def _named_leaves(name: str, value: Any) -> list[tuple[str, Any]]:
-    if not isinstance(value, Mapping | tuple):
-        return [(name, value)]
-    parts = value.items() if isinstance(value, Mapping) else enumerate(value)
-    escaped = [(str(key).replace("~", "~0").replace("/", "~1"), part) for key, part in parts]
-    return [leaf for key, part in escaped for leaf in _named_leaves(f"{name}/{key}", part)]
+    def _flat_masks(self, masks: Any) -> Array:
+        by_output = {names.ACTION + key: mask for key, mask in leaves_of(masks).items() if mask is not None}
+        order = list(by_output)
+        if len(order) > 1 and names.VERSION_FIELD in self._model.metadata:
+            # Equal Dict spaces may list their keys in different orders, and an export keeps its own.
+            order = [name for name in self._model.outputs if name in by_output]
+        return np.concatenate([by_output[name] for name in order], axis=1)
 
 
-def _fits(declared: Sequence[Any], shape: tuple[int, ...]) -> bool:
-    """Sizes that the model leaves open fit anything, and so does a tensor that declares no shape."""
-    pairs = zip(declared[1:], shape, strict=False)
-    return not declared or (len(declared) == len(shape) + 1 and all(type(a) is not int or a == b for a, b in pairs))
+def _state_names(model: OnnxModel) -> Mapping[str, str]:
+    """For each input that holds recurrent state, the output that holds the next."""
+    inputs = [name for name in model.inputs if name.startswith(names.STATE_IN)]
+    states = {name: name.replace(names.STATE_IN, names.STATE_OUT, 1) for name in inputs}
+    for name, output in states.items():
+        if output not in model.outputs or not all(type(size) is int for size in model.inputs[name].shape[1:]):
+            raise UsageError(f"the input {name!r} needs a fixed shape after its rows, and an output {output!r}")
+    return states
 
 
-def _match(what: str, tensors: Mapping[str, Any], layout: Layout, behavior: BehaviorSpec) -> list[str]:
-    """The name of the model's tensor for each leaf."""
-    names = [what + leaf.key for leaf in layout.leaves]
-    names = list(tensors) if len(tensors) == len(names) == 1 else names
-    pairs: list[tuple[str, Leaf]] = list(zip(names, layout.leaves, strict=True))
-    if not all(name in tensors and _fits(tensors[name].shape, leaf.shape) for name, leaf in pairs):
-        has = ", ".join(f"{name!r} of shape {tuple(one.shape[1:])}" for name, one in tensors.items())
-        needs = ", ".join(f"{what + leaf.key!r} of shape {leaf.shape}" for leaf in layout.leaves)
-        raise misfit("the ONNX model", behavior, f"has {has}", f"has {needs}")
-    return names
-
-
-def _flat_masks(layout: Layout, masks: Any, rows: int) -> Array:
-    if masks is None:
-        return np.ones((rows, sum(leaf.mask_size for leaf in layout.maskable)), np.int8)
-    return np.concatenate([mask for mask in layout.split(masks, "the mask") if mask is not None], axis=1)
+def _fits_channels_first(tensor: Tensor, leaf: Leaf) -> bool:
+    """Stable-Baselines3 moves an image's channels to the front before the part that is exported."""
+    return leaf.dtype == np.uint8 and len(leaf.shape) == 3 and tensor.fits((leaf.shape[2], *leaf.shape[:2]))

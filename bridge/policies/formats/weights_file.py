@@ -42,12 +42,15 @@ def write_weights(weights: Weights, path: str | os.PathLike[str]) -> None:
 
 
 def parse_weights(contents: bytes) -> Weights:
-    """The policy in a weights file's contents. A ValueError says which field is wrong."""
-    root = Fields(json.loads(contents))
+    """The policy in a weights file's contents. A UsageError says what is wrong with them."""
+    try:
+        root = Fields(json.loads(contents))
+    except (ValueError, RecursionError) as error:
+        raise UsageError(f"it is not a weights file: {error}") from None
     root.choice("format", [FORMAT])
     version = int(root.integers("version", least=1))
     if version > VERSION:
-        raise ValueError(f"it has version {version}, and this envbridge reads up to {VERSION}. Upgrade envbridge")
+        raise UsageError(f"it has version {version}, and this envbridge reads up to {VERSION}. Upgrade envbridge")
     if version == 1 or root.get("behaviors") is None:
         return read_network(root, version)
     named = root.named_objects("behaviors")
@@ -58,5 +61,5 @@ def read_weights(path: str | os.PathLike[str]) -> Weights:
     """The policy in a weights file."""
     try:
         return parse_weights(Path(path).read_bytes())
-    except (OSError, ValueError, RecursionError) as error:
+    except (OSError, UsageError) as error:
         raise UsageError(f"cannot read the weights file {path}: {error}") from None

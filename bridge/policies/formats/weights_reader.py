@@ -7,6 +7,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from bridge.errors import UsageError
 from bridge.policies.actions import Action, ChoicesAction, FlagsAction, NumbersAction
 from bridge.policies.formats.json_fields import Fields
 from bridge.policies.inputs import POOLS, ChoicesInput, EntitiesInput, ImageInput, Input, NumbersInput, image_size
@@ -30,7 +31,7 @@ def read_network(root: Fields, version: int) -> Network:
     _require_separate_keys([action.key for action in actions])
     needed = sum(action.width for action in actions)
     if needed != layers[-1].width:
-        raise ValueError(f"the last layer has {layers[-1].width} outputs, but the action needs {needed}")
+        raise UsageError(f"the last layer has {layers[-1].width} outputs, but the action needs {needed}")
     return Network(inputs, layers, actions)
 
 
@@ -45,7 +46,7 @@ def _require_separate_keys(keys: Sequence[str]) -> None:
     ordered = sorted(f"{key}/" for key in keys)
     for key, following in itertools.pairwise(ordered):
         if following.startswith(key):
-            raise ValueError(f"the actions {key[:-1]!r:.100} and {following[:-1]!r:.100} overlap")
+            raise UsageError(f"the actions {key[:-1]!r:.100} and {following[:-1]!r:.100} overlap")
 
 
 def _input(fields: Fields) -> Input:
@@ -134,7 +135,7 @@ def _trunk(parts: Sequence[Fields], width: int) -> list[Layer | Gru]:
         layers.append(_gru(fields, width) if is_gru else _dense(fields, width))
         width = layers[-1].width
     if sum(isinstance(layer, Gru) for layer in layers) > 1:
-        raise ValueError("layers may have only one gru")
+        raise UsageError("layers may have only one gru")
     return layers
 
 
