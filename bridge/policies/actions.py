@@ -144,14 +144,16 @@ def sampling_noise(actions: Sequence[Action], seeds: Array) -> Array:
 
 def actions_for(layout: Layout, *, masked: bool) -> list[Action]:
     """An action for each leaf of a space, with no clamping and no deviations."""
-    if layout.has_text:
-        raise UsageError(f"a network cannot write the Text in the action space {layout.space!r:.300}")
+    if layout.has_objects:
+        raise UsageError(
+            f"a network cannot write the Text or the irregular part of the action space {layout.space!r:.300}"
+        )
     return [_action_for_leaf(leaf, masked) for leaf in layout.leaves]
 
 
 def action_for(layout: Layout, *, masked: bool) -> Action:
     """The same for a space that is one array, of floats if it is a Box."""
-    if layout.leaves[0].key or layout.has_text:
+    if layout.leaves[0].key or layout.has_objects:
         raise UsageError(
             f"the action must be one Box, Discrete, MultiDiscrete or MultiBinary, not {layout.space!r:.300}"
         )

@@ -10,7 +10,9 @@ import numpy as np
 from bridge.errors import UsageError
 from bridge.policies.keys import leaf_at
 from bridge.policies.layers import Convolution, Layer, apply_layers
-from bridge.protocol.layout import Layout, Leaf, as_array
+from bridge.protocol.conversion import as_array
+from bridge.protocol.entity_list import ITEMS, LENGTH
+from bridge.protocol.layout import EntityLeaves, Layout, Leaf
 from bridge.protocol.tensors import Array, Dtype, Shape
 
 
@@ -36,7 +38,7 @@ class NumbersInput:
         return scaled if self.clip is None else scaled.clip(-self.clip, self.clip)
 
     def fits(self, offered: "Input") -> bool:
-        """Whether it can read the leaf for which `inputs_for` gave `offered`."""
+        """Whether it can read the leaf for which `offered_inputs` gave `offered`."""
         return offered.outline() == self.outline()
 
     def outline(self) -> str:
@@ -73,7 +75,7 @@ class ChoicesInput:
         return np.asarray(_flat_rows(leaf, self)[:, elements] == values, np.float64)
 
     def fits(self, offered: "Input") -> bool:
-        """Whether it can read the leaf for which `inputs_for` gave `offered`."""
+        """Whether it can read the leaf for which `offered_inputs` gave `offered`."""
         return offered.outline() == self.outline()
 
     def outline(self) -> str:
@@ -127,7 +129,7 @@ class ImageInput:
         return apply_layers(self.layers, images.reshape(len(images), math.prod(images.shape[1:])))
 
     def fits(self, offered: "Input") -> bool:
-        """Whether it can read the leaf for which `inputs_for` gave `offered`."""
+        """Whether it can read the leaf for which `offered_inputs` gave `offered`."""
         return isinstance(offered, NumbersInput) and offered.shape == self.shape
 
     def outline(self) -> str:
@@ -158,12 +160,12 @@ class EntitiesInput:
     @property
     def items_key(self) -> str:
         """Where the padded items are in the observation."""
-        return f"{self.key}/items"
+        return f"{self.key}/{ITEMS}"
 
     @property
     def length_key(self) -> str:
         """Where the number of real items is in the observation."""
-        return f"{self.key}/length"
+        return f"{self.key}/{LENGTH}"
 
     @property
     def item_width(self) -> int:
@@ -177,14 +179,14 @@ class EntitiesInput:
 
     def encode(self, leaf: Any) -> Array:
         """A batch of the leaf as a row of numbers for each. An empty list makes zeros."""
-        lengths = as_array(leaf_at(leaf, "/length", "observation"), _field(self.length_key))
+        lengths = as_array(leaf_at(leaf, f"/{LENGTH}", "observation"), _field(self.length_key))
         pooled = np.zeros((len(lengths), self.width))
         is_filled = lengths > 0
         if not is_filled.any():
             return pooled
         parts = []
         for one in self.inputs:
-            column = as_array(leaf_at(leaf, f"/items{one.key}", "observation"), _field(self.items_key + one.key))
+            column = as_array(leaf_at(leaf, f"/{ITEMS}{one.key}", "observation"), _field(self.items_key + one.key))
             is_real = np.arange(column.shape[1]) < lengths[:, None]
             parts.append(one.encode(column[is_real]))
         items = apply_layers(self.layers, np.concatenate(parts, axis=1))
@@ -194,7 +196,7 @@ class EntitiesInput:
         return pooled
 
     def fits(self, offered: "Input") -> bool:
-        """Whether it can read the leaf for which `inputs_for` gave `offered`."""
+        """Whether it can read the leaf for which `offered_inputs` gave `offered`."""
         return isinstance(offered, EntitiesInput) and all_fit(self.inputs, offered.inputs)
 
     def outline(self) -> str:
@@ -202,7 +204,8 @@ class EntitiesInput:
         return f"a list of {outlines(self.inputs)}"
 
 
-Input: TypeAlias = NumbersInput | ChoicesInput | ImageInput | EntitiesInput
+LeafInput: TypeAlias = NumbersInput | ChoicesInput
+Input: TypeAlias = LeafInput | ImageInput | EntitiesInput
 
 
 def image_size(shape: Shape, channels_first: bool) -> tuple[int, int, int]:
@@ -232,35 +235,56 @@ def outlines(inputs: Sequence[Input]) -> dict[str, str]:
 
 
 def inputs_for(layout: Layout) -> list[Input]:
-    """Inputs that take every leaf of an observation, with no normalisation and no layers."""
-    return leaf_inputs(layout)
+    """Inputs that take all of an observation, with no normalisation and no layers. A list is one input."""
+    inputs: dict[int, Input] = dict(enumerate(leaf_inputs(layout)))
+    for entities in layout.entity_lists:
+        for index in entities.items:
+            del inputs[index]
+        inputs[entities.length] = _input_for_list(layout, entities)
+    return list(inputs.values())
 
 
-def leaf_inputs(layout: Layout) -> list[Input]:
-    """An input for every leaf of an observation, with no normalisation. A list is read as its padded arrays."""
-    if layout.has_text:
-        raise UsageError(f"a network cannot read the Text in the observation space {layout.space!r:.300}")
-    return readable_inputs(layout)
+def leaf_inputs(layout: Layout) -> list[LeafInput]:
+    """The same with an input for every leaf, so that a list is read as its padded arrays."""
+    if layout.has_objects:
+        raise UsageError(
+            f"a network cannot read the Text or the irregular part of the observation space {layout.space!r:.300}; "
+            "declare a Sequence as an EntityList"
+        )
+    return [_input_for_leaf(leaf) for leaf in layout.leaves]
 
 
-def readable_inputs(layout: Layout) -> list[Input]:
-    """The same, for those leaves that a network can read."""
-    return [_input_for(leaf) for leaf in layout.leaves if leaf.dtype.kind in "biuf"]
+def offered_inputs(layout: Layout) -> list[Input]:
+    """Every input that could read a part of an observation: a list both as one, and as its padded arrays."""
+    leaves = [_input_for_leaf(leaf) for leaf in layout.leaves if not leaf.dtype.hasobject]
+    return [*leaves, *(_input_for_list(layout, entities) for entities in layout.entity_lists)]
 
 
-def _input_for(leaf: Leaf) -> NumbersInput | ChoicesInput:
-    if leaf.choices is not None:
-        starts, sizes = leaf.choices
-        return ChoicesInput(leaf.key, leaf.shape, leaf.dtype, sizes, starts)
-    size = math.prod(leaf.shape)
-    return NumbersInput(leaf.key, leaf.shape, leaf.dtype, np.zeros(size), np.ones(size))
+def _input_for_leaf(leaf: Leaf) -> LeafInput:
+    return _blank_input(leaf.key, leaf.shape, leaf)
+
+
+def _input_for_list(layout: Layout, entities: EntityLeaves) -> EntitiesInput:
+    leaves = [layout.leaves[index] for index in entities.items]
+    prefix = f"{entities.key}/{ITEMS}"
+    inputs = [_blank_input(leaf.key.removeprefix(prefix), leaf.shape[1:], leaf) for leaf in leaves]
+    return EntitiesInput(entities.key, entities.max_length, inputs)
+
+
+def _blank_input(key: str, shape: Shape, leaf: Leaf) -> LeafInput:
+    """For the leaf's first values of this shape: all of it, or one item of a list."""
+    size = math.prod(shape)
+    if leaf.choices is None:
+        return NumbersInput(key, shape, leaf.dtype, np.zeros(size), np.ones(size))
+    starts, sizes = leaf.choices
+    return ChoicesInput(key, shape, leaf.dtype, sizes[:size], starts[:size])
 
 
 def _field(key: str) -> str:
     return f"the observation {key!r}" if key else "the observation"
 
 
-def _flat_rows(leaf: Any, reader: NumbersInput | ChoicesInput) -> Array:
+def _flat_rows(leaf: Any, reader: LeafInput) -> Array:
     array = as_array(leaf, _field(reader.key))
     size = math.prod(reader.shape)
     if not array.ndim or math.prod(array.shape[1:]) != size:

@@ -9,8 +9,8 @@ import numpy as np
 from bridge.errors import UsageError
 from bridge.policies.actions import Action, ChoicesAction, NumbersAction, actions_for, decode, sampling_noise
 from bridge.policies.actor import Policy, misfit
-from bridge.policies.inputs import Input, all_fit, encode, outlines, readable_inputs
-from bridge.policies.keys import nest
+from bridge.policies.inputs import Input, all_fit, encode, offered_inputs, outlines
+from bridge.policies.keys import nest, with_text_keys
 from bridge.policies.layers import Gru, Layer
 from bridge.policies.mismatch import OneWarning, missing_masks, warn_of_other_bounds
 from bridge.protocol.spec import BehaviorSpec
@@ -83,6 +83,8 @@ class Network:
         order = [keys.index(leaf.key) for leaf in behavior.actions.leaves]
 
         def sample(observations: Any, masks: Any, state: Array | None, seeds: Array | None) -> tuple[Any, Array | None]:
+            observations = with_text_keys(behavior.observations, observations, "the observation")
+            masks = with_text_keys(behavior.actions, masks, "the mask")
             columns, state = network.act(observations, masks, state, seeds)
             return behavior.actions.nest([columns[index] for index in order]), state
 
@@ -99,7 +101,7 @@ class Network:
 
     def _fitted(self, behavior: BehaviorSpec) -> "Network":
         """With the shapes of the behavior's actions, which may hold the same elements in another arrangement."""
-        offered = readable_inputs(behavior.observations)
+        offered = offered_inputs(behavior.observations)
         own = {action.key: action.outline() for action in self.actions}
         wanted = {action.key: action.outline() for action in actions_for(behavior.actions, masked=False)}
         if own != wanted or not all_fit(self.inputs, offered):

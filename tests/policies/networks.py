@@ -1,11 +1,14 @@
 """Random networks that have every part, and observations for them."""
 
 import numpy as np
+from gymnasium import spaces
 
+import bridge
 from bridge.policies.actions import ChoicesAction, FlagsAction, NumbersAction
 from bridge.policies.inputs import ChoicesInput, EntitiesInput, ImageInput, NumbersInput
 from bridge.policies.layers import Convolution, Gru, Layer
 from bridge.policies.network import Network
+from bridge.protocol.spec import BehaviorSpec
 
 FLOAT32 = np.dtype(np.float32)
 INT64 = np.dtype(np.int64)
@@ -75,3 +78,21 @@ def masks_for(random, rows):
 
     aim = np.concatenate([one_forbidden(3), one_forbidden(2)], axis=1)
     return {"aim": aim, "buttons": None, "drive": (None, one_forbidden(2)), "gear": None}
+
+
+def behavior_for(image="last", name="agent", has_masks=True):
+    enemy = spaces.Dict(kind=spaces.Discrete(3, start=1), place=spaces.Box(-9, 9, (2,)))
+    seen = {
+        "self": spaces.Tuple([spaces.Box(-9, 9, (3,)), spaces.Discrete(2)]),
+        "camera": spaces.Box(0, 255, IMAGES[image], np.uint8),
+        "enemies": bridge.EntityList(enemy, LIMIT),
+    }
+    drive = spaces.Box(np.float32([-0.5, -np.inf]), np.float32([0.5, np.inf]))
+    # Not in the network's order.
+    done = [
+        ("gear", spaces.Box(-1, 1, (1,), np.int64)),
+        ("drive", spaces.Tuple([drive, spaces.Discrete(2)])),
+        ("buttons", spaces.MultiBinary(2)),
+        ("aim", spaces.MultiDiscrete([3, 2], start=[0, -1])),
+    ]
+    return BehaviorSpec(name, spaces.Dict(seen), spaces.Dict(done), 1, has_masks)

@@ -67,7 +67,7 @@ def _agreement(action: Action, wanted: Array, found: Array, tolerance: float) ->
 
 
 def _draw_batch(network: Network, random: np.random.Generator) -> tuple[Leaves, Leaves]:
-    observations = {}
+    observations: dict[str, Array] = {}
     for one in network.inputs:
         observations.update(_draw_leaves(one, random))
     choices = [action for action in network.actions if isinstance(action, ChoicesAction) and network.is_masked]
@@ -86,6 +86,7 @@ def _draw_leaves(one: Input, random: np.random.Generator) -> Leaves:
 
 def _draw(one: NumbersInput | ChoicesInput | ImageInput, count: int, random: np.random.Generator) -> Array:
     shape = (count, *one.shape)
+    values: Array
     if isinstance(one, ChoicesInput):
         values = one.starts + random.integers(one.sizes, size=(count, len(one.sizes)))
     elif one.dtype.kind != "f":

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from urllib.parse import quote
 
+from bridge.advice import advice, setting
 from bridge.errors import UsageError, printable
 from bridge.policies.actor import Policy
 from bridge.policies.atomic import replacing
@@ -56,7 +57,7 @@ def export(
     to_onnx = target.suffix.lower() == ".onnx"
     _check_names(source, target)
     if float32 and not to_onnx:
-        raise UsageError("--float32 is for ONNX; an engine reads a weights file at its own precision")
+        raise UsageError(f"{setting('float32')} is for ONNX; an engine reads a weights file at its own precision")
     policies = _by_file(load_policy(source, vec_normalize=vec_normalize), target, behavior)
     if any(path.resolve() == source.resolve() for path in policies):
         raise UsageError(f"the output would overwrite {source}")
@@ -90,7 +91,9 @@ def _check_names(source: Path, target: Path) -> None:
 def _by_file(policy: Policy, target: Path, behavior: str | None) -> dict[Path, Policy]:
     if not isinstance(policy, BehaviorPolicies):
         if behavior is not None:
-            raise UsageError("--behavior chooses among several behaviors, and this policy has only one network")
+            raise UsageError(
+                f"{setting('behavior')} chooses among several networks, and this policy has only one network"
+            )
         return {target: policy}
     if behavior is not None:
         return {target: policy.network(behavior)}
@@ -98,7 +101,7 @@ def _by_file(policy: Policy, target: Path, behavior: str | None) -> dict[Path, P
         return {target: next(iter(policy.networks.values()))}
     # Some file systems do not tell capitals from small letters.
     if len({name.lower() for name in policy.networks}) < len(policy.networks):
-        raise UsageError("the behaviors' names differ only in case; export each with --behavior")
+        raise UsageError("the behaviors' names differ only in case" + advice("; export each with `behavior=`"))
     # A simulator chooses its behaviors' names, which may hold a slash.
     return {
         target.with_name(f"{target.stem}.{quote(name, safe='')}{target.suffix}"): network

@@ -11,7 +11,7 @@ import numpy as np
 from bridge.errors import UsageError
 from bridge.extras import needs_extra
 from bridge.policies.actions import Action, NumbersAction, action_for
-from bridge.policies.inputs import Input, NumbersInput, leaf_inputs
+from bridge.policies.inputs import LeafInput, NumbersInput, leaf_inputs
 from bridge.policies.keys import key_path
 from bridge.policies.layers import Layer
 from bridge.protocol.layout import Layout
@@ -27,7 +27,7 @@ _ACTIVATIONS = {nn.Tanh: "tanh", nn.ReLU: "relu"}
 _DOING_NOTHING = (nn.Identity, nn.Dropout)
 
 
-def take_apart(policy: Any, statistics: Any, *, channels_first: bool) -> tuple[list[Input], "Body", Action]:
+def take_apart(policy: Any, statistics: Any, *, channels_first: bool) -> tuple[list[LeafInput], "Body", Action]:
     """`policy` is a model's policy object, and `statistics` its VecNormalize or None."""
     extractor, modules = _actor(policy)
     seen = Layout(policy.observation_space)
@@ -93,7 +93,7 @@ class Body(nn.Module):
     """From the encoded inputs, side by side, to the outputs that the action is decoded from."""
 
     def __init__(
-        self, inputs: Sequence[Input], shapes: dict[str | None, Shape], extractor: nn.Module, rest: list[nn.Module]
+        self, inputs: Sequence[LeafInput], shapes: dict[str | None, Shape], extractor: nn.Module, rest: list[nn.Module]
     ) -> None:
         super().__init__()
         self._inputs, self._shapes = inputs, shapes
@@ -109,7 +109,7 @@ class Body(nn.Module):
         return self.rest(self.extractor(parts.get(None, parts)))
 
     @staticmethod
-    def _is_turned(one: Input, shape: Shape) -> bool:
+    def _is_turned(one: LeafInput, shape: Shape) -> bool:
         return len(shape) == 3 and one.shape != shape
 
     def obstacle(self) -> str | None:

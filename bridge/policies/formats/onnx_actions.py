@@ -63,7 +63,7 @@ def reading_for(model: OnnxModel, outputs: Sequence[Tensor], behavior: BehaviorS
     if all(output is not None and _holds(output, leaf) for output, leaf in zip(named, leaves, strict=True)):
         return Reading([names.ACTION + leaf.key for leaf in leaves])
     # An export of ours gives finished actions, so floats of the right width are another policy's and not scores.
-    may_be_scores = names.VERSION_FIELD not in model.metadata and not behavior.actions.has_text
+    may_be_scores = names.VERSION_FIELD not in model.metadata and not behavior.actions.has_objects
     if may_be_scores and main is not None and main.dtype.kind == "f":
         reading = _side_by_side(model, main, behavior)
         if reading is not None:

@@ -13,7 +13,7 @@ from bridge.policies.actor import Policy, misfit
 from bridge.policies.formats import onnx_names as names
 from bridge.policies.formats.onnx_actions import is_from_godot_rl, is_from_sb3, main_output, reading_for
 from bridge.policies.formats.onnx_model import OnnxModel, Tensor, read_model
-from bridge.policies.keys import leaves_of, nest
+from bridge.policies.keys import leaves_of, nest, with_text_keys
 from bridge.policies.mismatch import OneWarning, missing_masks, warn_of_other_bounds
 from bridge.protocol.layout import Leaf
 from bridge.protocol.spec import BehaviorSpec
@@ -95,6 +95,7 @@ class OnnxPolicy:
 
         def act(observations: Any, masks: Any, episode_starts: Array, state: tuple[Array, ...] | None) -> Any:
             columns = behavior.observations.split(observations, "the observation")
+            masks = with_text_keys(behavior.actions, masks, "the mask")
             feed = {name: source.take(columns) for name, source in sources.items()}
             feed.update(self._extras(len(episode_starts), masks, state, behavior))
             feed[names.EPISODE_START] = episode_starts

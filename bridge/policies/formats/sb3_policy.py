@@ -146,7 +146,8 @@ class Sb3Policy:
         """The best choice, or any at the rate at which the model explored when it was saved."""
         best, _ = self._act(observations, masks, None, None)
         coin, pick = uniform(seeds, 2).T
-        return np.where(coin < self._exploration_rate, (pick * self.network.action_space.n).astype(np.int64), best)
+        any_choice = (pick * self.network.action_space.n).astype(np.int64)
+        return np.asarray(np.where(coin < self._exploration_rate, any_choice, best))
 
 
 def _row(batch: Any, row: int) -> Any:

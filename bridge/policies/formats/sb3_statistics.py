@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 
+from bridge.advice import advice
 from bridge.errors import UsageError
 from bridge.policies.keys import leaves_of
 from bridge.protocol.tensors import Array
@@ -51,10 +52,9 @@ def warn_of_missing_statistics(model: Path, saved: Mapping[str, Any]) -> None:
         log.warning("%s was trained under VecNormalize, but is loaded with no statistics.", model)
     elif was_normalized is None:
         log.warning(
-            "%s is loaded with no VecNormalize statistics, and does not record whether it was trained with any. "
-            "Name their file, or give %r in its place if there is none.",
+            "%s is loaded with no VecNormalize statistics, and does not record whether it was trained with any.%s",
             model,
-            NO_STATISTICS,
+            advice(' Name their file, or give `vec_normalize="none"` if there is none.'),
         )
 
 

@@ -15,7 +15,8 @@ from bridge.policies.layers import ACTIVATIONS, Convolution, Gru, Layer
 from bridge.policies.network import Network
 from bridge.protocol.tensors import Array, Dtype
 
-MAX_IMAGE_VALUES = 2**24
+MAX_LEAF_VALUES = 2**24
+"""In an image or a padded list. The file does not grow with them, but an export's sample observations do."""
 
 _DTYPES = ["bool", *(np.dtype(code).name for code in "efdbhiqBHIQ")]
 
@@ -84,7 +85,7 @@ def _deviations(fields: Fields, size: int) -> Array:
 def _image(fields: Fields) -> ImageInput:
     shape = fields.shape()
     fields.require(len(shape) in (2, 3), "shape", "2 or 3 lengths")
-    fields.require(math.prod(shape) <= MAX_IMAGE_VALUES, "shape", f"that of at most {MAX_IMAGE_VALUES} values")
+    fields.require(math.prod(shape) <= MAX_LEAF_VALUES, "shape", f"that of at most {MAX_LEAF_VALUES} values")
     channels_first = fields.flag("channels_first")
     size = image_size(shape, channels_first)
     mean = fields.numbers("mean", size[0])
@@ -117,7 +118,10 @@ def _entities(fields: Fields) -> EntitiesInput:
     pools = fields.get("pools")
     is_known = isinstance(pools, list) and all(name in list(POOLS) for name in pools)
     fields.require(is_known and pools, "pools", f"a list of some of {list(POOLS)}")
-    return EntitiesInput(_key(fields), int(fields.integers("limit", least=1)), inputs, layers, tuple(pools))
+    limit = int(fields.integers("limit", least=1))
+    longest = MAX_LEAF_VALUES // sum(math.prod(one.shape) for one in inputs)
+    fields.require(limit <= longest, "limit", f"at most {longest}")
+    return EntitiesInput(_key(fields), limit, inputs, layers, tuple(pools))
 
 
 def _dense_layers(owner: Fields, width: int) -> list[Layer]:
