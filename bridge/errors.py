@@ -17,6 +17,10 @@ class InvalidActionError(UsageError):
     """An action was refused before anything was sent, so the environment is still usable."""
 
 
+class WriteError(UsageError):
+    """A file could not be written although its path was fine, as when the disk is full."""
+
+
 class ListenError(BridgeError):
     """The server could not listen on its address."""
 
