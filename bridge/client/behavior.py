@@ -36,6 +36,8 @@ class Behavior:
     """True if `act` takes an action that `mask` forbids, so that the trainer may send one."""
     # An adapter has a `mask_batch` whether or not its environment turns out to have masks.
     _declares_masks = True
+    # Set by adapters, whose environments would get a policy's floats for a Box of integers if they ran locally.
+    _takes_loose_actions = False
 
     # Callbacks that every behavior has. For agents in arenas, only the first two are needed.
 
@@ -86,7 +88,7 @@ class Behavior:
         """Take a batch of actions, with a row for each of `agents`."""
         layout = self._action_layout
         population = self._population
-        columns = [np.asarray(leaf, object) if type(leaf) is tuple else leaf for leaf in layout.split(actions, "")]
+        columns = layout.unnest(actions)
         for row, agent in enumerate(agents.tolist()):
             # An earlier agent's `act` may have removed or restarted this one.
             if population.is_settled(agent):

@@ -33,7 +33,14 @@ def describe(simulator: Simulator) -> SimulatorSpec:
         arenas = ArenaSpec(simulator.arena_count, tuple(simulator.roster), simulator.state_space)
     _check_callbacks(simulator, arenas)
     _check_real_time(simulator)
-    capabilities = {Capability.FLOAT64_ACTIONS, Capability.ATTACHMENTS, Capability.PLANNED_FRAMES}
+    capabilities = {
+        Capability.FLOAT64_ACTIONS,
+        Capability.ATTACHMENTS,
+        Capability.PLANNED_FRAMES,
+        Capability.TYPED_VALUES,
+    }
+    if simulator._takes_loose_actions:
+        capabilities.add(Capability.LOOSE_ACTIONS)
     if _has_player(simulator):
         capabilities.add(Capability.DEMONSTRATION)
     behaviors = tuple(map(_describe_behavior, behaviors_of(simulator)))

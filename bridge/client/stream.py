@@ -40,7 +40,8 @@ class Stream:
         self._drops_masks = Capability.ADVISORY_MASKS in spec.capabilities.difference(welcome.capabilities)
         compresses = pb.CAPABILITY_COMPRESSION in welcome.capabilities
         is_planned = pb.CAPABILITY_PLANNED_FRAMES in welcome.capabilities and uses_planned_frames(spec)
-        self._encoder = TickEncoder(spec, compress=compresses)
+        is_typed = pb.CAPABILITY_TYPED_VALUES in welcome.capabilities
+        self._encoder = TickEncoder(spec, compress=compresses, is_typed=is_typed)
         self._decoder = CommandDecoder(spec, self._limits)
         self._planned_steps = PlannedStepDecoder(spec) if is_planned else None
         self._planned_ticks = PlannedTickEncoder(spec) if is_planned and not compresses else None

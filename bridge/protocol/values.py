@@ -217,6 +217,15 @@ def as_received(value: Any, field: str) -> Any:
         raise UsageError(f"in {field}, {error}") from None
 
 
+def check_options(options: Mapping[Any, Any], untyped_readers: Iterable[str]) -> None:
+    """Refuse reset options that cannot travel, and warn of what each reader without TYPED_VALUES will change."""
+    entries = encode_named(options)
+    for reader in untyped_readers:
+        for entry in entries:
+            alone = pb.Value(fields=pb.ValueMap(fields=[entry]))
+            check_for_untyped_reader(alone, f"the option {entry.name!r:.80}", reader)
+
+
 def check_for_untyped_reader(message: pb.Value, field: str, reader: str) -> None:
     """For a reader without TYPED_VALUES: refuse bytes, which it would read as None, and warn of what it changes."""
     for part in _parts(message):

@@ -2,6 +2,7 @@
 
 import logging
 import os
+import re
 import shlex
 import shutil
 import signal
@@ -21,6 +22,8 @@ from bridge.transport.address import INDEX_VARIABLE
 output_log = logging.getLogger("bridge.output")
 
 _KEPT_LINES = 20
+# The Python client warns of data that it leaves out or converts, and the trainer must see that unasked.
+_CLIENT_WARNING = re.compile(r"bridge[/\\](client|protocol)[/\\][\w/\\]+\.py:\d+: UserWarning: ")
 _MAX_LINE_BYTES = 1000
 # Freeing a large game's memory takes a while.
 _KILL_SECONDS = 30.0
@@ -114,7 +117,8 @@ class LaunchedProcess:
             for line in iter(lambda: output.readline(_MAX_LINE_BYTES), b""):
                 text = printable(line.decode(errors="replace").rstrip(), lines=True)
                 lines.append(text)
-                output_log.info("[%d] %s", self.index, text)
+                level = logging.WARNING if _CLIENT_WARNING.search(text) else logging.INFO
+                output_log.log(level, "[%d] %s", self.index, text)
 
     def _reap(self, process: subprocess.Popen[bytes], reader: threading.Thread, exited: threading.Event) -> None:
         process.wait()

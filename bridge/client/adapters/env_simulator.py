@@ -36,6 +36,8 @@ BY_DEFAULT = Serving()
 class EnvSimulator(Simulator):
     """Holds the copies of an environment, and puts new ones in their places when a parameter changes."""
 
+    _takes_loose_actions = True
+
     def __init__(self, envs: Sequence[Any], serving: Serving) -> None:
         first = envs[0]
         metadata = getattr(first, "metadata", None)

@@ -87,6 +87,10 @@ class GameBehavior(Behavior):
         game, name = self._seat(agent)
         return game.observe(name)
 
+    def observe_batch(self, agents: Array) -> Any:
+        observations = map(self.observe, agents.tolist())
+        return self._observation_layout.stack_loosely(observations, len(agents), "the observation")
+
     def act(self, agent: int, action: Any) -> None:
         arena, seat = divmod(agent, len(self.names))
         self._actions[arena][self.names[seat]] = action

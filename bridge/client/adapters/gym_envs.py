@@ -75,8 +75,9 @@ class GymSimulator(EnvSimulator):
             self._completions[agent] = bool(terminated) + 2 * bool(truncated)
         return self._seconds
 
-    def observe(self, agent: int) -> Any:
-        return self._observations[agent]
+    def observe_batch(self, agents: Array) -> Any:
+        observations = [self._observations[agent] for agent in agents.tolist()]
+        return self._observation_layout.stack_loosely(observations, len(agents), "the observation")
 
     def info(self, agent: int) -> Mapping[str, Any]:
         info = self._infos[agent]

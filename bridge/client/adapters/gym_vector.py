@@ -86,9 +86,9 @@ class VectorSimulator(EnvSimulator):
             set_in_each(self._env, call)
 
     def act_batch(self, agents: Array, actions: Any) -> None:
-        for index, leaf in enumerate(self._action_layout.split(actions, "the action")):
-            if isinstance(leaf, np.ndarray):
-                self._actions[index] = self._actions[index].astype(leaf.dtype)
+        for index, leaf in enumerate(self._action_layout.unnest(actions)):
+            # The environment gets the dtype that the policy made.
+            self._actions[index] = self._actions[index].astype(leaf.dtype)
             self._actions[index][agents] = leaf
 
     def advance(self) -> None:
@@ -117,7 +117,8 @@ class VectorSimulator(EnvSimulator):
 
     def _show_final(self, ended: Array, info: Mapping[str, Any]) -> None:
         layout = self._observation_layout
-        finals = layout.columns(layout.stack(list(info["final_obs"][ended]), "final_obs"), len(ended), "final_obs")
+        batch = layout.stack_loosely(info["final_obs"][ended], len(ended), "final_obs")
+        finals = layout.columns(batch, len(ended), "final_obs")
         self._show(ended, finals, info_from_batch(info.get("final_info", {}), self.capacity))
 
     def _show(self, agents: Array, observations: Sequence[Array], info: Info) -> None:

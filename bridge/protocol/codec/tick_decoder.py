@@ -16,6 +16,7 @@ from bridge.protocol.codec.frames import (
     remember,
     wrong_elapsed,
 )
+from bridge.protocol.codec.info_columns import InfoReader, read_info
 from bridge.protocol.events import (
     AgentsAdded,
     AgentsRemoved,
@@ -28,8 +29,7 @@ from bridge.protocol.events import (
     Tick,
 )
 from bridge.protocol.generated import bridge_pb2 as pb
-from bridge.protocol.info import Info, InfoColumn, objects
-from bridge.protocol.limits import MAX_NESTING, Limits
+from bridge.protocol.limits import Limits
 from bridge.protocol.spec import ArenaSpec, BehaviorSpec, SimulatorSpec
 from bridge.protocol.tensors import BOOL, FLOAT64, UINT8, Array, Budget, Bytes, TensorReader
 from bridge.protocol.values import decode_value
@@ -118,7 +118,7 @@ class _BatchReader:
         self._masks = column_readers(message.masks, maskable, count, "mask", masks=True)
         applied = actions.leaves if message.actions else ()
         self._actions = column_readers(message.actions, applied, count, "action")
-        self._info = [_InfoReader(column, count) for column in message.info]
+        self._info = [InfoReader(column, count) for column in message.info]
         tensors = (*self._observations, self._rewards, *self._masks, *self._actions)
         self.nbytes = sum(reader.nbytes for reader in tensors)
         self._has_extras = bool(self._deciding or self._masks or self._info or self._actions)
@@ -140,7 +140,7 @@ class _BatchReader:
                 batch.deciding = None if self._deciding is None else self._deciding.read(attachment)
                 batch.masks = read_all(self._masks, attachment)
                 batch.actions = read_all(self._actions, attachment)
-                batch.info = _read_info(self._info, attachment, budget)
+                batch.info = read_info(self._info, attachment, budget)
         except ProtocolError as error:
             raise _in_batch(self._behavior, error) from None
         return batch
@@ -148,32 +148,6 @@ class _BatchReader:
 
 def _in_batch(behavior: BehaviorSpec, error: ProtocolError) -> ProtocolError:
     return error.restated(f"in a batch of behavior {behavior.name!r}, {error}")
-
-
-class _InfoReader:
-    def __init__(self, message: pb.InfoColumn, count: int) -> None:
-        self.path = tuple(message.path)
-        self._field = f"info {self.path!r:.200}"
-        if not 0 < len(self.path) <= MAX_NESTING:
-            raise ProtocolError(f"{self._field} must have a path of 1 to {MAX_NESTING} keys")
-        self._tensor = TensorReader(message.tensor, self._field) if message.HasField("tensor") else None
-        self._values = list(message.values)
-        self._present = _flags(message, "present", count)
-        shape = (len(self._values),) if self._tensor is None else self._tensor.shape
-        if shape[:1] != (count,):
-            raise ProtocolError(f"{self._field} has shape {shape}, but the batch has {count} rows")
-
-    def read(self, attachment: Bytes, budget: Budget) -> InfoColumn:
-        present = None if self._present is None else self._present.read(attachment)
-        if self._tensor is None:
-            return InfoColumn(objects([decode_value(v, attachment, budget) for v in self._values]), present)
-        # A byte a row more, since rows of no bytes still get presence flags.
-        budget.spend(self._tensor.nbytes + self._tensor.shape[0], self._field)
-        return InfoColumn(self._tensor.read(attachment), present)
-
-
-def _read_info(readers: Sequence[_InfoReader], attachment: Bytes, budget: Budget) -> Info:
-    return {reader.path: reader.read(attachment, budget) for reader in readers}
 
 
 def _arena_batch(message: pb.ArenaBatch, arenas: ArenaSpec, attachment: Bytes, budget: Budget) -> ArenaBatch:
@@ -191,11 +165,11 @@ def _arena_batch(message: pb.ArenaBatch, arenas: ArenaSpec, attachment: Bytes, b
         _checked_completions(
             TensorReader(message.completions, "the arenas' completions", UINT8, (count,)).read(attachment)
         ),
-        _read_info([_InfoReader(column, count) for column in message.info], attachment, budget),
+        read_info([InfoReader(column, count) for column in message.info], attachment, budget),
     )
 
 
-def _flags(message: pb.Batch | pb.InfoColumn, name: str, count: int) -> TensorReader | None:
+def _flags(message: pb.Batch, name: str, count: int) -> TensorReader | None:
     return TensorReader(getattr(message, name), name, BOOL, (count,)) if message.HasField(name) else None
 
 

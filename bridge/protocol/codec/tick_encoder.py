@@ -3,6 +3,7 @@
 from typing import Any
 
 from bridge.protocol.codec.frames import Frame, write_columns
+from bridge.protocol.codec.info_columns import write_info
 from bridge.protocol.events import (
     AgentsAdded,
     AgentsRemoved,
@@ -14,7 +15,6 @@ from bridge.protocol.events import (
     Tick,
 )
 from bridge.protocol.generated import bridge_pb2 as pb
-from bridge.protocol.info import Info
 from bridge.protocol.spec import SimulatorSpec
 from bridge.protocol.tensors import UINT32, Array, Attachment
 from bridge.protocol.values import encode_value
@@ -23,9 +23,10 @@ from bridge.protocol.values import encode_value
 class TickEncoder:
     """Encodes one simulator's ticks."""
 
-    def __init__(self, spec: SimulatorSpec, *, compress: bool = False) -> None:
+    def __init__(self, spec: SimulatorSpec, *, compress: bool = False, is_typed: bool = True) -> None:
         self._spec = spec
         self._compress = compress
+        self._is_typed = is_typed
 
     def encode(self, tick: Tick) -> Frame:
         """A tick's frame. Its attachment refers to the tick's arrays, so send it before they change."""
@@ -53,7 +54,7 @@ class TickEncoder:
             attachment.write(message.ids, batch.ids.astype(UINT32))
         if batch.deciding is not None:
             attachment.write(message.deciding, batch.deciding)
-        _write_info(message, batch.info, attachment)
+        write_info(message, batch.info, attachment, is_typed=self._is_typed)
 
     def _write_event(self, message: pb.Event, event: Event, attachment: Attachment) -> None:
         if isinstance(event, Batch):
@@ -78,7 +79,7 @@ class TickEncoder:
             write_columns(message.states, self._spec.arenas.states.leaves, batch.states, attachment)
         attachment.write(message.team_rewards, batch.team_rewards)
         attachment.write(message.completions, batch.completions)
-        _write_info(message, batch.info, attachment)
+        write_info(message, batch.info, attachment, is_typed=self._is_typed)
 
 
 def _write_other_fields(message: pb.Tick, tick: Tick) -> None:
@@ -99,14 +100,3 @@ def _write_agents(message: Any, behavior: int, ids: Array, rewards: Array | None
     message.ids.extend(ids.tolist())
     if rewards is not None:
         message.rewards.extend(rewards.tolist())
-
-
-def _write_info(message: pb.Batch | pb.ArenaBatch, info: Info, attachment: Attachment) -> None:
-    for path, column in info.items():
-        written = message.info.add(path=path)
-        if column.values.dtype.hasobject:
-            written.values.extend(map(encode_value, column.values))
-        else:
-            attachment.write(written.tensor, column.values)
-        if column.present is not None:
-            attachment.write(written.present, column.present)

@@ -38,6 +38,7 @@ class EpisodeTable:
         self.episodes = Episodes(len(returns))
         self.returns = returns
         self.columns = columns
+        self._blank_row = [column[:1].copy() if column.dtype.hasobject else 0 for column in columns]
         self.name = name
         self.invalid_values = 0
         self.ended_by_server = np.zeros(len(returns), np.bool_)
@@ -123,8 +124,8 @@ class EpisodeTable:
     def last_columns(self, ids: Array) -> list[Array]:
         """The last row of each of these episodes; zeros for one that has had none."""
         columns = [column[ids] for column in self.columns]
-        for column in columns:
-            column[self.episodes.unseen[ids]] = "" if column.dtype.hasobject else 0
+        for column, blank in zip(columns, self._blank_row, strict=True):
+            column[self.episodes.unseen[ids]] = blank
         return columns
 
     def _live_rows(self, ids: Array, index: Index, completions: Array) -> Array | None:
