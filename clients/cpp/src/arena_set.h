@@ -17,6 +17,7 @@ class ArenaSet {
   ArenaSet(Simulator& simulator, const Crowds& crowds, Context& context, std::string& fault);
 
   int count() const { return static_cast<int>(arenas_.size()); }
+  bool has_text() const { return states_ && states_->has_text(); }
   void abandon(int id);
   void truncate(Ids ids);
   /// An action has expired, which truncates every arena.

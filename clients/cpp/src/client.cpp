@@ -30,7 +30,10 @@ class Client::Session {
         route_(detail::find_route(options, fault_)) {
     if (options.compress && !detail::can_compress())
       detail::blame(fault_, {"compress needs a build of the SDK with ENVBRIDGE_WITH_ZLIB"});
-    if (fault().empty()) hello_ = detail::write_hello(simulator, options, route_.launch_index, fault_);
+    // A planned frame has no place for compressed images.
+    if (fault().empty() && !options.compress) plan_ = world_.plan();
+    if (fault().empty())
+      hello_ = detail::write_hello(simulator, options, route_.launch_index, plan_.has_value(), fault_);
     if (fault().empty()) dialler_.emplace(route_, hello_, nullptr);
     heed_faults();
   }
@@ -105,9 +108,9 @@ class Client::Session {
     if (news.failure.is_final) return stop(news.failure);
     if (news.failure) log_(news.failure.reason + "; dialling until one answers");
     if (!news.link) return;
-    const std::vector<std::uint64_t>& accepted = news.welcome.capabilities;
-    world_.tick().compresses = std::count(accepted.begin(), accepted.end(), schema::capability::kCompression) > 0;
-    stream_.emplace(std::move(news.link));
+    world_.tick().compresses = news.welcome.accepts(schema::capability::kCompression);
+    const bool is_planned = plan_ && news.welcome.accepts(schema::capability::kPlannedFrames);
+    stream_.emplace(std::move(news.link), is_planned ? &*plan_ : nullptr);
     dialler_.reset();
   }
 
@@ -129,15 +132,14 @@ class Client::Session {
   void begin(const detail::Response& command) {
     if (std::string problem; !world_.accepts(command, problem)) return stream_->blame_server(problem);
     // In real time a tick begins while the server may still be reading the last one.
-    if (!simulator_.action_timeout) world_.tick().clear(stream_->link().outgoing_memory());
+    if (!simulator_.action_timeout) world_.tick().clear(stream_->memory_for_tick());
     world_.begin(command);
     answer_if_done();
   }
 
   void answer_if_done() {
     if (world_.is_advancing() || !fault().empty()) return;
-    const detail::Tick& tick = world_.tick();
-    stream_->send(tick.events.data, tick.attachment.bytes(), tick.elapsed, fault_);
+    stream_->send(world_.tick(), fault_);
     world_.end_tick();
   }
 
@@ -177,6 +179,8 @@ class Client::Session {
   std::string fault_, hello_, goodbye_;
   detail::World world_;
   detail::Route route_;
+  /// Set if Hello offers planned frames.
+  std::optional<detail::Plan> plan_;
   // Until it stops, one of these two is set.
   std::optional<detail::Dialler> dialler_;
   std::optional<detail::Stream> stream_;

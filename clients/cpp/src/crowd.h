@@ -39,6 +39,8 @@ class Crowd {
 
   Population& population() const { return population_; }
   const std::string& fault() const { return behavior_.fault_; }
+  const Layout& actions() const { return actions_; }
+  bool has_text() const { return observations_.has_text() || actions_.has_text(); }
   /// In each arena.
   int seats() const { return seats_; }
   /// Slots below this are in arenas.

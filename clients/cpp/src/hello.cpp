@@ -114,13 +114,14 @@ void write_labels(WireWriter& out, const Labels& labels) {
   }
 }
 
-std::vector<int> capabilities(const SimulatorSpec& spec, const Options& options) {
+std::vector<int> capabilities(const SimulatorSpec& spec, const Options& options, bool has_plan) {
   namespace capability = schema::capability;
   std::vector<int> offered{capability::kAttachments};
   if (spec.partial_resets) offered.push_back(capability::kRestart);
   if (spec.partial_resets && spec.settling_steps == 0 && !spec.action_timeout)
     offered.push_back(capability::kPartialReset);
   if (options.compress) offered.push_back(capability::kCompression);
+  if (has_plan) offered.push_back(capability::kPlannedFrames);
   return offered;
 }
 
@@ -149,10 +150,10 @@ void write_declarations(WireWriter& out, const Simulator& simulator, std::string
 }  // namespace
 
 std::string write_hello(const Simulator& simulator, const Options& options, std::optional<std::uint32_t> launch_index,
-                        std::string& fault) {
+                        bool has_plan, std::string& fault) {
   WireWriter hello, request;
   hello.varint(schema::hello::kProtocolVersion, kProtocolVersion);
-  hello.packed(schema::hello::kCapabilities, capabilities(simulator, options));
+  hello.packed(schema::hello::kCapabilities, capabilities(simulator, options, has_plan));
   hello.bytes(schema::hello::kName, simulator.name);
   write_labels(hello, simulator.labels);
   write_labels(hello, options.labels);

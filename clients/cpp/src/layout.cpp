@@ -79,6 +79,10 @@ std::size_t Layout::find(std::string_view key, std::string& fault) const {
   return leaves.size();
 }
 
+bool Layout::has_text() const {
+  return std::any_of(leaves.begin(), leaves.end(), [](const Leaf& leaf) { return leaf.dtype == Dtype::kText; });
+}
+
 std::string Layout::describe(const Leaf& leaf) const {
   return leaf.pointer.empty() ? name : join({"'", leaf.key(), "' in ", name});
 }

@@ -35,6 +35,7 @@ struct Layout {
   /// The position of a leaf, or `leaves.size()` with a fault.
   std::size_t find(std::string_view key, std::string& fault) const;
   std::string describe(const Leaf& leaf) const;
+  bool has_text() const;
 
   std::string name;
   std::vector<Leaf> leaves;

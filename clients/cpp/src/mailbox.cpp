@@ -73,8 +73,9 @@ class MailboxStream final : public ByteStream {
 }  // namespace
 
 std::unique_ptr<ByteStream> with_mailboxes(std::unique_ptr<ByteStream> socket, const SharedMemory& memory) {
-  if (memory.mailboxes == nullptr) return socket;
-  return std::make_unique<MailboxStream>(std::move(socket), static_cast<Mailbox*>(memory.mailboxes));
+  void* mailboxes = memory.mailboxes.mapped().data();
+  if (mailboxes == nullptr) return socket;
+  return std::make_unique<MailboxStream>(std::move(socket), static_cast<Mailbox*>(mailboxes));
 }
 
 }  // namespace envbridge::detail

@@ -141,6 +141,10 @@ void read_welcome(WireReader message, Response& response) {
 
 }  // namespace
 
+bool Welcome::accepts(int capability) const {
+  return std::count(capabilities.begin(), capabilities.end(), static_cast<std::uint64_t>(capability)) > 0;
+}
+
 void Chosen::add(int id, Seed seed) {
   ids.push_back(id);
   seeds.push_back(seed);
@@ -148,10 +152,16 @@ void Chosen::add(int id, Seed seed) {
 
 Response read_response(std::string_view message, std::string_view attachment, std::string& fault) {
   namespace field = schema::exchange_response;
+  bool has_kind = false;
   for (WireReader envelope(message, fault); envelope.next();) {
+    has_kind = has_kind || envelope.field() != field::kAttachment;
     if (envelope.field() == field::kAttachment && attachment.empty()) attachment = envelope.bytes();
   }
   Response response;
+  if (!has_kind && !attachment.empty()) {
+    response.kind = Response::Kind::kPlannedStep;
+    response.text = attachment;
+  }
   for (WireReader envelope(message, fault); envelope.next();) {
     if (envelope.field() == field::kCommand) read_command(envelope.message(), attachment, response);
     if (envelope.field() == field::kWelcome) read_welcome(envelope.message(), response);

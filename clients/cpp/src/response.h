@@ -43,12 +43,16 @@ struct ActionBatch {
 struct Welcome {
   std::uint32_t protocol_version = 0, max_frame_bytes = 0, max_agents = 0, max_nesting = 0;
   std::vector<std::uint64_t> capabilities;
+
+  bool accepts(int capability) const;
 };
 
 /// Its views point into the frame.
 struct Response {
   enum class Kind : std::uint8_t {
     kUnknown,
+    /// Only the attachment is set, which `text` then holds.
+    kPlannedStep,
     kWelcome,
     kRefusal,
     kReset,

@@ -1,6 +1,9 @@
 // Memory that both ends of a tcp link see, so that attachments skip the socket. Only Linux has it.
+//
+// The file has room for the largest frame in each direction, but only as much is mapped as the frames have needed.
 #pragma once
 
+#include <cstdint>
 #include <memory>
 #include <string_view>
 
@@ -10,16 +13,36 @@ namespace envbridge::detail {
 
 constexpr std::size_t kMailboxBytes = 1 << 14;
 
+/// A part of the file, of which the beginning is mapped.
+class Region {
+ public:
+  Region() = default;
+  Region(std::shared_ptr<int> file, std::uint64_t start, std::size_t capacity)
+      : file_(std::move(file)), start_(start), capacity_(capacity) {}
+
+  std::size_t capacity() const { return capacity_; }
+  Span<char> mapped() const { return mapped_; }
+  /// Whether this many bytes are mapped, after trying to. Mapping more spoils earlier pointers.
+  bool reach(std::size_t size);
+
+ private:
+  std::shared_ptr<int> file_;
+  std::uint64_t start_ = 0;
+  std::size_t capacity_ = 0;
+  std::shared_ptr<void> mapping_;
+  Span<char> mapped_;
+};
+
 struct SharedMemory {
   /// The memory that a server offers. It is empty if the server is another user's, container's or machine's.
   static SharedMemory attach(std::string_view offer);
 
-  explicit operator bool() const { return mapping != nullptr; }
+  explicit operator bool() const { return incoming.capacity() > 0; }
 
-  std::shared_ptr<void> mapping;
-  Span<char> incoming, outgoing;
-  /// The server's and then the client's, if there are any.
-  void* mailboxes = nullptr;
+  Region incoming;
+  Region outgoing;
+  /// The server's and then the client's. All of it is mapped, or none.
+  Region mailboxes;
 };
 
 }  // namespace envbridge::detail

@@ -25,15 +25,16 @@ SocketLink::SocketLink(std::unique_ptr<ByteStream> stream, SharedMemory memory)
 
 Span<char> SocketLink::outgoing_memory() {
   // Numbers are written in place, so they must be aligned.
-  return memory_.outgoing.size() % 8 == 0 ? memory_.outgoing : Span<char>();
+  return memory_.outgoing.capacity() % 8 == 0 ? memory_.outgoing.mapped() : Span<char>();
 }
 
 void SocketLink::send(Frame frame) {
   FrameHeader header{static_cast<std::uint32_t>(frame.message.size()),
                      static_cast<std::uint32_t>(frame.attachment.size())};
   std::string_view tail = frame.attachment;
-  if (!tail.empty() && tail.size() <= memory_.outgoing.size()) {
-    if (tail.data() != memory_.outgoing.data()) std::memcpy(memory_.outgoing.data(), tail.data(), tail.size());
+  if (!tail.empty() && memory_.outgoing.reach(tail.size())) {
+    char* shared = memory_.outgoing.mapped().data();
+    if (tail.data() != shared) std::memcpy(shared, tail.data(), tail.size());
     header.attachment |= kInSharedMemory;
     tail = {};
   }
@@ -75,6 +76,7 @@ bool SocketLink::receive(double seconds, Frame& frame) {
 
 bool SocketLink::read_frame(Frame& frame) {
   if (!backlog_.empty()) send_backlog();
+  // This never waits, so a peer that trickles cannot hold it.
   while (!ending) {
     if (take_frame(frame)) return true;
     const std::size_t count = ending ? 0 : stream_->read({inbox_.data() + end_, inbox_.size() - end_}, ending);
@@ -91,7 +93,7 @@ bool SocketLink::take_frame(Frame& frame) {
   const bool is_shared = memory_ && header.attachment >= kInSharedMemory;
   if (is_shared) header.attachment -= kInSharedMemory;
   const std::uint64_t size = std::uint64_t{header.message} + header.attachment;
-  if (size > max_frame_bytes || (is_shared && header.attachment > memory_.incoming.size())) {
+  if (size > max_frame_bytes || (is_shared && header.attachment > memory_.incoming.capacity())) {
     ending = {join({"the server is at fault: a frame of ", size, " bytes is past the limit of ", max_frame_bytes}),
               true};
     return false;
@@ -101,9 +103,13 @@ bool SocketLink::take_frame(Frame& frame) {
     make_room(on_socket);
     return false;
   }
+  if (is_shared && !memory_.incoming.reach(header.attachment)) {
+    ending = {join({"cannot map ", header.attachment, " bytes of shared memory: the address space is full"}), true};
+    return false;
+  }
   const char* message = &inbox_[start_] + sizeof header;
   frame = {{message, header.message},
-           {is_shared ? memory_.incoming.data() : message + header.message, header.attachment}};
+           {is_shared ? memory_.incoming.mapped().data() : message + header.message, header.attachment}};
   start_ += on_socket;
   return true;
 }
@@ -112,7 +118,8 @@ void SocketLink::make_room(std::size_t frame_size) {
   if (start_ > 0) std::memmove(inbox_.data(), inbox_.data() + start_, end_ - start_);
   end_ -= start_;
   start_ = 0;
-  if (inbox_.size() < frame_size) inbox_.resize(frame_size);
+  // It grows with the bytes that come, not with a header's claim.
+  if (end_ == inbox_.size()) inbox_.resize(std::min(4 * end_, frame_size));
 }
 
 void SocketLink::finish() {

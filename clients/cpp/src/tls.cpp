@@ -110,6 +110,8 @@ std::unique_ptr<ByteStream> start_tls(std::unique_ptr<ByteStream> plain, const L
     return nullptr;
   }
   SSL_CTX_set_min_proto_version(context.get(), TLS1_2_VERSION);
+  // A certificate in the file is trusted even if its issuer is not there.
+  X509_VERIFY_PARAM_set_flags(SSL_CTX_get0_param(context.get()), X509_V_FLAG_PARTIAL_CHAIN);
   SSL_CTX_set_verify(context.get(), SSL_VERIFY_PEER, nullptr);
   auto stream = std::make_unique<TlsStream>(std::move(plain), context.get());
   const bool is_trusted =

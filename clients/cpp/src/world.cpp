@@ -51,6 +51,20 @@ const std::string& World::fault() const {
   return simulator_.fault_;
 }
 
+std::optional<Plan> World::plan() const {
+  if (arenas_.has_text()) return std::nullopt;
+  Plan plan;
+  if (arenas_.count() > 0) plan.tables.push_back({static_cast<std::size_t>(arenas_.count()), {}});
+  plan.first_behavior = plan.tables.size();
+  for (const auto& crowd : crowds_) {
+    if (crowd->has_text()) return std::nullopt;
+    std::vector<Leaf> actions = crowd->actions().leaves;
+    std::sort(actions.begin(), actions.end(), [](const Leaf& a, const Leaf& b) { return a.pointer < b.pointer; });
+    plan.tables.push_back({crowd->population().slots().size(), std::move(actions)});
+  }
+  return plan;
+}
+
 void World::begin(const Response& command) {
   restarts_ = command.restart;
   if (command.everything) {

@@ -9,6 +9,7 @@
 #include <string>
 
 #include "arena_set.h"
+#include "planned.h"
 
 namespace envbridge::detail {
 
@@ -18,6 +19,8 @@ class World {
 
   /// The first thing that the user's code did wrong, or empty.
   const std::string& fault() const;
+  /// The layout of planned frames, or none if some leaf has no fixed size.
+  std::optional<Plan> plan() const;
   /// Whether a command can be carried out now. If not, `problem` says how the server is at fault.
   bool accepts(const Response& command, std::string& problem) const;
   /// Begins a Reset or Step, whose events go to `tick`.

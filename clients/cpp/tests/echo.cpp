@@ -12,14 +12,15 @@ using envbridge::Space;
 
 class Echo final : public envbridge::Simulator {
  public:
-  explicit Echo(std::uint32_t side) : side_(side) {
+  /// Without text, its steps and ticks fit planned frames.
+  Echo(std::uint32_t side, bool has_text) : side_(side), has_text_(has_text) {
     name = "echo";
     capacity = 3;
     labels = {{"site", "here"}, {"kind", "echo"}};
     action_space = Space::dict({{"real", Space::box(-1, 1, {2}, Dtype::kFloat64)},
                                 {"a/b", Space::tuple({Space::discrete(4, -1), Space::multi_discrete({2, 3}, {5, 0})})},
                                 {"bits", Space::multi_binary({2})},
-                                {"word", Space::text(0, 8, "ab\xC3\xA9")}});
+                                {"word", has_text ? Space::text(0, 8, "ab\xC3\xA9") : Space::discrete(1)}});
     observation_space =
         Space::dict({{"action", action_space},
                      {"single", Space::box_between({-1, -2}, {1, envbridge::kInfinity})},
@@ -44,7 +45,7 @@ class Echo final : public envbridge::Simulator {
       std::copy_n(actions[row].values<std::int64_t>("a~1b/1").data(), 2, one.pair.begin());
       std::copy_n(actions[row].values<std::int8_t>("bits").data(), 2, one.bits.begin());
       one.choice = actions[row].choice("a~1b/0");
-      one.word = actions[row].text("word");
+      if (has_text_) one.word = actions[row].text("word");
     }
   }
 
@@ -55,7 +56,11 @@ class Echo final : public envbridge::Simulator {
       out.write("action/a~1b/0", one.choice);
       out.write("action/a~1b/1", one.pair);
       out.write("action/bits", one.bits);
-      out.write_text("action/word", one.word);
+      if (has_text_) {
+        out.write_text("action/word", one.word);
+      } else {
+        out.write("action/word", 0);
+      }
       out.write("huge", UINT64_MAX - static_cast<unsigned>(agent));
       const envbridge::Span<std::uint8_t> pixels = out.reserve<std::uint8_t>("camera", std::size_t{3} * side_ * side_);
       std::fill(pixels.begin(), pixels.end(), static_cast<std::uint8_t>(std::int64_t{10} * agent + one.choice + 1));
@@ -70,7 +75,8 @@ class Echo final : public envbridge::Simulator {
   void completion_batch(envbridge::Ids /*agents*/, envbridge::Span<envbridge::Completion> /*completions*/) override {}
 
   void info_batch(envbridge::Ids agents, const envbridge::Info& rows) override {
-    for (const char* key : {"fog", "wind", "map"}) rows.set(key, parameter(key));
+    for (const char* key : {"fog", "wind"}) rows.set(key, parameter(key));
+    if (has_text_) rows.set("map", parameter("map"));
     rows.set("releases", releases_);
     rows[0].set("options", options_["echo"]);
     for (std::size_t row = 0; row < agents.size(); ++row)
@@ -97,6 +103,7 @@ class Echo final : public envbridge::Simulator {
   Heard& heard(int agent) { return heard_.at(static_cast<std::size_t>(agent)); }
 
   std::uint32_t side_;
+  bool has_text_;
   std::array<Heard, 3> heard_;
   envbridge::Value options_;
   int releases_ = 0;
@@ -105,7 +112,7 @@ class Echo final : public envbridge::Simulator {
 }  // namespace
 
 int echo(const Arguments& arguments) {
-  Echo world(static_cast<std::uint32_t>(std::max(arguments.number("side"), 2)));
+  Echo world(static_cast<std::uint32_t>(std::max(arguments.number("side"), 2)), arguments.number("no_text") == 0);
   return serve(world, arguments, [](envbridge::Client& client) { client.advanced(0.125); });
 }
 
