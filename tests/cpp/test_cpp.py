@@ -14,11 +14,12 @@ import bridge
 from bridge import errors
 from bridge.conformance import check
 from bridge.fleet.selection import Selection
+from bridge.protocol.generated import bridge_pb2 as pb
 from bridge.protocol.info import info_of_row
 from tests.support import cpp, golden
 from tests.support.brawl import Brawl
 from tests.support.pages import ROOT
-from tests.support.running import envbridge
+from tests.support.running import envbridge, wait_until
 
 pytestmark = pytest.mark.heavy
 
@@ -78,7 +79,7 @@ def test_the_golden_simulator_says_the_golden_hello(server):
     with cpp.connected(server, "golden_simulator"), bridge.Fleet(server) as fleet:
         said = golden.plain_spec(fleet.spec)
     expected = json.loads((golden.FRAMES / "hello.json").read_bytes())
-    assert said == {**expected, "instance_id": said["instance_id"], "launch_index": None, "capabilities": [1, 2, 4]}
+    assert said == {**expected, "instance_id": said["instance_id"], "launch_index": None, "capabilities": [1, 2, 4, 11]}
 
 
 def test_damaged_frames_never_make_the_decoder_misread_memory():
@@ -114,6 +115,26 @@ def histories(update):
     return found
 
 
+def frames_received(server, monkeypatch):
+    """A list that gets the message and the attachment's size of each frame that the one simulator sends from now on."""
+    link = wait_until(lambda: server.pool.connections, "a connection")[0].link
+    receive = link.receive
+    frames = []
+
+    def listening(timeout):
+        frame = receive(timeout)
+        if frame is not None:
+            frames.append((frame[0], len(frame[1])))
+        return frame
+
+    monkeypatch.setattr(link, "receive", listening)
+    return frames
+
+
+def is_planned(message):
+    return not pb.ExchangeRequest.FromString(message).HasField("tick")
+
+
 def play_brawl(server, mode):
     chance = np.random.default_rng(0)
     with bridge.Fleet(server, autoreset_mode=mode, parameters={"prize": 3}, on_masked="pass") as fleet:
@@ -142,12 +163,14 @@ def play_brawl(server, mode):
         ("same_step", 2, "shm"),
     ],
 )
-def test_the_lifecycle_equals_the_python_clients(server, serve, mode, settling, lane):
+def test_the_lifecycle_equals_the_python_clients(server, serve, monkeypatch, mode, settling, lane):
     serve(Brawl(settling))
     expected = play_brawl(server, mode)
     other = bridge.Server("127.0.0.1:0")
     with cpp.connected(other, "brawl", lane, settling=settling):
+        frames = frames_received(other, monkeypatch)
         found = play_brawl(other, mode)
+    assert {is_planned(message) for message, _ in frames} == {True, False}
     for number, (one, reference) in enumerate(zip(found, expected, strict=True)):
         assert one == reference, f"update {number}"
     reasons = {row[-1].get("end_reason") for update in found for rows in update.values() for row in rows}
@@ -161,9 +184,10 @@ def echo_actions(envs):
 
 @pytest.mark.filterwarnings("ignore:overflow encountered in cast")
 @pytest.mark.parametrize(
-    ("lane", "side", "options"), [*[(lane, 800, {}) for lane in cpp.LANES], ("tcp", 2, {"poll": 1})]
+    ("lane", "side", "options"),
+    [*[(lane, 800, {"no_text": no_text}) for lane in cpp.LANES for no_text in (0, 1)], ("tcp", 2, {"poll": 1})],
 )
-def test_every_kind_of_space_goes_there_and_back(server, lane, side, options):
+def test_every_kind_of_space_goes_there_and_back(server, monkeypatch, lane, side, options):
     with cpp.connected(server, "echo", lane, side=side, **options), bridge.VectorEnv(server) as envs:
         assert next(iter(server.pool.connections)).link.lane == lane
         space = envs.single_observation_space
@@ -171,8 +195,11 @@ def test_every_kind_of_space_goes_there_and_back(server, lane, side, options):
         assert space["single"] == spaces.Box(np.float32([-1, -2]), np.float32([1, np.inf]))
         assert space["half"] == spaces.Box(-1.5, 65504, (2,), np.float16)
         assert space["huge"] == spaces.Box(0, 2**64 - 1, (), np.uint64)
+        frames = frames_received(server, monkeypatch)
         envs.reset()
-        seen, rewards, *_, info = envs.step(actions := echo_actions(envs))
+        actions = echo_actions(envs)
+        seen, rewards, *_, info = envs.step(actions)
+    assert is_planned(frames[1][0]) == bool(options.get("no_text"))
     np.testing.assert_equal(seen["action"], actions)
     for name, dtype in (("single", np.float32), ("half", np.float16)):
         assert seen[name].tobytes() == actions["real"].astype(dtype).tobytes()
@@ -186,15 +213,21 @@ def test_every_kind_of_space_goes_there_and_back(server, lane, side, options):
 @pytest.mark.parametrize("lane", cpp.LANES)
 def test_images_are_compressed_without_loss(server, lane, monkeypatch):
     with cpp.connected(server, "echo", lane, side=100, compress=1), bridge.VectorEnv(server) as envs:
-        link, sizes = next(iter(server.pool.connections)).link, []
-        receive = link.receive
-        monkeypatch.setattr(
-            link, "receive", lambda *wait: (frame := receive(*wait)) and (sizes.append(len(frame[1])) or frame)
-        )
+        frames = frames_received(server, monkeypatch)
         seen, _ = envs.reset()
     assert seen["camera"].reshape(3, -1).tolist() == [[shade] * 29999 + [255] for shade in (1, 11, 21)]
     assert seen["huge"][0] == 2**64 - 1
-    assert 0 < max(sizes) < 2000
+    assert 0 < max(size for _, size in frames) < 2000
+
+
+def test_a_planned_tick_says_which_rows_have_an_info_key(server, monkeypatch):
+    with cpp.connected(server, "echo", "shm", no_text=1), bridge.VectorEnv(server) as envs:
+        envs.reset(options={"echo": 7})
+        frames = frames_received(server, monkeypatch)
+        *_, info = envs.step(envs.action_space.sample())
+    assert is_planned(frames[0][0])
+    assert (info["options"][0], info["_options"].tolist()) == (7, [True, False, False])
+    assert (info["fog"].tolist(), info["wind"].tolist()) == ([False] * 3, [0.5] * 3)
 
 
 def test_parameters_options_labels_pictures_and_release(server):

@@ -79,6 +79,22 @@ def test_a_launched_simulator_gets_the_token_and_tls(tls, lane):
             assert lane_of(server) == lane
 
 
+@pytest.mark.parametrize("lane", ["grpc", "tcp"])
+def test_a_launched_simulator_needs_only_a_certificate_that_a_ca_signed_for_another_host(tmp_path, lane):
+    path = tmp_path / "public.pem"
+    trustme.CA().issue_cert("trainer.test").private_key_and_cert_chain_pem.write_to_path(path)
+    with bridge.Server("127.0.0.1:0", tls=bridge.Tls(path, path)) as server:
+        server.launch(cpp.program("faulty", transport=lane))
+        assert_it_steps(server)
+
+
+def test_it_maps_about_as_much_shared_memory_as_its_frames_need(server):
+    with cpp.connected(server, "faulty", "shm") as process:
+        assert_it_steps(server)
+        maps = psutil.Process(process.pid).memory_maps(grouped=False)
+    assert 0 < sum(one.size for one in maps if "memfd:envbridge" in one.path) < 2**17
+
+
 @BOTH_LANES
 def test_a_wrong_token_or_certificate_ends_it_with_the_reason(tls, tmp_path, lane):
     trustme.CA().cert_pem.write_to_path(stranger := tmp_path / "stranger.pem")
@@ -215,7 +231,20 @@ def step_with(**actions):
 
 WELCOME = b"ENVBRDG1\0\0\0" + framed(welcome=pb.Welcome(protocol_version=1, max_frame_bytes=2**16))
 RESET = WELCOME + framed(command=pb.Command(number=1, reset=pb.Reset(everything=True)))
+PLANNED_WELCOME = framed(
+    welcome=pb.Welcome(protocol_version=1, max_frame_bytes=2**16, capabilities=[pb.CAPABILITY_PLANNED_FRAMES])
+)
+
+
+def planned_step(orders, rest=b"", float_size=0):
+    attachment = struct.pack("<QBB", 1, 0, float_size) + bytes(orders) + rest
+    return b"ENVBRDG1\0\0\0" + PLANNED_WELCOME + struct.pack("<II", 0, len(attachment)) + attachment
+
+
 BAD_SERVERS = {
+    "a planned step is shorter": planned_step([1, 2 | 8], bytes(15)),
+    "a planned step is longer": planned_step([1, 0], bytes(9)),
+    "changed the actions' dtype": planned_step([0, 0], float_size=8),
     "does not speak envbridge's tcp lane": b"HTTP/1.1 400 Bad Request\r\n",
     "a reset of everything must come first": WELCOME + step_with(),
     "is past the limit of 65536": WELCOME + struct.pack("<II", 2**30, 2**30),
