@@ -11,7 +11,7 @@ import numpy as np
 import bridge
 from benchmarks.timing import ROOT, Timer, timer_of
 from benchmarks.workloads import EPISODE_STEPS
-from bridge.transport import byte_stream, shared_memory
+from bridge.transport import byte_stream
 
 Driver: TypeAlias = Callable[[bridge.Server], Timer]
 """Makes a timer for the simulators of a server."""
@@ -77,13 +77,3 @@ def evaluation(server: bridge.Server) -> Timer:
 def without_spinning(server: bridge.Server) -> Timer:
     """Like `vector_env`, with a server that never spins as it waits."""
     return mock.patch.object(byte_stream, "SPIN_SECONDS", 0)(vector_env(server))
-
-
-@contextlib.contextmanager
-def launched_without_mailboxes(command: Sequence[str]) -> Iterator[bridge.Server]:
-    """Like `launched`, with a server that neither fills its mailbox nor looks in the simulator's."""
-    with contextlib.ExitStack() as stack:
-        with mock.patch.object(shared_memory, "IS_SUPPORTED", False):
-            server = stack.enter_context(launched(command))
-            bridge.Fleet(server).close()
-        yield server

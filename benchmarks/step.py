@@ -8,7 +8,6 @@ import sys
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 
-import bridge
 from benchmarks import ours
 from benchmarks.others import programs
 from benchmarks.others.programs import BRIDGES, CHECKED_FLOOR, GRPC_FLOOR, Program
@@ -27,7 +26,6 @@ class Way:
     simulator: Callable[[str], Sequence[str]]
     """The command for a workload."""
     driver: ours.Driver = ours.vector_env
-    launch: Callable[[Sequence[str]], contextlib.AbstractContextManager[bridge.Server]] = ours.launched
 
 
 def _python(lane: str, kind: str = "Idle", **arguments: float) -> Callable[[str], Sequence[str]]:
@@ -35,7 +33,6 @@ def _python(lane: str, kind: str = "Idle", **arguments: float) -> Callable[[str]
 
 
 WAYS = {
-    "no-mailbox": Way("shm, steady, with no mailbox", _python("shm"), launch=ours.launched_without_mailboxes),
     "no-spin": Way("shm, steady, with no spinning", _python("shm", spin=False), ours.without_spinning),
     "steady": Way("shm, steady", _python("shm")),
     "next-step": Way("shm, endings and info, NEXT_STEP", _python("shm", "Ending")),
@@ -56,7 +53,6 @@ RATIOS = (
     ("The fastest other bridge over shm, steady", _FASTEST_OTHER, WAYS["steady"].name),
     ("`Fleet` with arenas over `VectorEnv`, SAME_STEP", WAYS["arenas"].name, WAYS["same-step"].name),
     ("`evaluate` over `VectorEnv`, NEXT_STEP", WAYS["evaluate"].name, WAYS["next-step"].name),
-    ("No mailbox over shm, steady", WAYS["no-mailbox"].name, WAYS["steady"].name),
     ("No spinning over shm, steady", WAYS["no-spin"].name, WAYS["steady"].name),
 )
 """A row's name, what is divided, and by what."""
@@ -75,7 +71,7 @@ def measure(workload: str, ways: Sequence[Way], others: Sequence[Program], round
     """Start everything for one workload, and time it in turns."""
     print(f"Timing {workload}.", file=sys.stderr)
     with contextlib.ExitStack() as running:
-        servers = [running.enter_context(way.launch(way.simulator(workload))) for way in ways]
+        servers = [running.enter_context(ours.launched(way.simulator(workload))) for way in ways]
         other_timers = {one.name: running.enter_context(programs.started(one, workload)) for one in others}
         timers: dict[str, Timer] = {way.name: way.driver(server) for way, server in zip(ways, servers, strict=True)}
         timers.update(other_timers)

@@ -1,6 +1,6 @@
 """Maps a part of a file on Linux, without taking a descriptor.
 
-Before Python 3.13 each `mmap.mmap` holds a descriptor of its own. With three mappings for each simulator, a few
+Before Python 3.13 each `mmap.mmap` holds a descriptor of its own. With two mappings for each simulator, a few
 hundred simulators would pass the usual limit of 1,024.
 """
 

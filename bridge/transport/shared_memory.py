@@ -19,9 +19,6 @@ import threading
 from collections.abc import Sequence
 from typing import Any
 
-import numpy as np
-
-from bridge.transport.mailbox import IS_SUPPORTED, MAILBOX_BYTES, Mailbox
 from bridge.transport.mapping import map_bytes
 
 # The server's process id and descriptor, the size of each half, and the first bytes of the memory.
@@ -29,12 +26,12 @@ _OFFER = struct.Struct("<III16s")
 _NAME = "envbridge"
 _PROOF_BYTES = 16
 _FIRST_HALF_START = 64
-_BYTE = np.dtype(np.uint8)
+_BLOCK_BYTES = 2**14
 
 
 def _file_size(half: int) -> int:
-    """A multiple of the mailboxes' size, so that they are aligned."""
-    return MAILBOX_BYTES * (math.ceil((_FIRST_HALF_START + 2 * half) / MAILBOX_BYTES) + 2)
+    """Whole blocks, and two more that this end never touches. Clients of version 0.1 map and write to those."""
+    return _BLOCK_BYTES * (math.ceil((_FIRST_HALF_START + 2 * half) / _BLOCK_BYTES) + 2)
 
 
 class _Half:
@@ -55,7 +52,7 @@ class _Half:
 
 
 class SharedMemory:
-    """A proof, the half that the server writes, the half that the client writes, and a mailbox for each."""
+    """A proof, the half that the server writes, and the half that the client writes."""
 
     def __init__(self, file: io.FileIO, half: int, *, is_server: bool) -> None:
         self._file = file
@@ -67,10 +64,6 @@ class SharedMemory:
         halves = [_Half(file, self._lock, _FIRST_HALF_START + index * half, half) for index in (0, 1)]
         self._outgoing = halves[own]
         self._incoming = halves[other]
-        tail = map_bytes(file.fileno(), _file_size(half) - 2 * MAILBOX_BYTES, 2 * MAILBOX_BYTES)
-        mailboxes = [Mailbox(tail), Mailbox(tail[MAILBOX_BYTES:])]
-        self.mailboxes = (mailboxes[own], mailboxes[other]) if IS_SUPPORTED else None
-        """This end's, and the other's."""
 
     @classmethod
     def create(cls, half: int) -> "tuple[SharedMemory, bytes] | None":
@@ -115,9 +108,11 @@ class SharedMemory:
             half.grow(size)
         offset = 0
         for part in parts:
-            flat: Any = np.frombuffer(part, _BYTE)
-            end = offset + flat.size
-            half.mapped[offset:end] = flat
+            view = memoryview(part)
+            end = offset + view.nbytes
+            # A view with a 0 in its shape cannot be cast.
+            if end > offset:
+                half.mapped[offset:end] = view.cast("B")
             offset = end
 
     def read(self, size: int) -> memoryview:

@@ -37,7 +37,7 @@ set(CMAKE_CXX_EXTENSIONS OFF)
 add_library(envbridge STATIC
   src/action_log.cpp src/action_table.cpp src/arena_set.cpp src/behavior.cpp src/client.cpp src/column_filler.cpp
   src/crowd.cpp src/crowd_rows.cpp src/dialler.cpp src/dtype.cpp src/hello.cpp src/info_table.cpp src/layout.cpp
-  src/mailbox.cpp src/planned_step.cpp src/planned_tick.cpp src/population.cpp src/response.cpp src/route.cpp
+  src/planned_step.cpp src/planned_tick.cpp src/population.cpp src/response.cpp src/route.cpp
   src/shared_memory.cpp src/simulator.cpp
   src/socket.cpp src/socket_dial.cpp src/socket_link.cpp src/space.cpp src/stream.cpp src/text.cpp src/tick.cpp
   src/tls.cpp src/value.cpp src/value_codec.cpp src/wire.cpp src/world.cpp src/world_checks.cpp

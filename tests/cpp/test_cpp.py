@@ -196,7 +196,7 @@ def test_every_kind_of_space_goes_there_and_back(server, monkeypatch, lane, side
         assert space["half"] == spaces.Box(-1.5, 65504, (2,), np.float16)
         assert space["huge"] == spaces.Box(0, 2**64 - 1, (), np.uint64)
         frames = frames_received(server, monkeypatch)
-        envs.reset()
+        envs.reset(options={"echo": 7})
         actions = echo_actions(envs)
         seen, rewards, *_, info = envs.step(actions)
     assert is_planned(frames[1][0]) == bool(options.get("no_text"))

@@ -107,7 +107,8 @@ class Brawl(Simulator):
         return np.eye(2)[self.scores[arena] % 2] * self.parameter("prize")
 
     def arena_info(self, arena):
-        return {"leader": "blue" if self.scores[arena] % 2 else "red"}
+        # Text is irregular info, which needs an ordinary tick. Most ticks have none, so that they can be planned.
+        return {} if self.scores[arena] % 5 else {"leader": "blue" if self.scores[arena] % 2 else "red"}
 
     def advance(self):
         self.time += 1

@@ -47,6 +47,13 @@ def test_frames_stay_whole_as_the_mapping_grows():
     client.close()
 
 
+def test_the_file_is_as_long_as_the_first_released_clients_expect():
+    memory, offer = SharedMemory.create(2**20)
+    descriptor = struct.unpack_from("<III", offer)[1]
+    assert os.fstat(descriptor).st_size == 2 * 2**20 + 3 * 2**14
+    memory.close()
+
+
 def test_a_header_alone_takes_no_memory():
     near, far = socket.socketpair()
     with near, far:

@@ -68,12 +68,7 @@ SharedMemory SharedMemory::attach(std::string_view offer) {
   const auto size = static_cast<std::uint64_t>(std::max<off_t>(lseek(*file, 0, SEEK_END), 0));
   const std::uint64_t needed = kProofBytes + std::uint64_t{2} * offered.half;
   if (size < needed) return {};
-  SharedMemory memory{{file, kProofBytes, offered.half}, {file, kProofBytes + offered.half, offered.half}, {}};
-  if (size >= needed + 2 * kMailboxBytes && size % kMailboxBytes == 0) {
-    memory.mailboxes = {file, size - 2 * kMailboxBytes, 2 * kMailboxBytes};
-    memory.mailboxes.reach(2 * kMailboxBytes);
-  }
-  return memory;
+  return {{file, kProofBytes, offered.half}, {file, kProofBytes + offered.half, offered.half}};
 }
 
 }  // namespace envbridge::detail

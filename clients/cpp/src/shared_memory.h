@@ -11,8 +11,6 @@
 
 namespace envbridge::detail {
 
-constexpr std::size_t kMailboxBytes = 1 << 14;
-
 /// A part of the file, of which the beginning is mapped.
 class Region {
  public:
@@ -41,8 +39,6 @@ struct SharedMemory {
 
   Region incoming;
   Region outgoing;
-  /// The server's and then the client's. All of it is mapped, or none.
-  Region mailboxes;
 };
 
 }  // namespace envbridge::detail

@@ -65,7 +65,6 @@ std::unique_ptr<Link> dial_socket(const Lane& lane, const Route& route, const Ca
   if (stream && route.tls) stream = start_tls(std::move(stream), lane, route, patience, failure);
   if (!stream) return nullptr;
   SharedMemory memory = Handshake{*stream, patience, failure}.ask_for_lane(route.token, lane.name == "shm");
-  if (!route.tls) stream = with_mailboxes(std::move(stream), memory);
   return failure ? nullptr : std::make_unique<SocketLink>(std::move(stream), std::move(memory));
 }
 

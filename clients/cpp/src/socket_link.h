@@ -8,9 +8,6 @@
 
 namespace envbridge::detail {
 
-/// Lets each end see what the other sends before the socket has it.
-std::unique_ptr<ByteStream> with_mailboxes(std::unique_ptr<ByteStream> socket, const SharedMemory& memory);
-
 class SocketLink final : public Link {
  public:
   SocketLink(std::unique_ptr<ByteStream> stream, SharedMemory memory);

@@ -112,7 +112,7 @@ class Brawl final : public envbridge::Simulator {
     rewards[score(arena) % 2] = parameter("prize").number();
   }
   void arena_info(int arena, const envbridge::Info& row) override {
-    row.set("leader", score(arena) % 2 == 0 ? "red" : "blue");
+    if (score(arena) % 5 == 0) row.set("leader", score(arena) % 2 == 0 ? "red" : "blue");
   }
 
   void move() {

@@ -1,4 +1,4 @@
-"""The step path's shortcuts change nothing: reused messages, and frames read early from shared memory."""
+"""Frames on the tcp and shm lanes arrive as they were sent, and each is checked."""
 
 import random
 import socket
@@ -11,7 +11,6 @@ import bridge
 from bridge import errors
 from bridge.protocol.generated import bridge_pb2 as pb
 from bridge.transport import byte_stream
-from bridge.transport.mailbox import MAILBOX_BYTES, Mailbox
 from bridge.transport.shared_memory import SharedMemory
 from bridge.transport.socket_link import SocketLink
 from tests.support.counting import Counter, zeros
@@ -55,16 +54,8 @@ def test_a_message_that_comes_again_is_still_checked(server, number, attachment,
             step(number, attachment)
 
 
-def test_a_mailbox_gives_only_the_bytes_that_are_next():
-    mailbox, into = Mailbox(memoryview(bytearray(MAILBOX_BYTES))), memoryview(bytearray(MAILBOX_BYTES))
-    mailbox.post(10, b"abcd")
-    mailbox.post(14, bytes(MAILBOX_BYTES))
-    assert [mailbox.take(place, into) for place in (0, 9, 11, 14, 10)] == [0, 0, 0, 0, 4]
-    assert into[:4] == b"abcd"
-
-
 @pytest.mark.skipif(SharedMemory.create(1024) is None, reason="shared memory needs Linux")
-def test_every_frame_arrives_once_whether_or_not_it_was_read_early(monkeypatch):
+def test_every_frame_arrives_once_and_whole_whether_the_reader_spins_sleeps_or_only_looks(monkeypatch):
     monkeypatch.setattr(byte_stream, "SPIN_SECONDS", 0.05)
     memory, offer = SharedMemory.create(2**17)
     with socket.create_server(("127.0.0.1", 0)) as listener:
