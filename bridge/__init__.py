@@ -37,6 +37,7 @@ if TYPE_CHECKING:
     from bridge.rollout.transitions import Transitions as Transitions
     from bridge.server.server import Server as Server
     from bridge.server.stats import Stats as Stats
+    from bridge.training.train import train as train
     from bridge.transport.security import Tls as Tls
 
 __version__ = "0.1.0"
@@ -67,6 +68,7 @@ _HOMES = {
     "Tls": "bridge.transport.security",
     "VectorEnv": "bridge.envs.vector_env",
     "register": "bridge.envs.registration",
+    "train": "bridge.training.train",
 }
 _SUBMODULES = ("client", "recording", "rllib", "sb3")
 

@@ -12,9 +12,12 @@ from bridge.errors import UsageError
 
 if TYPE_CHECKING:
     from bridge.training.plan import Plan
-    from bridge.training.run import Status
 
-_TASK, _EVALUATION, _ARS, _PPO = "The task", "Evaluation while training", "ARS", "PPO"
+_TASK = "The task"
+_EVALUATION = "Evaluation while training"
+_ARS = "ARS"
+_PPO = "PPO and MAPPO"
+_MAPPO = "MAPPO"
 
 
 def _option(panel: str, text: str, *names: str, **limits: Any) -> Any:
@@ -26,9 +29,17 @@ def _pairs_option(panel: str, text: str) -> Any:
 
 
 def command(
-    algo: Annotated[str, Option(metavar="ars|ppo", help="A linear policy by random search, or a network by PPO.")],
+    algo: Annotated[
+        str,
+        Option(
+            metavar="mappo|ppo|ars",
+            help="PPO for any agents, Stable-Baselines3's PPO, or a linear policy by random search.",
+        ),
+    ],
     out: Annotated[Path | None, Option(metavar="FOLDER", help="The run's folder. Default: runs/ALGO.")] = None,
-    steps: Annotated[int, Option(min=1, help="Agent steps in all, those before a resume included.")] = 1_000_000,
+    steps: Annotated[
+        int | None, Option(min=1, help="Agent steps in all, those before a resume included. Default: 1,000,000.")
+    ] = None,
     target_return: Annotated[
         float | None, Option(help="Stop at this mean return: the evaluation's if there is one, else the training's.")
     ] = None,
@@ -48,9 +59,9 @@ def command(
     step_timeout: shared.StepTimeout = 60.0,
     record: shared.Record = None,
     prometheus: shared.Prometheus = None,
-    behavior: Annotated[str | None, _option(_TASK, "The kind of agent to train, if there are several.")] = None,
+    behavior: Annotated[str | None, _option(_TASK, "Among several, the one to train; with mappo, to report.")] = None,
     policy: Annotated[
-        list[str] | None, _option(_TASK, "Who acts for another behavior.", metavar="BEHAVIOR=POLICY")
+        list[str] | None, _option(_TASK, "A fixed policy for a behavior, team or seat.", metavar="NAME=POLICY")
     ] = None,
     param: Annotated[list[str] | None, _pairs_option(_TASK, "A simulator's parameter.")] = None,
     label: Annotated[list[str] | None, _pairs_option(_TASK, "Train on simulators with this label.")] = None,
@@ -63,6 +74,14 @@ def command(
     eval_launch: Annotated[str | None, _option(_EVALUATION, "Default: as --launch.", metavar="COMMAND")] = None,
     eval_param: Annotated[list[str] | None, _pairs_option(_EVALUATION, "A parameter that differs.")] = None,
     eval_label: Annotated[list[str] | None, _pairs_option(_EVALUATION, "Use simulators with this label.")] = None,
+    eval_policy: Annotated[
+        list[str] | None, _option(_EVALUATION, "A fixed policy that differs.", metavar="NAME=POLICY")
+    ] = None,
+    config: Annotated[Path | None, _option(_MAPPO, "Settings, which flags override.", metavar="FILE.yaml")] = None,
+    memory: Annotated[bool | None, _option(_MAPPO, "A recurrent policy. Default: off.")] = None,
+    self_play: Annotated[bool | None, _option(_MAPPO, "Play against past selves. Default: off.")] = None,
+    demonstrations: Annotated[Path | None, _option(_MAPPO, "A recording to imitate.", metavar="FILE")] = None,
+    clone_only: Annotated[bool | None, _option(_MAPPO, "Only imitate, with no simulator. Default: off.")] = None,
     directions: Annotated[int | None, _option(_ARS, "Default: 8 or more, to fill every slot.", min=1)] = None,
     top_directions: Annotated[int | None, _option(_ARS, "How many to move along. Default: half.", min=1)] = None,
     step_size: Annotated[float | None, _option(_ARS, "Default: 0.02.")] = None,
@@ -70,57 +89,77 @@ def command(
     center: Annotated[bool | None, _option(_ARS, "Subtract the observations' mean. Default: on.")] = None,
     alive_bonus: Annotated[float | None, _option(_ARS, "Taken off each step's reward. Default: 0.")] = None,
     clip_actions: Annotated[bool | None, _option(_ARS, "Keep actions in their Box. Default: off.")] = None,
-    learning_rate: Annotated[float | None, _option(_PPO, "Default: 0.0003.")] = None,
+    learning_rate: Annotated[float | None, _option(_PPO, "Default: 0.0003; mappo 0.005.")] = None,
     rollout_steps: Annotated[int | None, _option(_PPO, "For each slot. Default: 2048 among them.", min=2)] = None,
-    batch_size: Annotated[int | None, _option(_PPO, "Default: a 32nd of a rollout, at least 64.", min=2)] = None,
-    epochs: Annotated[int | None, _option(_PPO, "Default: 10.", min=1)] = None,
+    batch_size: Annotated[int | None, _option(_PPO, "Default: a 32nd of a rollout; mappo half.", min=2)] = None,
+    epochs: Annotated[int | None, _option(_PPO, "Default: 10; mappo 4.", min=1)] = None,
     gamma: Annotated[float | None, _option(_PPO, "The discount. Default: 0.99.", min=0, max=1)] = None,
     gae_lambda: Annotated[float | None, _option(_PPO, "Default: 0.95.", min=0, max=1)] = None,
     clip_range: Annotated[float | None, _option(_PPO, "Default: 0.2.")] = None,
-    entropy: Annotated[float | None, _option(_PPO, "The weight of the entropy bonus. Default: 0.")] = None,
+    entropy: Annotated[float | None, _option(_PPO, "The weight of the entropy bonus. Default: 0; mappo 0.01.")] = None,
     hidden: Annotated[str | None, _option(_PPO, "The layers' sizes. Default: 64,64.", metavar="N,N")] = None,
     normalize: Annotated[bool | None, _option(_PPO, "Normalise observations and rewards. Default: on.")] = None,
     device: Annotated[str | None, _option(_PPO, "Torch's device, such as cuda. Default: cpu.")] = None,
     threads: Annotated[int | None, _option(_PPO, "Torch's threads. Default: 1.", min=1)] = None,
 ) -> None:
     """Train a policy on simulators. Ctrl-C leaves a checkpoint to resume from."""
-    from bridge.policies.loading import load_policy
-    from bridge.training.plan import EvaluationPlan, Plan, Simulators
+    from bridge.training.train import make_plan
 
-    if eval_every is None and any((eval_episodes, eval_simulators, eval_launch, eval_param, eval_label)):
-        raise UsageError("the --eval options need --eval-every")
-    scorers = Simulators(eval_simulators or 1, eval_launch or launch, pairs(eval_label, "--eval-label"))
-    changes = _parameters(eval_param, "--eval-param")
-    ars = _given(directions=directions, top_directions=top_directions, step_size=step_size, noise=noise)
-    ars |= _given(center=center, alive_bonus=alive_bonus, clip_actions=clip_actions)
-    ppo = _given(learning_rate=learning_rate, rollout_steps=rollout_steps, batch_size=batch_size, epochs=epochs)
-    ppo |= _given(gamma=gamma, gae_lambda=gae_lambda, clip_range=clip_range, entropy=entropy)
-    ppo |= _given(hidden=_sizes(hidden), normalize=normalize, device=device, threads=threads)
-    task = _given(behavior=behavior, agents=agents, max_episode_steps=max_episode_steps, on_invalid=on_invalid)
-    plan = Plan(
+    plan = make_plan(
         algo,
-        out or Path("runs", algo),
-        steps,
-        Simulators(simulators, launch, pairs(label, "--label")),
-        seed,
-        settings=ars | ppo,
-        task={**task, "parameters": _parameters(param, "--param")},
-        policies={name: load_policy(source) for name, source in pairs(policy, "--policy").items()},
-        evaluation=EvaluationPlan(eval_every, eval_episodes or 20, scorers, changes) if eval_every else None,
+        labels=pairs(label, "--label"),
+        parameters=_parameters(param, "--param"),
+        policies=pairs(policy, "--policy"),
+        eval_labels=pairs(eval_label, "--eval-label"),
+        eval_parameters=_parameters(eval_param, "--eval-param"),
+        eval_policies=pairs(eval_policy, "--eval-policy"),
+        hidden=_sizes(hidden),
+        out=out,
+        config=config,
+        steps=steps,
+        seed=seed,
         target_return=target_return,
+        resume=resume,
         checkpoint_seconds=checkpoint_seconds,
         tensorboard=tensorboard,
-        resume=resume,
+        launch=launch,
+        simulators=simulators,
+        behavior=behavior,
+        agents=agents,
+        max_episode_steps=max_episode_steps,
+        on_invalid=on_invalid,
+        eval_every=eval_every,
+        eval_episodes=eval_episodes,
+        eval_simulators=eval_simulators,
+        eval_launch=eval_launch,
+        memory=memory,
+        self_play=self_play,
+        demonstrations=demonstrations,
+        clone_only=clone_only,
+        directions=directions,
+        top_directions=top_directions,
+        step_size=step_size,
+        noise=noise,
+        center=center,
+        alive_bonus=alive_bonus,
+        clip_actions=clip_actions,
+        learning_rate=learning_rate,
+        rollout_steps=rollout_steps,
+        batch_size=batch_size,
+        epochs=epochs,
+        gamma=gamma,
+        gae_lambda=gae_lambda,
+        clip_range=clip_range,
+        entropy=entropy,
+        normalize=normalize,
+        device=device,
+        threads=threads,
     )
     settings = server_options(
         tls_certificate, tls_key, tls_ca, tls_name, insecure, connect_timeout, step_timeout, record, prometheus
     )
     with interruptible():
         _train(plan, listen, settings)
-
-
-def _given(**values: Any) -> dict[str, Any]:
-    return {name: value for name, value in values.items() if value is not None}
 
 
 def _parameters(items: list[str] | None, flag: str) -> dict[str, Any]:
@@ -138,44 +177,22 @@ def _sizes(text: str | None) -> list[int] | None:
 
 def _train(plan: "Plan", listen: str | None, settings: dict[str, Any]) -> None:
     from bridge.cli.progress import Meter
-    from bridge.fleet.own_server import open_server
     from bridge.training.run import Run
+    from bridge.training.train import own_server
 
     meter = Meter("Training", plan.steps)
-    run = Run(plan, lambda status: meter.show(status.steps, _progress(status)))
-    server, close_server = open_server(listen, settings, launches=plan.simulators.launch is not None)
+    run = Run(plan, lambda status: meter.show(status.steps, status.progress()))
     try:
-        if plan.simulators.launch is None or listen is not None:
-            print(f"Listening on {server.address} (gRPC) and {server.tcp_address}.", flush=True)
-        if server.prometheus_url is not None:
-            print(f"Statistics are at {server.prometheus_url}", flush=True)
-        with meter:
-            run.train(server)
+        with own_server(run, listen, settings) as server:
+            if plan.simulators.launch is None or listen is not None:
+                print(f"Listening on {server.address} (gRPC) and {server.tcp_address}.", flush=True)
+            if server.prometheus_url is not None:
+                print(f"Statistics are at {server.prometheus_url}", flush=True)
+            with meter:
+                run.train(server)
     except KeyboardInterrupt:
         print("Interrupted." + (" Add --resume to go on." if run.status.policy else ""))
         raise Exit(EXIT_INTERRUPTED) from None
     finally:
-        close_server()
-        run.wait_for_threads(1.0)
-        _summarize(run.status)
-
-
-def _progress(status: "Status") -> str:
-    parts = [f"{status.steps:,} steps", f"{status.steps_per_second:,.0f} a second"]
-    for name, value in (("return", status.recent_return), ("evaluation", status.evaluated_return)):
-        if value is not None:
-            parts.append(f"{name} {value:,.2f}")
-    if status.restarts:
-        parts.append(f"simulator restarts {status.restarts}")
-    if status.shares:
-        parts.append("time in " + " / ".join(f"{part} {share:.0%}" for part, share in status.shares.items()))
-    return ", ".join(parts)
-
-
-def _summarize(status: "Status") -> None:
-    if status.policy is None:
-        return
-    print(f"{'Reached the target' if status.has_reached_target else 'Stopped'} at {_progress(status)}.")
-    print(f"Policy: {status.policy}")
-    if status.best_return is not None:
-        print(f"Best evaluated policy ({status.best_return:,.2f}): {status.policy.with_stem('best')}")
+        for line in run.status.summary():
+            print(line)

@@ -8,6 +8,7 @@ import numpy as np
 from gymnasium import spaces
 
 from bridge.envs.vector_env import VectorEnv
+from bridge.errors import UsageError
 from bridge.policies.actions import NumbersAction, action_for, decode
 from bridge.policies.inputs import encode, leaf_inputs
 from bridge.policies.layers import Layer
@@ -16,6 +17,7 @@ from bridge.policies.network import Network
 from bridge.protocol.rows import EndReason
 from bridge.protocol.spec import BehaviorSpec
 from bridge.protocol.tensors import Array
+from bridge.rollout.unsupported import UnsupportedTaskError
 
 _MIN_STD = 1e-7
 
@@ -95,7 +97,17 @@ class _Trial:
 
     def __call__(self, observations: Any, masks: Array | None = None) -> Array:
         self._latest = encode(self._blank.inputs, observations)
+        if not np.isfinite(self._latest).all():
+            self._refuse_infinite(observations)
         return decode(self._blank.actions, self._linear(self._latest) + self._biases, masks)[0]
+
+    def _refuse_infinite(self, observations: Any) -> None:
+        """One infinity would make every action NaN, and then the actions would be blamed."""
+        key = next(one.key for one in self._blank.inputs if not np.isfinite(encode([one], observations)).all())
+        raise UnsupportedTaskError(
+            f"the observation{f' {key!r}' if key else ''} holds inf, which a linear policy cannot weigh. "
+            "Clip it in the simulator, for instance to the sensor's range"
+        )
 
     def keep(self, playing: Array) -> None:
         self.seen.append(self._latest[playing])
@@ -184,7 +196,10 @@ class Ars:
 def _blank_network(behavior: BehaviorSpec, settings: ArsSettings) -> Network:
     """How observations become numbers and outputs become actions, with no layer between them yet."""
     space = behavior.action_space
-    action = action_for(behavior.actions, masked=behavior.has_masks)
+    try:
+        action = action_for(behavior.actions, masked=behavior.has_masks)
+    except UsageError as error:
+        raise UnsupportedTaskError(str(error)) from None
     if settings.clip_actions and isinstance(space, spaces.Box):
         action = NumbersAction(space.shape, (np.nan_to_num(space.low.ravel()), np.nan_to_num(space.high.ravel())))
     return Network(leaf_inputs(behavior.observations), [], [action])

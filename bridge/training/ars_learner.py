@@ -13,6 +13,7 @@ from bridge.errors import UsageError
 from bridge.policies.formats.weights_file import write_weights
 from bridge.policies.linear import LinearPolicy
 from bridge.training.ars import Ars, ArsSettings, Moments
+from bridge.training.checkpoint import resuming
 from bridge.training.episode_limit import FallbackLimit
 from bridge.training.learner import Learner, Start
 
@@ -39,7 +40,8 @@ class ArsLearner(Learner):
             # A resumed run must not try the first run's directions again.
             self._ars = Ars(envs, settings, [start.seed, start.steps], start.env_options.get("behavior"))
             if start.saved is not None:
-                self._restore(start.saved / _SEARCH_FILE, start.steps)
+                with resuming(start.plan.folder):
+                    self._restore(start.saved / _SEARCH_FILE, start.steps)
             on_failure.pop_all()
 
     @property

@@ -1,11 +1,15 @@
 """Writes a run's figures for TensorBoard."""
 
+import contextlib
 import importlib.util
+import logging
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
 from bridge.extras import needs_extra
+
+_log = logging.getLogger("bridge.training")
 
 
 class Board:
@@ -24,12 +28,18 @@ class Board:
         """Record figures at a number of steps."""
         if self._make_writer is None:
             return
-        self._writer = self._writer or self._make_writer(str(self._folder))
-        for name, value in figures.items():
-            self._writer.add_scalar(name, value, steps)
-        self._writer.flush()
+        try:
+            self._writer = self._writer or self._make_writer(str(self._folder))
+            for name, value in figures.items():
+                self._writer.add_scalar(name, value, steps)
+            self._writer.flush()
+        except OSError as error:
+            # A run is worth more than its logs. If the disk stays full, the next checkpoint says so.
+            _log.warning("Cannot write in %s: %s. Training goes on without logs.", self._folder, error.strerror)
+            self._make_writer = None
 
     def close(self) -> None:
         """Finish the file."""
         if self._writer is not None:
-            self._writer.close()
+            with contextlib.suppress(OSError):
+                self._writer.close()

@@ -1,34 +1,24 @@
 """Keeps two runs from writing over each other's checkpoints."""
 
 import contextlib
-import os
-import sys
+import errno
 from collections.abc import Iterator
 from pathlib import Path
 
-from bridge.errors import UsageError
+from bridge.errors import UsageError, WriteError
 from bridge.policies.atomic import check_writable
+from bridge.policies.folder_lock import locking
 from bridge.training.checkpoint import CHECKPOINT_FILE
 
 
 @contextlib.contextmanager
 def occupying(folder: Path) -> Iterator[None]:
-    """Make the folder, and lock it where the system can. The lock ends with the process, even a killed one."""
+    """Make the folder, check that a checkpoint can be written in it, and lock it."""
     try:
         folder.mkdir(parents=True, exist_ok=True)
     except OSError as error:
-        raise UsageError(f"cannot make the folder {folder}: {error.strerror}") from None
+        kind = WriteError if error.errno in (errno.ENOSPC, errno.EDQUOT) else UsageError
+        raise kind(f"cannot make the folder {folder}: {error.strerror}") from None
     check_writable(folder / CHECKPOINT_FILE)
-    with contextlib.ExitStack() as unlock:
-        if sys.platform != "win32":
-            import fcntl
-
-            try:
-                descriptor = os.open(folder, os.O_RDONLY)
-                unlock.callback(os.close, descriptor)
-                fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
-            except BlockingIOError:
-                raise UsageError(f"another run is training in {folder}; choose another --out") from None
-            except OSError:
-                pass  # Some network file systems have no locks.
+    with locking(folder, f"another run is training in {folder}; choose another --out"):
         yield

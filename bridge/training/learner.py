@@ -7,6 +7,7 @@ from typing import Any, Protocol
 
 from bridge.fleet.fleet import Fleet
 from bridge.server.server import Server
+from bridge.training.plan import Plan
 
 
 @dataclass(frozen=True)
@@ -14,6 +15,7 @@ class Start:
     """All that a learner is made from."""
 
     server: Server
+    plan: Plan
     env_options: Mapping[str, Any]
     settings: Mapping[str, Any]
     """The hyperparameters that differ from their defaults."""
@@ -26,19 +28,38 @@ class Start:
 class Learner(Protocol):
     """An algorithm that has claimed its simulators."""
 
-    fleet: Fleet
+    fleet: Fleet | None
+    """None if it learns with no simulator."""
     recent_return: float | None
     """The mean over the latest training episodes; None until there are enough to go by."""
+    rating: float | None = None
+    """In self-play, its strength against its past selves."""
+    lesson: int | None = None
+    """In a curriculum, the one that it is in, counted from 1."""
 
     @property
     def steps(self) -> int:
         """Agent steps so far, those before a resume included."""
+
+    @property
+    def may_reach_target(self) -> bool:
+        """Whether `recent_return` is earned on the task that the run's target is for."""
+        return True
+
+    @property
+    def evaluation_parameters(self) -> Mapping[str, Any]:
+        """Parameters for the simulators that evaluate it, under those that the user gives."""
+        return {}
 
     def advance(self, on_step: Callable[[], None]) -> dict[str, float]:
         """Collect a batch and learn from it. Returns the algorithm's own figures, for the log."""
 
     def save(self, folder: Path) -> Path:
         """Write the policy as files called `policy.*`, and whatever else resuming needs. Returns the policy's path."""
+
+    def save_policy(self, folder: Path) -> Path:
+        """The same, where only the policy is needed."""
+        return self.save(folder)
 
     def close(self) -> None:
         """Give the simulators back."""

@@ -1,7 +1,6 @@
 """What a training run is asked to do."""
 
 import dataclasses
-import math
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -10,14 +9,8 @@ from typing import Any
 from bridge.errors import UsageError
 from bridge.policies.actor import Policy
 from bridge.server.launcher import CommandLine
-from bridge.training.ars import ArsSettings
-from bridge.training.checkpoint import CHECKPOINT_FILE, RunState, read_checkpoint
-from bridge.training.ppo_settings import PpoSettings
-
-SETTINGS: dict[str, Any] = {"ars": ArsSettings, "ppo": PpoSettings}
-
-_FIXED_FOR_A_RUN = ("hidden", "normalize", "center", "clip_actions")
-_ABOVE_ZERO = ("step_size", "noise", "learning_rate", "clip_range")
+from bridge.training.algorithms import RULES
+from bridge.training.checkpoint import CHECKPOINT_FILE, RunState, read_checkpoint, resuming
 
 
 @dataclass(frozen=True)
@@ -38,10 +31,13 @@ class EvaluationPlan:
     simulators: Simulators = Simulators()
     parameters: Mapping[str, Any] = field(default_factory=dict)
     """On top of the training's."""
+    policies: Mapping[str, Policy] = field(default_factory=dict)
+    """On top of the training's, such as a fixed opponent to measure self-play against."""
 
     def outline(self) -> dict[str, Any]:
         """What two evaluations must share for their scores to compare."""
-        return {"episodes": self.episodes, "parameters": dict(self.parameters)}
+        outline = {"episodes": self.episodes, "parameters": dict(self.parameters)}
+        return {**outline, "policies": sorted(self.policies)} if self.policies else outline
 
 
 @dataclass(frozen=True)
@@ -58,7 +54,7 @@ class Plan:
     task: Mapping[str, Any] = field(default_factory=dict)
     """Options for the environment, as plain data."""
     policies: Mapping[str, Policy] = field(default_factory=dict)
-    """For the other behaviors."""
+    """Fixed policies, by the name of a behavior, a team or a seat."""
     evaluation: EvaluationPlan | None = None
     target_return: float | None = None
     checkpoint_seconds: float = 60.0
@@ -66,18 +62,11 @@ class Plan:
     resume: bool = False
 
     def __post_init__(self) -> None:
-        if self.algo not in SETTINGS:
-            raise UsageError(f"--algo must be one of {list(SETTINGS)}, not {self.algo!r}")
-        known = {one.name for one in dataclasses.fields(SETTINGS[self.algo])}
-        for name, value in self.settings.items():
-            if name not in known:
-                raise UsageError(f"{_flag(name)} is not a setting of --algo {self.algo}")
-            if isinstance(value, float) and not math.isfinite(value):
-                raise UsageError(f"{_flag(name)} must be finite, not {value}")
-            if name in _ABOVE_ZERO and value <= 0:
-                raise UsageError(f"{_flag(name)} must be above 0, not {value}")
+        if self.algo not in RULES:
+            raise UsageError(f"--algo must be one of {list(RULES)}, not {self.algo!r}")
+        RULES[self.algo].check(self.settings)
 
-    def first_state(self, unpack_into: Path) -> RunState:
+    def first_state(self) -> RunState:
         """A new run's state, or the checkpoint's with whatever this plan changes."""
         scoring = self.evaluation.outline() if self.evaluation else None
         if not self.resume:
@@ -87,33 +76,22 @@ class Plan:
             if found:
                 raise UsageError(f"training could overwrite {found[0]}; choose another --out")
             return RunState(self.algo, self.seed or 0, dict(self.settings), dict(self.task), evaluation=scoring)
-        state = read_checkpoint(self.folder, unpack_into)
-        self._check_same_run(state)
+        state = read_checkpoint(self.folder)
+        if state.algo != self.algo:
+            raise UsageError(f"the run in {self.folder} uses --algo {state.algo}, not {self.algo}")
+        with resuming(self.folder):
+            RULES[self.algo].check(state.settings)
+        settings = RULES[self.algo].resumed(state.settings, self.settings)
         parameters = {**state.task.get("parameters", {}), **self.task.get("parameters", {})}
         task = {**state.task, **self.task, "parameters": parameters}
         is_alike = task == {"parameters": {}, **state.task} and scoring in (None, state.evaluation)
+        is_alike &= all(settings.get(name) == state.settings.get(name) for name in ("parameters", "curriculum"))
         return dataclasses.replace(
             state,
             seed=state.seed if self.seed is None else self.seed,
-            settings={**state.settings, **self.settings},
+            settings=settings,
             task=task,
             # A score on another task is no bar for this one.
             best_return=state.best_return if is_alike else None,
             evaluation=scoring or state.evaluation,
         )
-
-    def _check_same_run(self, state: RunState) -> None:
-        if state.algo != self.algo:
-            raise UsageError(f"the run in {self.folder} uses --algo {state.algo}, not {self.algo}")
-        before = vars(SETTINGS[self.algo](**state.settings))
-        for name in _FIXED_FOR_A_RUN:
-            if name in self.settings and _plain(self.settings[name]) != _plain(before[name]):
-                raise UsageError(f"{_flag(name)} cannot change when a run is resumed; it is {_plain(before[name])}")
-
-
-def _flag(name: str) -> str:
-    return "--" + name.replace("_", "-")
-
-
-def _plain(value: Any) -> Any:
-    return list(value) if isinstance(value, tuple) else value

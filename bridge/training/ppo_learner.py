@@ -1,7 +1,7 @@
 """Stable-Baselines3's PPO as the learner of a training run; MaskablePPO if the simulator sends masks."""
 
 import contextlib
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any
 
@@ -12,6 +12,8 @@ from bridge.errors import BridgeError, UsageError
 from bridge.extras import needs_extra
 from bridge.policies.keys import key_path
 from bridge.protocol.layout import Layout, Leaf
+from bridge.rollout.unsupported import UnsupportedTaskError
+from bridge.training.checkpoint import resuming
 from bridge.training.learner import Learner, Start
 from bridge.training.ppo_settings import PpoSettings
 
@@ -51,8 +53,7 @@ class PpoLearner(Learner):
             except UsageError:
                 raise
             except (AssertionError, NotImplementedError, RuntimeError, ValueError) as error:
-                doing = "resume the checkpoint" if start.saved else "train"
-                raise UsageError(f"Stable-Baselines3 cannot {doing} on this simulator: {error}") from None
+                raise UnsupportedTaskError(f"Stable-Baselines3 cannot train on this simulator: {error}") from None
             on_failure.pop_all()
         # Or whoever loads the policy would have their own random numbers seeded by it.
         self._model.seed = None
@@ -110,12 +111,13 @@ def _model(envs: VecEnv, settings: PpoSettings, start: Start) -> PPO | MaskableP
     for leaf in layout.leaves:
         _check_leaf(leaf)
     algorithm = MaskablePPO if envs.has_attr("action_masks") else PPO
-    env = _normalized(envs, layout, settings, start.saved) if settings.normalize else envs
+    env = _normalized(envs, layout, settings, start) if settings.normalize else envs
     arguments = settings.arguments(envs.num_envs)
     if start.saved is not None:
         # A resumed run must not replay the first run's episodes.
         seed = int(np.random.default_rng([start.seed, start.steps]).integers(2**31))
-        return algorithm.load(start.saved / _POLICY_FILE, env, seed=seed, **arguments)
+        with _resuming(start):
+            return algorithm.load(start.saved / _POLICY_FILE, env, seed=seed, **arguments)
     if isinstance(layout.space, spaces.Dict):
         kind = "MultiInputPolicy"
     elif is_image_space(layout.space):
@@ -123,6 +125,16 @@ def _model(envs: VecEnv, settings: PpoSettings, start: Start) -> PPO | MaskableP
     else:
         kind = "MlpPolicy"
     return algorithm(kind, env, seed=start.seed, policy_kwargs={"net_arch": list(settings.hidden)}, **arguments)
+
+
+@contextlib.contextmanager
+def _resuming(start: Start) -> Iterator[None]:
+    """Stable-Baselines3 refuses a checkpoint of other spaces with these two. Anything else is damage."""
+    with resuming(start.plan.folder):
+        try:
+            yield
+        except (AssertionError, ValueError) as error:
+            raise UsageError(f"Stable-Baselines3 cannot resume the checkpoint on this simulator: {error}") from None
 
 
 def _check_leaf(leaf: Leaf) -> None:
@@ -133,12 +145,15 @@ def _check_leaf(leaf: Leaf) -> None:
         wanted = "the shape (1,) for a single number"
     else:
         return
-    raise UsageError(f"the {leaf.field('observation')} is {leaf.space!r:.300}, but Stable-Baselines3 needs {wanted}")
+    raise UnsupportedTaskError(
+        f"the {leaf.field('observation')} is {leaf.space!r:.300}, but Stable-Baselines3 needs {wanted}"
+    )
 
 
-def _normalized(envs: VecEnv, layout: Layout, settings: PpoSettings, saved: Path | None) -> VecNormalize:
-    if saved is not None:
-        env = VecNormalize.load(str(saved / _STATISTICS_FILE), envs)
+def _normalized(envs: VecEnv, layout: Layout, settings: PpoSettings, start: Start) -> VecNormalize:
+    if start.saved is not None:
+        with _resuming(start):
+            env = VecNormalize.load(str(start.saved / _STATISTICS_FILE), envs)
         env.gamma = settings.gamma
         return env
     # The rollout buffer has the space's dtype, which would round normalised integers.

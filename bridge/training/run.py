@@ -2,74 +2,65 @@
 
 import contextlib
 import logging
-import tempfile
 import time
 from collections.abc import Callable
-from dataclasses import dataclass, field
-from pathlib import Path
 from typing import Any
 
 from bridge.errors import BridgeError, UsageError
 from bridge.fleet.fleet import Fleet
+from bridge.rollout.unsupported import UnsupportedTaskError
 from bridge.server.server import Server
 from bridge.training.board import Board
-from bridge.training.checkpoint import files_in, publish_policy, write_checkpoint
+from bridge.training.checkpoint import files_in, publish_policy, read_checkpoint, scratch_folder, write_checkpoint
 from bridge.training.folder import occupying
 from bridge.training.learner import Learner, Start
 from bridge.training.plan import Plan, Simulators
 from bridge.training.side_evaluation import Score, SideEvaluator
+from bridge.training.status import Status as Status
 
 _REPORT_SECONDS = 0.2
 
 _log = logging.getLogger("bridge.training")
 
 
-@dataclass
-class Status:
-    """How far a run has come."""
-
-    steps: int = 0
-    steps_per_second: float = 0.0
-    recent_return: float | None = None
-    evaluated_return: float | None = None
-    best_return: float | None = None
-    restarts: int = 0
-    shares: dict[str, float] = field(default_factory=dict)
-    """Of the time, that of the "simulator", the "bridge" and the "learner". An evaluation's is not counted."""
-    has_reached_target: bool = False
-    policy: Path | None = None
-    """Where the latest policy is, once it has been saved."""
-
-
 class Run:
     """Making it checks the plan. `train` does the work, and `status` tells how far it got, even after an error."""
 
     def __init__(self, plan: Plan, on_progress: Callable[[Status], None] = lambda status: None) -> None:
-        self._plan = plan
+        self.plan = plan
         self._on_progress = on_progress
-        self._unpacked = tempfile.TemporaryDirectory()
-        self._state = plan.first_state(Path(self._unpacked.name))
+        self._state = plan.first_state()
         self._make_learner = _learner_class(plan.algo)
         self._board = Board(plan.folder / "tensorboard", plan.tensorboard)
         self._evaluator: SideEvaluator | None = None
         self._first_steps = self._state.steps
-        self._started = self._reported = self._saved = time.monotonic()
+        self._started = time.monotonic()
+        self._reported = self._started
+        self._saved = self._started
         self.status = Status(self._state.steps, best_return=self._state.best_return)
 
     def train(self, server: Server) -> Status:
         """Train until the plan's steps or its target. Ctrl-C, or a failed simulator, leaves a checkpoint."""
-        with occupying(self._plan.folder):
-            self._train(server)
+        try:
+            with occupying(self.plan.folder):
+                self._train(server)
+        except UnsupportedTaskError as error:
+            advice = "--algo mappo trains on any actions, several behaviors, and agents that die or take turns"
+            raise UnsupportedTaskError(f"{error}\n{advice}") from None
         return self.status
 
     def _train(self, server: Server) -> None:
-        plan = self._plan
+        plan = self.plan
         state = self._state
         options = self._launch(server, plan.simulators, "training")
         scorers = self._launch(server, plan.evaluation.simulators, "evaluation") if plan.evaluation else None
-        with self._unpacked as unpacked, _reserving(server, scorers, options):
-            saved = Path(unpacked) if plan.resume else None
-            self._learner = self._make_learner(Start(server, options, state.settings, state.seed, state.steps, saved))
+        with contextlib.ExitStack() as stack:
+            saved = stack.enter_context(scratch_folder()) if plan.resume else None
+            if saved is not None:
+                read_checkpoint(plan.folder, saved)
+            stack.enter_context(_reserving(server, scorers, options))
+            start = Start(server, plan, options, state.settings, state.seed, state.steps, saved)
+            self._learner = self._make_learner(start)
         with contextlib.closing(self._learner), contextlib.closing(self._board):
             if plan.evaluation and scorers:
                 self._evaluator = SideEvaluator(plan.evaluation, self._learner, server, scorers)
@@ -89,14 +80,15 @@ class Run:
             # So that a lost training simulator is never replaced by an idle one of the evaluation's.
             labels["purpose"] = role
             server.launch(simulators.launch, simulators.count, labels=labels)
-        return {**self._state.task, "simulators": simulators.count, "labels": labels, "policies": self._plan.policies}
+        return {**self._state.task, "simulators": simulators.count, "labels": labels, "policies": self.plan.policies}
 
     def _advance_and_save(self) -> None:
-        self._started = self._saved = time.monotonic()
-        if self._first_steps >= self._plan.steps:
+        self._started = time.monotonic()
+        self._saved = self._started
+        if self._first_steps >= self.plan.steps:
             _log.warning("The run already has %s steps. Raise --steps to train further.", f"{self._first_steps:,}")
         try:
-            while self._learner.steps < self._plan.steps and not self.status.has_reached_target:
+            while self._learner.steps < self.plan.steps and not self.status.has_reached_target:
                 self._advance()
         except (KeyboardInterrupt, BridgeError) as error:
             # A refused action may come from weights that have diverged, which must not replace good ones.
@@ -106,7 +98,7 @@ class Run:
         self._save()
 
     def _advance(self) -> None:
-        plan = self._plan
+        plan = self.plan
         learner = self._learner
         figures = learner.advance(self._on_step)
         self._update_status()
@@ -114,10 +106,10 @@ class Run:
         if learner.recent_return is not None:
             figures["rollout/ep_rew_mean"] = learner.recent_return
         self._board.log(learner.steps, figures)
-        if self._evaluator is None:
-            self._check_target(learner.recent_return)
-        else:
+        if self._evaluator is not None:
             self._evaluate_meanwhile(self._evaluator)
+        elif learner.may_reach_target:
+            self._check_target(learner.recent_return)
         if time.monotonic() - self._saved >= plan.checkpoint_seconds:
             self._save()
         self._on_progress(self.status)
@@ -135,23 +127,26 @@ class Run:
         status.steps = learner.steps
         status.recent_return = learner.recent_return
         status.steps_per_second = (learner.steps - self._first_steps) / max(time.monotonic() - self._started, 1e-9)
-        stats = learner.fleet.stats()
-        status.restarts = stats.restarts
-        status.shares = stats.shares
+        status.rating = learner.rating
+        status.lesson = learner.lesson
+        if learner.fleet is not None:
+            stats = learner.fleet.stats()
+            status.restarts = stats.restarts
+            status.shares = stats.shares
 
     def _check_target(self, found: float | None) -> None:
-        if found is not None and self._plan.target_return is not None and found >= self._plan.target_return:
+        if found is not None and self.plan.target_return is not None and found >= self.plan.target_return:
             self.status.has_reached_target = True
 
     def _save(self) -> None:
         self._update_status()
         self._state.steps = self._learner.steps
-        with tempfile.TemporaryDirectory() as folder:
-            name = self._learner.save(Path(folder)).name
-            files = files_in(Path(folder))
-        write_checkpoint(self._plan.folder, self._state, files)
-        publish_policy(self._plan.folder, "policy", files)
-        self.status.policy = self._plan.folder / name
+        with scratch_folder() as folder:
+            name = self._learner.save(folder).name
+            files = files_in(folder)
+        write_checkpoint(self.plan.folder, self._state, files)
+        publish_policy(self.plan.folder, "policy", files)
+        self.status.policy = self.plan.folder / name
         self._saved = time.monotonic()
 
     def _evaluate_meanwhile(self, evaluator: SideEvaluator) -> None:
@@ -178,7 +173,7 @@ class Run:
         self._board.log(score.steps, {"eval/mean_reward": found, "eval/mean_ep_length": score.evaluation.lengths.mean})
         self._check_target(found)
         if self._state.best_return is None or found > self._state.best_return:
-            publish_policy(self._plan.folder, "best", score.files)
+            publish_policy(self.plan.folder, "best", score.files)
             self._state.best_return = found
             self.status.best_return = found
             self._save()
@@ -199,6 +194,10 @@ def _learner_class(algo: str) -> Callable[[Start], Learner]:
         from bridge.training.ars_learner import ArsLearner
 
         return ArsLearner
+    if algo == "mappo":
+        from bridge.training.mappo.loading import make_learner
+
+        return make_learner
     from bridge.training.ppo_learner import PpoLearner
 
     return PpoLearner

@@ -1,11 +1,9 @@
 """Evaluates a frozen copy of the policy on other simulators, on a thread, while training goes on."""
 
-import tempfile
 import threading
 from collections.abc import Mapping
 from concurrent.futures import Future
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Any
 
 from bridge.evaluation.evaluate import evaluate
@@ -14,7 +12,7 @@ from bridge.fleet.fleet import Fleet
 from bridge.policies.actor import Policy
 from bridge.policies.loading import load_policy
 from bridge.server.server import Server
-from bridge.training.checkpoint import files_in
+from bridge.training.checkpoint import files_in, scratch_folder
 from bridge.training.episode_limit import FallbackLimit
 from bridge.training.learner import Learner
 from bridge.training.plan import EvaluationPlan
@@ -42,7 +40,8 @@ class SideEvaluator:
         self._learner = learner
         self._server = server
         options = {name: value for name, value in env_options.items() if name not in ("agents", "behavior")}
-        options["parameters"] = {**options.get("parameters", {}), **plan.parameters}
+        options["parameters"] = {**learner.evaluation_parameters, **options.get("parameters", {}), **plan.parameters}
+        options["policies"] = {**options["policies"], **plan.policies}
         # A missing simulator or a misspelt parameter should show now, and not an hour into the run.
         with Fleet(server, options["simulators"], labels=options["labels"], parameters=options["parameters"]) as fleet:
             self._limit = FallbackLimit(fleet, options)
@@ -58,10 +57,10 @@ class SideEvaluator:
         steps = self._learner.steps
         if self._pending is not None or steps // every == self._begun_at // every:
             return
-        with tempfile.TemporaryDirectory() as folder:
+        with scratch_folder() as folder:
             # Not on the thread: loading borrows torch's random generator, which training is drawing from.
-            policy = load_policy(self._learner.save(Path(folder)))
-            files = files_in(Path(folder))
+            policy = load_policy(self._learner.save_policy(folder))
+            files = files_in(folder)
         self._begun_at = steps
         self._pending = Future()
         # An executor's thread would hold up the exit after Ctrl-C.

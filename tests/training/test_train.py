@@ -26,6 +26,7 @@ from bridge.errors import UsageError
 from bridge.policies.exporting.export import export
 from bridge.training import episode_limit
 from bridge.training.ars import Moments
+from bridge.training.checkpoint import RunState, read_checkpoint, write_checkpoint
 from bridge.training.plan import EvaluationPlan, Plan, Simulators
 from bridge.training.run import Run
 from tests.support.running import ENVBRIDGE, envbridge, sim, wait_until
@@ -154,6 +155,61 @@ def test_resuming_on_other_spaces_is_refused(server, serve, tmp_path):
         train(server, tmp_path, 10**6, resume=True)
 
 
+def test_every_flipped_bit_in_a_checkpoint_is_harmless_or_refused_by_name(tmp_path):
+    write_checkpoint(tmp_path, RunState("ars", steps=7), {"search.npz": b"data"})
+    good = (tmp_path / "checkpoint.zip").read_bytes()
+    refusals = []
+    for place in range(len(good)):
+        data = bytearray(good)
+        data[place] ^= 1 << (place % 3)
+        (tmp_path / "checkpoint.zip").write_bytes(data)
+        try:
+            assert read_checkpoint(tmp_path) == RunState("ars", steps=7)
+        except UsageError as error:
+            refusals.append(str(error))
+    assert len(refusals) > len(good) / 2
+    assert all("checkpoint.zip" in message for message in refusals)
+
+
+@pytest.mark.parametrize(
+    "change",
+    [
+        {"search.npz": b"PK\3\4"},
+        {"search.npz": None},
+        {"run.json": b"[" * 100000},
+        {"steps": "many"},
+        {"settings": {"noise": "loud"}},
+    ],
+)
+def test_a_damaged_file_inside_a_checkpoint_is_refused_by_name(server, serve, tmp_path, change):
+    serve(Homing(16))
+    with zipfile.ZipFile(SAMPLES / "ars-checkpoint-v1.zip") as sample:
+        files = {name: sample.read(name) for name in sample.namelist()}
+    if change.keys() <= files.keys():
+        files |= change
+    else:
+        files["run.json"] = json.dumps({**json.loads(files["run.json"]), **change})
+    with zipfile.ZipFile(tmp_path / "checkpoint.zip", "w") as archive:
+        for name, data in files.items():
+            if data is not None:
+                archive.writestr(name, data)
+    with pytest.raises(UsageError, match=r"cannot resume from .*checkpoint\.zip: it is damaged"):
+        train(server, tmp_path, 10**6, resume=True)
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="it has no limit on the size of files")
+def test_a_full_disk_is_named_and_the_progress_is_still_shown(tmp_path):
+    limit = "import resource; resource.setrlimit(resource.RLIMIT_FSIZE, (100, 100))"
+    command = [sys.executable, "-B", "-c", f"{limit}; from bridge.cli.main import main; main()", "train"]
+    launch = shlex.join(sim(HOMING, copies=16, transport="tcp"))
+    options = ["--algo", "ars", "--launch", launch, "--steps", "160", "--out", tmp_path, "--tensorboard"]
+    result = subprocess.run([*command, *options], capture_output=True, text=True)
+    assert result.returncode == 3, result.stderr
+    assert "error: cannot write in the temporary folder" in result.stderr
+    assert "Stopped at 160 steps" in result.stdout
+    assert [path.name for path in tmp_path.iterdir()] == ["tensorboard"]
+
+
 def test_a_failed_write_leaves_the_last_checkpoint_whole(server, serve, tmp_path, monkeypatch):
     serve(Homing(16))
     train(server, tmp_path, ITERATION)
@@ -249,7 +305,15 @@ def test_spaces_that_ars_cannot_act_in_are_refused(server, serve, tmp_path):
     homing = Homing()
     homing.action_space = spaces.Dict(push=homing.action_space)
     serve(homing)
-    with pytest.raises(UsageError, match="must be one Box"):
+    with pytest.raises(UsageError, match=r"(?s)must be one Box.*--algo mappo"):
+        train(server, tmp_path, 1)
+
+
+def test_an_infinite_observation_is_blamed_and_not_the_action(server, serve, tmp_path):
+    homing = Homing()
+    homing.observe_batch = lambda agents: np.full((len(agents), 1), np.inf)
+    serve(homing)
+    with pytest.raises(UsageError, match="the observation holds inf"):
         train(server, tmp_path, 1)
 
 
@@ -265,6 +329,9 @@ def test_moments_equal_those_of_all_the_rows():
     [
         ("--algo dqn", "--algo must be one of"),
         ("--algo ars --gamma 0.9", "--gamma is not a setting of --algo ars"),
+        ("--algo ppo --memory", "--memory is not a setting of --algo ppo. Use --algo mappo"),
+        ("--algo mappo --noise 1", "--noise is not a setting of --algo mappo"),
+        ("--algo mappo --learning-rate nan", "learning_rate: should be a finite number"),
         ("--algo ars --noise 0", "--noise must be above 0"),
         ("--algo ppo --learning-rate nan", "--learning-rate must be finite"),
         ("--algo ppo --hidden 64x64", "--hidden takes sizes"),
@@ -280,7 +347,11 @@ def test_bad_options_are_refused_before_anything_listens(tmp_path, arguments, me
 
 @pytest.mark.parametrize(
     ("module", "arguments", "extra"),
-    [("torch", "--algo ppo", "sb3"), ("tensorboard", "--algo ars --tensorboard", "tensorboard")],
+    [
+        ("torch", "--algo ppo", "sb3"),
+        ("torch", "--algo mappo", "mappo"),
+        ("tensorboard", "--algo ars --tensorboard", "tensorboard"),
+    ],
 )
 def test_a_missing_extra_gives_the_install_line(tmp_path, module, arguments, extra):
     script = f"import sys; sys.modules[{module!r}] = None; from bridge.cli.main import main; main()"

@@ -2,6 +2,8 @@
 
 import pickle
 import shlex
+import shutil
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -83,6 +85,14 @@ def test_an_interrupted_run_resumes_with_its_weights_optimiser_and_statistics(se
     ]
     assert updates[1] == updates[0] + 20 > 20
     assert pickle.loads((tmp_path / "policy.vecnormalize.pkl").read_bytes()).obs_rms.count > status.steps
+
+
+def test_the_frozen_checkpoint_resumes(server, serve, tmp_path):
+    serve(Homing(16))
+    shutil.copy(Path(__file__).parents[1] / "samples/training/ppo-checkpoint-v1.zip", tmp_path / "checkpoint.zip")
+    status = train(server, tmp_path, 6145, {}, resume=True)
+    assert status.steps == 6144 + 16 * 32
+    assert status.recent_return > -4  # A new run begins below -10.
 
 
 def test_a_resumed_run_does_not_reach_its_target_on_the_last_tasks_episodes(server, serve, tmp_path):

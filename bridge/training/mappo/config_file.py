@@ -1,0 +1,69 @@
+"""Reads `--config FILE.yaml`, and writes the resolved file that a run's folder keeps."""
+
+import dataclasses
+import io
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+from bridge.errors import UsageError, printable
+from bridge.extras import needs_extra
+from bridge.policies.atomic import replacing
+from bridge.training.algorithms import flag
+from bridge.training.ars import ArsSettings
+from bridge.training.mappo.settings import BehaviorSettings, Config, Settings, override, parse
+
+with needs_extra("mappo", "--algo mappo"):
+    # It reads YAML 1.2, in which 3e-4 is a number, and it refuses a key that is given twice.
+    from ruamel.yaml import YAML, YAMLError
+
+RESOLVED_FILE = "config.yaml"
+MAX_BYTES = 2**18
+
+
+def with_config(flags: Mapping[str, Any], path: Path | None) -> dict[str, Any]:
+    """What a config file gives, if there is one, overridden by flags. It is checked, and is plain data."""
+    given = dict(flags)
+    if given.get("demonstrations"):
+        # A run may be resumed from another folder.
+        given["demonstrations"] = str(Path(given["demonstrations"]).expanduser().absolute())
+    for field in dataclasses.fields(ArsSettings):
+        if field.name in given:
+            raise UsageError(f"{flag(field.name)} is not a setting of --algo mappo")
+    parse(Config, {"behaviors": given.get("behaviors", {})}, "--algo mappo")
+    merged = override({} if path is None else read_config(path), given)
+    return parse(Config, merged, "--algo mappo").model_dump(mode="json", exclude_unset=True)
+
+
+def read_config(path: Path) -> dict[str, Any]:
+    """What a config file gives, checked, as plain data. Paths in it count from the file's folder."""
+    try:
+        with path.open("rb") as file:
+            data = file.read(MAX_BYTES + 1)
+    except OSError as error:
+        raise UsageError(f"cannot read {path}: {error.strerror}") from None
+    if len(data) > MAX_BYTES:
+        raise UsageError(f"{path} is longer than the {MAX_BYTES:,} bytes that a config file may have")
+    stream = io.BytesIO(data)
+    stream.name = path.name
+    try:
+        document = YAML(typ="safe", pure=True).load(stream)
+    except (YAMLError, ValueError, TypeError, AssertionError, RecursionError) as error:
+        raise UsageError(printable(f"{path} is not valid YAML: {str(error).strip():.500}", lines=True)) from None
+    config = parse(Config, {} if document is None else document, str(path))
+    given = config.model_dump(mode="json", exclude_unset=True)
+    for section in (given, *given.get("behaviors", {}).values()):
+        if section.get("demonstrations"):
+            section["demonstrations"] = str(path.parent.absolute() / Path(section["demonstrations"]).expanduser())
+    return given
+
+
+def write_resolved(folder: Path, settings: Settings, behaviors: Sequence[str], flags: Mapping[str, Any]) -> None:
+    """Write every setting that is in force, in a file that `--config` takes."""
+    document = {name: value for name, value in flags.items() if value is not None}
+    document |= settings.model_dump(mode="json", exclude={"behaviors", *BehaviorSettings.model_fields})
+    document |= settings.model_dump(mode="json", include={"parameters", "curriculum"}, exclude_none=True)
+    document["behaviors"] = {name: settings.of(name).model_dump(mode="json") for name in behaviors}
+    writer = YAML(typ="rt")
+    with replacing(folder / RESOLVED_FILE) as file:
+        writer.dump(document, file)

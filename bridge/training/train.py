@@ -1,0 +1,132 @@
+"""`bridge.train`: what `envbridge train` does, from Python."""
+
+import contextlib
+import os
+from collections.abc import Callable, Iterator, Mapping
+from pathlib import Path
+from typing import Any
+
+from bridge.errors import UsageError
+from bridge.fleet.own_server import give_up_server, open_server
+from bridge.policies.actor import Policy
+from bridge.policies.loading import load_policy
+from bridge.rollout.router import PolicySource
+from bridge.server.connection import Holder
+from bridge.server.launcher import CommandLine
+from bridge.server.server import Server
+from bridge.training.plan import EvaluationPlan, Plan, Simulators
+from bridge.training.run import Run
+from bridge.training.status import Status
+
+DEFAULT_STEPS = 1_000_000
+
+
+def train(
+    algo: str = "mappo",
+    server: Server | None = None,
+    *,
+    listen: str | None = None,
+    server_options: Mapping[str, Any] | None = None,
+    on_progress: Callable[[Status], None] = lambda status: None,
+    **options: Any,
+) -> Status:
+    """Train a policy, and leave it in the run's folder. Ctrl-C leaves a checkpoint to resume from.
+
+    Args:
+        algo: "mappo", "ppo" or "ars".
+        server: Where to claim simulators. Without one, give `launch=` or `listen=`.
+        listen: Where its own server listens. The default is a free port with `launch`, else 127.0.0.1:9630.
+        server_options: Any of `Server`'s arguments, for its own server.
+        on_progress: Called with the `Status` after each update, and several times a second.
+        options: The flags of `envbridge train`, as `make_plan` takes them: `out`, `launch`, `steps`, `memory`...
+    """
+    plan = make_plan(algo, **options)
+    run = Run(plan, on_progress)
+    if server is not None:
+        return run.train(server)
+    with own_server(run, listen, server_options or {}) as own:
+        return run.train(own)
+
+
+@contextlib.contextmanager
+def own_server(run: Run, listen: str | None, options: Mapping[str, Any]) -> Iterator[Server]:
+    """A server for one run."""
+    user = Holder()
+    try:
+        yield open_server(user, listen, options, launches=run.plan.simulators.launch is not None)
+    finally:
+        give_up_server(user)
+        run.wait_for_threads(1.0)
+
+
+def make_plan(
+    algo: str,
+    *,
+    out: str | os.PathLike[str] | None = None,
+    config: str | os.PathLike[str] | None = None,
+    launch: CommandLine | None = None,
+    simulators: int = 1,
+    labels: Mapping[str, str] | None = None,
+    parameters: Mapping[str, Any] | None = None,
+    policies: Mapping[str, PolicySource] | None = None,
+    eval_every: int | None = None,
+    eval_episodes: int | None = None,
+    eval_simulators: int | None = None,
+    eval_launch: CommandLine | None = None,
+    eval_labels: Mapping[str, str] | None = None,
+    eval_parameters: Mapping[str, Any] | None = None,
+    eval_policies: Mapping[str, PolicySource] | None = None,
+    checkpoint_seconds: float = 60.0,
+    tensorboard: bool | None = None,
+    resume: bool = False,
+    **flags: Any,
+) -> Plan:
+    """The plan for the flags of `envbridge train`, named with underscores. One that is None was not given.
+
+    `flags` are all those that a config file can hold too, and they override it: `steps`, `seed`,
+    `target_return`, `max_episode_steps`, and the algorithm's settings, such as `learning_rate` or `curriculum`.
+    """
+    given = {name: value for name, value in flags.items() if value is not None}
+    task = {name: given.pop(name) for name in ("behavior", "agents") if name in given}
+    if algo == "mappo":
+        from bridge.training.mappo.config_file import with_config
+
+        given = with_config(given, None if config is None else Path(config))
+    elif config is not None:
+        given["config"] = config
+    task |= {name: given.pop(name) for name in ("max_episode_steps", "on_invalid") if name in given}
+
+    evaluation = None
+    if eval_every is not None:
+        scorers = Simulators(eval_simulators or 1, eval_launch or launch, eval_labels or {})
+        opponents = _loaded(eval_policies)
+        evaluation = EvaluationPlan(eval_every, eval_episodes or 20, scorers, eval_parameters or {}, opponents)
+    elif any((eval_episodes, eval_simulators, eval_launch, eval_labels, eval_parameters, eval_policies)):
+        raise UsageError("the --eval options need --eval-every")
+
+    steps = given.pop("steps", DEFAULT_STEPS)
+    seed = given.pop("seed", None)
+    target_return = given.pop("target_return", None)
+    return Plan(
+        algo,
+        Path("runs", algo) if out is None else Path(out),
+        steps,
+        Simulators(simulators, launch, labels or {}),
+        seed,
+        settings=given,
+        task={**task, "parameters": dict(parameters or {})},
+        policies=_loaded(policies),
+        evaluation=evaluation,
+        target_return=target_return,
+        checkpoint_seconds=checkpoint_seconds,
+        tensorboard=tensorboard,
+        resume=resume,
+    )
+
+
+def _loaded(sources: Mapping[str, PolicySource] | None) -> dict[str, Policy]:
+    """Loaded once and early, so that a bad file is refused before anything is launched."""
+    return {
+        name: load_policy(source) if isinstance(source, str | os.PathLike) else source
+        for name, source in (sources or {}).items()
+    }
