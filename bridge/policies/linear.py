@@ -2,6 +2,7 @@
 
 import math
 import os
+import zipfile
 from dataclasses import dataclass
 from typing import Any
 
@@ -15,7 +16,8 @@ from bridge.policies.formats.array_pickle import read_arrays
 from bridge.protocol.spec import BehaviorSpec
 from bridge.protocol.tensors import Array
 
-FORMAT, VERSION = "envbridge-linear", 1
+FORMAT = "envbridge-linear"
+VERSION = 1
 MAX_UNPACKED_BYTES = 256 * 2**20
 
 
@@ -32,6 +34,7 @@ class LinearPolicy:
     std: Array
 
     def __call__(self, observations: Array) -> Array:
+        """The outputs for a batch, as a flat row for each observation."""
         inputs = (observations.reshape(len(observations), -1) - self.mean) / self.std
         # One matrix-vector product for each row, so that a row's bits do not depend on the batch's size.
         actions: Array = np.matmul(self.weights, inputs[..., None])[..., 0]
@@ -39,7 +42,8 @@ class LinearPolicy:
 
     def bind(self, behavior: BehaviorSpec) -> Policy:
         """This policy with its outputs made into the behavior's actions, if its spaces fit."""
-        seen, done = behavior.observation_space, behavior.action_space
+        seen = behavior.observation_space
+        done = behavior.action_space
         outputs, inputs = self.weights.shape[-2:]
         choices = int(done.n) if isinstance(done, spaces.Discrete) else _size(done)
         if (inputs, outputs) != (_size(seen), choices):
@@ -51,7 +55,9 @@ class LinearPolicy:
             scores = self(observations)
             if not isinstance(done, spaces.Discrete):
                 return scores.reshape(-1, *(done.shape or ()))
-            return (scores if masks is None else np.where(masks, scores, -np.inf)).argmax(axis=1) + done.start
+            if masks is not None:
+                scores = np.where(masks, scores, -np.inf)
+            return scores.argmax(axis=1) + done.start
 
         return act
 
@@ -77,23 +83,31 @@ def read_linear(path: str | os.PathLike[str]) -> LinearPolicy:
         if sum(entry.file_size for entry in archive.zip.infolist()) > MAX_UNPACKED_BYTES:
             raise UsageError(f"it unpacks to more than the limit of {MAX_UNPACKED_BYTES >> 20} MiB")
         if archive.files == ["arr_0"]:
-            with archive.zip.open("arr_0.npy") as member:
-                np.lib.format.read_magic(member)
-                if not np.lib.format.read_array_header_1_0(member)[2].hasobject:
-                    raise UsageError("arr_0 is a plain array, not the weights, mean and deviation that ARS saves")
-                return _checked(*read_arrays(member))
+            return _read_ars(archive.zip)
         if "format" not in archive or str(archive["format"]) != FORMAT:
             raise UsageError(f"it holds {archive.files!r:.200}, which is not a linear policy of envbridge or ARS")
-        if (version := int(archive["version"])) > VERSION:
+        version = int(archive["version"])
+        if version > VERSION:
             raise UsageError(f"it has format version {version}, and this envbridge reads up to {VERSION}; upgrade")
         return _checked(archive["weights"], archive["mean"], archive["std"])
+
+
+def _read_ars(archive: zipfile.ZipFile) -> LinearPolicy:
+    with archive.open("arr_0.npy") as entry:
+        np.lib.format.read_magic(entry)
+        _, _, dtype = np.lib.format.read_array_header_1_0(entry)
+        if not dtype.hasobject:
+            raise UsageError("arr_0 is a plain array, not the weights, mean and deviation that ARS saves")
+        return _checked(*read_arrays(entry))
 
 
 def _checked(*arrays: Array) -> LinearPolicy:
     if len(arrays) != 3:
         raise UsageError(f"a linear policy is weights, a mean and a deviation, not {len(arrays)} arrays")
     weights, mean, std = (np.array(array, np.float64) for array in arrays)
-    if weights.ndim != 2 or not {mean.shape, std.shape} <= {(), weights.shape[1:]}:
+    # One number may stand for every input.
+    allowed = [(), weights.shape[1:]]
+    if weights.ndim != 2 or mean.shape not in allowed or std.shape not in allowed:
         raise UsageError(f"weights of shape {weights.shape}, a mean of {mean.shape} and a std of {std.shape} don't fit")
     # ARS gives an input that never varies an infinite deviation.
     if not (np.isfinite(weights).all() and np.isfinite(mean).all() and (std > 0).all()):

@@ -16,9 +16,11 @@ class RandomPolicy:
     """Samples the action space, evenly among the choices that the masks allow."""
 
     def __call__(self, observations: Any) -> Any:
+        """Refuse, since observations do not say what can be done."""
         raise UsageError("the random policy needs an action space: call the result of its bind(behavior)")
 
     def bind(self, behavior: BehaviorSpec) -> Policy:
+        """A policy that draws each row's action from that row's seed."""
         # A copy, because sampling reseeds the spaces.
         layout = Layout(copy.deepcopy(behavior.action_space))
 
@@ -37,8 +39,10 @@ def _sample(leaf: Leaf, mask: Array | None, generators: list[np.random.Generator
     if mask is None:
         chosen = np.array([generator.integers(sizes) for generator in generators])
     else:
+        # Each allowed choice is as likely as any other to get the highest score.
         scores = np.where(mask, [generator.random(leaf.mask_size) for generator in generators], -1)
-        chosen = np.stack([part.argmax(axis=1) for part in np.split(scores, leaf.mask_offsets[1:], axis=1)], axis=1)
+        elements = np.split(scores, leaf.mask_offsets[1:], axis=1)
+        chosen = np.stack([element.argmax(axis=1) for element in elements], axis=1)
     return np.asarray(chosen + starts, leaf.dtype).reshape(-1, *leaf.shape)
 
 

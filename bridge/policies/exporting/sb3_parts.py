@@ -31,8 +31,10 @@ def take_apart(policy: Any, statistics: Any, *, channels_first: bool) -> tuple[l
     """`policy` is a model's policy object, and `statistics` its VecNormalize or None."""
     extractor, modules = _actor(policy)
     seen = Layout(policy.observation_space)
-    inputs, shapes = [], {}
+    inputs = []
+    shapes = {}
     for leaf, plain in zip(seen.leaves, leaf_inputs(seen), strict=True):
+        # The library's Dicts do not nest, so a leaf has one name, or none.
         name = next(iter(key_path(leaf.key)), None)
         shapes[name] = leaf.shape if isinstance(plain, NumbersInput) else (plain.width,)
         if isinstance(plain, NumbersInput):
@@ -41,7 +43,8 @@ def take_apart(policy: Any, statistics: Any, *, channels_first: bool) -> tuple[l
         inputs.append(plain)
     action = action_for(Layout(policy.action_space), masked="Maskable" in type(policy).__name__)
     if isinstance(action, NumbersAction):
-        low, high = (bound.ravel().astype(np.float64) for bound in (policy.action_space.low, policy.action_space.high))
+        low = policy.action_space.low.ravel().astype(np.float64)
+        high = policy.action_space.high.ravel().astype(np.float64)
         action = replace(action, bounds=(low, high))
         if policy.squash_output:
             modules.append(_stretch(low, high))
@@ -70,12 +73,16 @@ def _shape_as_sent(space: Any, name: str | None, statistics: Any, channels_first
     if statistics is not None:
         whole = statistics.observation_space
         return tuple((whole if name is None else whole[name]).shape)
-    return (*space.shape[1:], space.shape[0]) if is_image_space(space) and not channels_first else tuple(space.shape)
+    if is_image_space(space) and not channels_first:
+        return (*space.shape[1:], space.shape[0])
+    return tuple(space.shape)
 
 
 def _normalized(plain: NumbersInput, name: str | None, statistics: Any, is_image: bool) -> NumbersInput:
     moments = statistics.obs_rms if statistics is not None and statistics.norm_obs else None
-    if (moments := moments.get(name) if isinstance(moments, dict) else moments) is not None:
+    if isinstance(moments, dict):
+        moments = moments.get(name)
+    if moments is not None:
         std = np.sqrt(moments.var + statistics.epsilon)
         return replace(plain, mean=np.ravel(moments.mean), std=np.ravel(std), clip=float(statistics.clip_obs))
     return replace(plain, std=255 * plain.std) if is_image else plain
@@ -96,16 +103,24 @@ class Body(nn.Module):
         self, inputs: Sequence[LeafInput], shapes: dict[str | None, Shape], extractor: nn.Module, rest: list[nn.Module]
     ) -> None:
         super().__init__()
-        self._inputs, self._shapes = inputs, shapes
-        self.extractor, self.rest = extractor, nn.Sequential(*rest)
+        self._inputs = inputs
+        self._shapes = shapes
+        self.extractor = extractor
+        self.rest = nn.Sequential(*rest)
         self.eval()
 
     def forward(self, encoded: torch.Tensor) -> Any:
-        parts, start = {}, 0
+        """Give the extractor each leaf in the shape that it was trained on, and run the rest."""
+        parts = {}
+        start = 0
         for one, (name, shape) in zip(self._inputs, self._shapes.items(), strict=True):
-            part, start = encoded[:, start : start + one.width], start + one.width
-            is_turned = self._is_turned(one, shape)
-            parts[name] = part.reshape(-1, *one.shape).permute(0, 3, 1, 2) if is_turned else part.reshape(-1, *shape)
+            part = encoded[:, start : start + one.width]
+            start += one.width
+            if self._is_turned(one, shape):
+                parts[name] = part.reshape(-1, *one.shape).permute(0, 3, 1, 2)
+            else:
+                parts[name] = part.reshape(-1, *shape)
+        # An observation that is one array has no name, and is given as it is.
         return self.rest(self.extractor(parts.get(None, parts)))
 
     @staticmethod
@@ -137,7 +152,8 @@ class Body(nn.Module):
 
     def traced(self, opset: int) -> bytes:
         """The same function as an ONNX model, whatever it is made of."""
-        example, model = torch.zeros(2, sum(one.width for one in self._inputs)), io.BytesIO()
+        example = torch.zeros(2, sum(one.width for one in self._inputs))
+        model = io.BytesIO()
         with warnings.catch_warnings():
             # The newer exporter needs one more package, and takes many times as long.
             warnings.simplefilter("ignore", DeprecationWarning)

@@ -48,7 +48,9 @@ _STAND_INS: dict[tuple[str, str], Any] = {
 
 class _Unpickler(pickle.Unpickler):
     def find_class(self, module: str, name: str) -> Any:
-        if (found := _STAND_INS.get((module.replace("numpy._core", "numpy.core"), name))) is None:
+        """The stand-in for what the pickle names. NumPy 2 renamed its module `core`."""
+        found = _STAND_INS.get((module.replace("numpy._core", "numpy.core"), name))
+        if found is None:
             raise pickle.UnpicklingError(f"it would run {module}.{name}, and only NumPy arrays are allowed")
         return found
 

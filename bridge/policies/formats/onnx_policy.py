@@ -30,6 +30,7 @@ class _Source:
     moves_channels_first: bool
 
     def take(self, columns: Sequence[Any]) -> Any:
+        """The input's values, from an array for each leaf."""
         return np.moveaxis(columns[self.leaf], 3, 1) if self.moves_channels_first else columns[self.leaf]
 
 
@@ -37,7 +38,8 @@ class OnnxPolicy:
     """A model whose inputs and outputs each have a row for every agent. docs/policies.md gives their names."""
 
     def __init__(self, contents: bytes) -> None:
-        self._model = model = OnnxModel(contents)
+        model = OnnxModel(contents)
+        self._model = model
         version = int(model.metadata.get(names.VERSION_FIELD, 0))
         if version > names.VERSION:
             raise UsageError(
