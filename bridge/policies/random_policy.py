@@ -34,7 +34,7 @@ class RandomPolicy:
 
 def _sample(leaf: Leaf, mask: Array | None, generators: list[np.random.Generator]) -> Array:
     if leaf.choices is None:
-        return np.array([_sample_space(leaf, generator) for generator in generators], leaf.dtype)
+        return leaf.column([_sample_space(leaf, generator) for generator in generators], "the action")
     starts, sizes = leaf.choices
     if mask is None:
         chosen = np.array([generator.integers(sizes) for generator in generators])

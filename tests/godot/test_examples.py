@@ -152,6 +152,13 @@ def test_a_policy_that_does_not_fit_says_why(tmp_path):
         assert found["action"] is None
 
 
+def test_files_of_version_2_are_refused(tmp_path):
+    samples = [ROOT / "tests" / "samples" / "export" / name for name in ("weights-v2.json", "behaviors-v2.json")]
+    case = random_case(np.random.default_rng(0), "choices")
+    found = run_in_engine([{**case, "weights": json.loads(sample.read_text())} for sample in samples], tmp_path)
+    assert ["has version 2 and this add-on reads up to 1" in one["fault"] for one in found] == [True, True]
+
+
 @pytest.mark.parametrize("tool", [["gdlint"], ["gdformat", "--check"]], ids=lambda tool: tool[0])
 def test_the_scripts_are_linted_and_formatted(tool):
     command = [require_program(tool[0]), *tool[1:], "."]

@@ -197,6 +197,14 @@ def test_random_samples_any_space_evenly_within_masks():
     assert 450 < np.count_nonzero(actions[:, 0]) < 550
 
 
+def test_random_samples_irregular_spaces():
+    space = spaces.Dict(path=spaces.Sequence(spaces.Discrete(3)), word=spaces.Text(5))
+    act = bridge.load_policy("random").bind(BehaviorSpec("agent", space, space, 1))
+    actions = act(None, None, np.array([1, 2, 1]))
+    assert all({name: part[row] for name, part in actions.items()} in space for row in range(3))
+    assert actions["path"][0] == actions["path"][2]
+
+
 def save_onnx(folder, graph, **options):
     model = onnx.parser.parse_model(f'<ir_version: 8, opset_import: ["" : 17]> {graph}')
     onnx.save(model, folder / "policy.onnx", **options)

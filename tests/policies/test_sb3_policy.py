@@ -161,6 +161,8 @@ def test_a_zip_for_other_bounds_gets_a_warning(tmp_path, caplog):
     assert not caplog.text
     policy.bind(behavior_of(pendulum()))
     assert "are [-2.] to [2.], but the Stable-Baselines3 policy was made for [-1.] to [1.]" in caplog.text
+    policy.bind(behavior_of(gymnasium.wrappers.NormalizeObservation(rescaled)))
+    assert "The observation is Box(-inf, inf, (3,)" in caplog.text
 
 
 def test_maskable_ppo_warns_once_if_it_gets_no_masks(server, serve, tmp_path, caplog):
@@ -242,7 +244,7 @@ STACKS = {
 
 
 @pytest.mark.parametrize("name", STACKS)
-def test_stacked_frames_equal_those_of_vec_frame_stack(server, serve, tmp_path, name):
+def test_stacked_frames_equal_those_of_vec_frame_stack(server, serve, tmp_path, caplog, name):
     make, wrap, kind = STACKS[name]
     envs = wrap(DummyVecEnv([make]))
     model = (RecurrentPPO if name == "recurrent" else PPO)(kind, envs, n_steps=64, seed=0)
@@ -256,6 +258,7 @@ def test_stacked_frames_equal_those_of_vec_frame_stack(server, serve, tmp_path, 
     serve([make() for _ in range(2)])
     policy = pickle.loads(pickle.dumps(bridge.load_policy(tmp_path / "model.zip", frame_stack=3)))
     evaluation = bridge.evaluate(policy, server, episodes=3, max_episode_steps=5, trajectories=True)
+    assert not caplog.text
     for episode in evaluation.episodes:
         envs.seed(episode.seed)
         observations, state = envs.reset(), None

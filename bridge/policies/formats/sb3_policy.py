@@ -17,7 +17,7 @@ from bridge.policies.actor import Policy, misfit
 from bridge.policies.formats.sb3_statistics import NEEDS_STATISTICS as NEEDS_STATISTICS
 from bridge.policies.formats.sb3_statistics import find_statistics, require_no_statistics, warn_of_missing_statistics
 from bridge.policies.keys import leaves_of
-from bridge.policies.mismatch import bounds_of, missing_masks, warn_of_other_bounds
+from bridge.policies.mismatch import bounds_of, missing_masks, warn_of_other_bounds, warn_of_other_range
 from bridge.policies.noise import uniform
 from bridge.protocol.layout import Layout
 from bridge.protocol.spec import BehaviorSpec
@@ -97,9 +97,20 @@ class Sb3Policy:
                 f"has the observations {behavior.observation_space!r:.400} and actions {behavior.action_space!r:.400}"
             )
             raise misfit(_NAME, behavior, has, needs)
-        if isinstance(done, spaces.Box) and isinstance(behavior.action_space, spaces.Box):
-            warn_of_other_bounds(_NAME, bounds_of(Layout(done).leaves[0]), behavior.actions.leaves[0])
+        self._compare_bounds(behavior)
         return self._sample if self._samples else self._act
+
+    def _compare_bounds(self, behavior: BehaviorSpec) -> None:
+        (action,) = Layout(self.network.action_space).leaves
+        if isinstance(action.space, spaces.Box) and isinstance(behavior.action_space, spaces.Box):
+            warn_of_other_bounds(_NAME, bounds_of(action), behavior.actions.leaves[0])
+        trained = {leaf.key: leaf for leaf in Layout(self.network.observation_space).leaves}
+        for leaf in behavior.observations.leaves:
+            own = trained[leaf.key]
+            # VecNormalize gives the images that it scales a new space.
+            is_rescaled = self.normalizer is not None and is_image_space(leaf.space)
+            if isinstance(own.space, spaces.Box) and isinstance(leaf.space, spaces.Box) and not is_rescaled:
+                warn_of_other_range(_NAME, own, leaf)
 
     def prepare_frame(self, observations: Any) -> Any:
         """What was done to observations before they were stacked."""
