@@ -11,7 +11,8 @@ import numpy as np
 import pytest
 
 import bridge
-from bridge import Server, errors
+from bridge import Fleet, Server, errors
+from bridge.transport.address import Address
 from bridge.transport.shared_memory import SharedMemory
 from bridge.transport.socket_link import SocketLink
 from tests.support.counting import Counter, Wide
@@ -87,6 +88,15 @@ def no_descriptors_left():
         yield
     finally:
         resource.setrlimit(resource.RLIMIT_NOFILE, limits)
+
+
+@pytest.mark.parametrize("port", ["address", "tcp_address"])
+def test_simulators_that_cannot_be_accepted_for_lack_of_descriptors_are_not_blamed(port):
+    with Server("127.0.0.1:0", connect_timeout=0.2) as server, socket.socket() as peer, no_descriptors_left():
+        peer.connect(("127.0.0.1", Address.parse(getattr(server, port)).port))
+        with pytest.raises(errors.BridgeError, match="too many open files") as raised:
+            Fleet(server)
+    assert "Start a simulator" not in str(raised.value)
 
 
 def test_a_server_that_cannot_listen_for_lack_of_descriptors_says_so():

@@ -2,6 +2,7 @@
 
 import codecs
 import dataclasses
+import re
 from datetime import datetime
 
 import pytest
@@ -14,7 +15,7 @@ import bridge
 from bridge import errors
 from bridge.transport.grpc.library import grpc
 from tests.support.counting import Counter, Wide
-from tests.support.running import Threads, sim
+from tests.support.running import Threads, envbridge, sim
 
 LANES = ["grpc", "tcp"]
 
@@ -63,8 +64,10 @@ def test_tls_carries_large_frames(tls, lane):
             assert (observation.min(), observation.max(), reward) == (step + 1, step + 1, 10 + 300_000 * step)
 
 
-def test_launched_simulators_are_given_the_token_and_what_to_trust(tls):
-    with bridge.Server("127.0.0.1:0", tls=tls, token="secret") as server:
+def test_launched_simulators_are_given_the_token_and_what_to_trust(tmp_path):
+    path = tmp_path / "signed-for-a-public-host.pem"
+    trustme.CA().issue_cert("trainer.test").private_key_and_cert_chain_pem.write_to_path(path)
+    with bridge.Server("127.0.0.1:0", tls=bridge.Tls(path, path), token="secret") as server:
         for lane in LANES:
             server.launch(sim("demo:corridor", transport=lane))
         assert bridge.VectorEnv(server).reset()[0].tolist() == [[0], [0]]
@@ -72,7 +75,8 @@ def test_launched_simulators_are_given_the_token_and_what_to_trust(tls):
 
 @pytest.mark.parametrize("lane", LANES)
 def test_a_client_refuses_a_certificate_that_it_does_not_trust(tls, tmp_path, lane):
-    trustme.CA().cert_pem.write_to_path(stranger := tmp_path / "stranger.pem")
+    stranger = tmp_path / "stranger.pem"
+    trustme.CA().cert_pem.write_to_path(stranger)
     with bridge.Server("127.0.0.1:0", tls=tls) as server:
         for trust in ({"tls": stranger}, {"tls": tls.ca, "tls_name": "other.test"}):
             with pytest.raises(errors.RefusedError, match="is not trusted"):
@@ -96,6 +100,13 @@ def test_launched_simulators_need_only_the_certificate_whoever_signed_it(tmp_pat
         for lane in LANES:
             Threads(server).serve(Counter(), lane, tls=trust.ca, tls_name=trust.name)
         assert server.stats().simulators == len(LANES)
+
+
+def test_the_commands_pass_on_what_launched_simulators_trust(tls):
+    identity = ["--tls-cert", tls.certificate, "--tls-key", tls.key]
+    result = envbridge("check", "--launch", "unused", *identity, "--tls-ca", tls.ca, "--tls-name", "other.test")
+    assert result.returncode == 2
+    assert re.search(r"ca\.pem.*other\.test", result.stderr, re.DOTALL), result.stderr
 
 
 def test_trust_that_launched_simulators_could_not_use_is_refused_before_they_start(tls, tmp_path):
