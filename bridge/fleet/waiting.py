@@ -10,7 +10,8 @@ from bridge.fleet.handle import SimulatorHandle
 from bridge.fleet.step_timer import StepTimer
 from bridge.fleet.supervisor import State
 from bridge.fleet.update import Update
-from bridge.transport.link import WAIT_SLICE, Watcher
+from bridge.transport.link import WAIT_SLICE
+from bridge.transport.watcher import Watcher
 
 log = logging.getLogger("bridge")
 

@@ -19,9 +19,13 @@ KEEPALIVE_VARIABLE = "ENVBRIDGE_KEEPALIVE"
 TLS_CA_VARIABLE = "ENVBRIDGE_TLS_CA"
 TLS_NAME_VARIABLE = "ENVBRIDGE_TLS_NAME"
 
+_LOOPBACK_OF_WILDCARD = {"0.0.0.0": "127.0.0.1", "::": "::1"}
+
 
 @dataclass(frozen=True)
 class Address:
+    """A host, by name or by number, and a port."""
+
     host: str
     port: int
 
@@ -31,7 +35,9 @@ class Address:
         bare = str(text).strip().removeprefix(TCP_SCHEME)
         try:
             parts = urlsplit(f"//{bare}")
-            if parts.hostname and parts.port is not None and parts.netloc == bare and "@" not in bare:
+            # A URL could also have a path or a user.
+            has_nothing_else = parts.netloc == bare and "@" not in bare
+            if parts.hostname and parts.port is not None and has_nothing_else:
                 return Address(parts.hostname, parts.port)
         except ValueError:
             pass
@@ -43,13 +49,15 @@ class Address:
     def numeric(self) -> "Address":
         """With the host resolved, IPv4 first. gRPC would call a name bound if any one of its addresses is."""
         found = socket.getaddrinfo(self.host, self.port, type=socket.SOCK_STREAM)
-        return Address(str(min(found, key=lambda entry: entry[0] != socket.AF_INET)[4][0]), self.port)
+        hosts = [str(socket_address[0]) for *_, socket_address in found]
+        ipv4_hosts = [host for host in hosts if ":" not in host]
+        return Address((ipv4_hosts or hosts)[0], self.port)
 
     @property
     def is_loopback(self) -> bool:
-        """Of a numeric address."""
+        """Whether only this machine can reach it. The host must be numeric."""
         return ipaddress.ip_address(self.host).is_loopback
 
     def dialable(self) -> "Address":
         """Where a program on this machine reaches a server that is bound to this address."""
-        return Address({"0.0.0.0": "127.0.0.1", "::": "::1"}.get(self.host, self.host), self.port)
+        return Address(_LOOPBACK_OF_WILDCARD.get(self.host, self.host), self.port)

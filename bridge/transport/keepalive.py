@@ -30,5 +30,7 @@ def has_vanished(sock: socket.socket, seconds: float) -> bool:
     # Emulators and sandboxes answer with fewer bytes. There, only the probes of an idle connection find it.
     if len(info) < _TCP_INFO.size:
         return False
-    *unanswered, milliseconds = _TCP_INFO.unpack(info)
-    return bool(max(unanswered) > 1 and milliseconds > 1000 * seconds)
+    retransmissions, probes, silent_milliseconds = _TCP_INFO.unpack(info)
+    # One of either is ordinary, even after a long pause.
+    is_unanswered = max(retransmissions, probes) > 1
+    return bool(is_unanswered and silent_milliseconds > 1000 * seconds)

@@ -1,7 +1,6 @@
 """What every lane offers: a two-way link that carries frames."""
 
 import abc
-import selectors
 import socket
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -11,8 +10,6 @@ from bridge.errors import BridgeError
 from bridge.protocol.tensors import Bytes
 from bridge.transport.security import Tls, Trust
 from bridge.transport.wait_budget import WAIT_SLICE as WAIT_SLICE
-
-_Selector = getattr(selectors, "PollSelector", selectors.SelectSelector)
 
 
 class LinkClosedError(BridgeError):
@@ -28,12 +25,14 @@ class Doorbell:
         self._writer.setblocking(False)
 
     def ring(self) -> None:
+        """Make `reader` readable."""
         try:
             self._writer.send(b"!")
         except OSError:
             return  # Full, so it rings already; or closed, so nobody waits.
 
     def close(self) -> None:
+        """Give up both sockets."""
         self.reader.close()
         self._writer.close()
 
@@ -42,7 +41,9 @@ class Link(abc.ABC):
     """Frames in order, each a message and an attachment. One thread uses a link at a time."""
 
     lane: str
+    """One of "grpc", "tcp" or "shm"."""
     peer: str
+    """The other end's address, for messages."""
     may_spin = False
     """Whether a core is free for this link to poll on briefly before it sleeps."""
 
@@ -69,49 +70,23 @@ class Link(abc.ABC):
         """End the link after what was sent. Any thread may call this, any number of times."""
 
 
-class Watcher:
-    """Waits for the first of several links."""
-
-    def __init__(self) -> None:
-        self._doorbell = Doorbell()
-
-    def wait(self, links: Sequence[Link], timeout: float) -> list[Link]:
-        """Wait until something may have come on some of them, and return those."""
-        try:
-            with _Selector() as selector:
-                selector.register(self._doorbell.reader, selectors.EVENT_READ)
-                ringing = []
-                for link in links:
-                    if (sock := link.watch(self._doorbell)) is None:
-                        ringing.append(link)
-                    elif (descriptor := sock.fileno()) >= 0:
-                        selector.register(descriptor, selectors.EVENT_READ, link)
-                ready = [key.data for key, _ in selector.select(timeout)]
-            if None not in ready:
-                return ready
-            self._doorbell.reader.recv(4096)
-            return [*filter(None, ready), *ringing]
-        finally:
-            for link in links:
-                link.watch(None)
-
-    def close(self) -> None:
-        self._doorbell.close()
-
-
 class Greeter(Protocol):
     """What a listener reports to. Each call comes on a thread of that peer's own."""
 
     def greet(self, link: Link) -> None:
         """A peer has shown the token. Take its link, or close it."""
 
-    def note_silent(self, peer: str) -> None: ...
+    def note_silent(self, peer: str) -> None:
+        """A peer connected, and did not finish the handshake in time."""
 
-    def note_refused(self, peer: str, reason: str) -> None: ...
+    def note_refused(self, peer: str, reason: str) -> None:
+        """A peer was turned away before it had a link."""
 
 
 @dataclass(frozen=True)
 class ListenSettings:
+    """The part of `Server`'s arguments that a listener needs."""
+
     token: str
     tls: Tls | None
     max_frame_bytes: int
@@ -122,6 +97,8 @@ class ListenSettings:
 
 @dataclass(frozen=True)
 class DialSettings:
+    """The part of `bridge.client.run`'s arguments that dialling needs."""
+
     token: str = ""
     trust: Trust | None = None
     keepalive: float | None = 30.0

@@ -60,10 +60,10 @@ class SharedMemory:
         self._lock = threading.Lock()
         self.capacity = half
         """The largest attachment that fits."""
-        own, other = (0, 1) if is_server else (1, 0)
-        halves = [_Half(file, self._lock, _FIRST_HALF_START + index * half, half) for index in (0, 1)]
-        self._outgoing = halves[own]
-        self._incoming = halves[other]
+        servers = _Half(file, self._lock, _FIRST_HALF_START, half)
+        clients = _Half(file, self._lock, _FIRST_HALF_START + half, half)
+        self._outgoing = servers if is_server else clients
+        self._incoming = clients if is_server else servers
 
     @classmethod
     def create(cls, half: int) -> "tuple[SharedMemory, bytes] | None":

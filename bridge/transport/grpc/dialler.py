@@ -11,11 +11,13 @@ from bridge.transport.grpc.link import CLOSED, FLUSH_SECONDS, NO_FLAGS, CallLink
 from bridge.transport.link import DialSettings, LinkClosedError
 from bridge.transport.security import read_pem
 
+# Dialling again would get the same answer.
 _FINAL_CODES = (
     cygrpc.StatusCode.unauthenticated,
     cygrpc.StatusCode.resource_exhausted,
     cygrpc.StatusCode.unimplemented,
 )
+# gRPC reports a certificate that fails as a server that is unavailable, so only its words tell them apart.
 _UNTRUSTED_SIGNS = ("CERTIFICATE_VERIFY_FAILED", "is not in peer certificate", "Hostname Verification")
 
 
@@ -104,6 +106,10 @@ def _open_channel(address: Address, settings: DialSettings) -> grpc.Channel:
         return grpc.insecure_channel(str(address), options)
     if trust.name:
         options.append(("grpc.ssl_target_name_override", trust.name))
-    system = trust.client_context().get_ca_certs(binary_form=True)
-    roots = read_pem(trust.ca) if trust.ca else "".join(map(ssl.DER_cert_to_PEM_cert, system)).encode()
+    # Made in either case, because it names a file that cannot be used, and gRPC would not.
+    context = trust.client_context()
+    if trust.ca:
+        roots = read_pem(trust.ca)
+    else:
+        roots = "".join(map(ssl.DER_cert_to_PEM_cert, context.get_ca_certs(binary_form=True))).encode()
     return grpc.secure_channel(str(address), grpc.ssl_channel_credentials(roots or None), options)

@@ -141,6 +141,7 @@ class _DaemonThreads(ThreadPoolExecutor):
     """A thread for each call. The stock pool joins its threads at exit, and a stream's never returns."""
 
     def submit(self, function: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Future[Any]:
+        """Run the function on a new thread."""
         future: Future[Any] = Future()
 
         def run() -> None:
