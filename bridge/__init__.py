@@ -21,6 +21,7 @@ if TYPE_CHECKING:
     from bridge.envs.vector_env import VectorEnv as VectorEnv
     from bridge.evaluation.evaluate import evaluate as evaluate
     from bridge.evaluation.results import Evaluation as Evaluation
+    from bridge.evaluation.tournament import tournament as tournament
     from bridge.fleet.fleet import Fleet as Fleet
     from bridge.fleet.selection import Selection as Selection
     from bridge.fleet.simulator_info import SimulatorInfo as SimulatorInfo
@@ -48,6 +49,7 @@ _HOMES = {
     "SmacEnv": "bridge.envs.smac_env",
     "Evaluation": "bridge.evaluation.results",
     "evaluate": "bridge.evaluation.evaluate",
+    "tournament": "bridge.evaluation.tournament",
     "load_policy": "bridge.policies.loading",
     "AgentRows": "bridge.protocol.rows",
     "ArenaRows": "bridge.protocol.rows",

@@ -1,10 +1,12 @@
 """What is known of one episode."""
 
 from dataclasses import dataclass, field
-from typing import Any, Literal
+from typing import Any, Literal, TypeAlias
 
 from bridge.protocol.parameters import ParameterValue
 from bridge.protocol.tensors import Array
+
+Outcome: TypeAlias = Literal["win", "draw", "loss"]
 
 
 @dataclass
@@ -35,8 +37,8 @@ class Episode:
     ending: Literal["terminated", "truncated", "partial"]
     end_reason: str | None = None
     """Set if the simulator removed or reset the agent in mid-episode."""
-    outcome: Literal["win", "loss"] | None = None
-    """None unless the evaluation has a `win_key` or a `win_return`."""
+    outcome: Outcome | None = None
+    """None unless the evaluation has a `win_key`, a `win_return` or a `draw_return`."""
     team_returns: dict[str, float] = field(default_factory=dict)
     info: dict[str, Any] = field(default_factory=dict)
     """The final info: the arena's, over that of the scored agents."""
@@ -54,4 +56,5 @@ class Episode:
 
     @property
     def is_partial(self) -> bool:
+        """Whether a budget of steps stopped it before its end."""
         return self.ending == "partial"

@@ -1,87 +1,131 @@
-"""The places where episodes are played: a fleet's arenas, or its slots of a behavior whose agents are on their own."""
+"""The slots in which episodes are played, and the job in each.
+
+An episode's slot is one of the fleet's arenas, or, if the scored agents are on their own, a slot of their behavior.
+"""
 
 from collections.abc import Sequence
 
 import numpy as np
 
-from bridge.evaluation.sides import Side, teams
+from bridge.evaluation.jobs import Job
 from bridge.fleet.fleet import Fleet
-from bridge.fleet.handle import SimulatorHandle
 from bridge.fleet.selection import Selection
-from bridge.protocol.spec import SimulatorSpec
+from bridge.fleet.simulator_info import SimulatorInfo
+from bridge.fleet.update import EpisodeStates, Snapshot
 from bridge.protocol.tensors import Array
+from bridge.rollout.seating import ALONE, seating
+from bridge.rollout.sides import Side
+from bridge.rollout.tables import grown
 
-NO_LANE = -1
+# Any large odd factors keep a seed, a place and a step apart. A generator scrambles its seed itself.
+_SEED_FACTOR = 0x9E3779B97F4A7C15
+_PLACE_FACTOR = np.uint64(0xC2B2AE3D27D4EB4F)
 
 
 class EpisodeSlots:
-    """Says which lane each agent is in, and whose return its rewards go to.
+    """Says in which slot each agent plays, and which slots have a job.
 
-    Returns have a column for the scored side, and then one for each team.
+    Bystanders, the agents that are in no slot, are given the number `count`. So each column has one more row than
+    there are slots, which is never running.
     """
 
     def __init__(self, fleet: Fleet, scored: Side) -> None:
         self.behavior = None if scored.seats else scored.behavior
-        """The behavior whose slots are the lanes, or None if arenas are."""
-        self.teams = teams(fleet.spec) if scored.seats else []
-        self._sides = [scored, *self.teams]
+        """The behavior whose slots these are, or None if they are arenas."""
+        self.jobs: dict[int, Job] = {}
+        self.running = np.zeros(0, np.bool_)
+        """True where a job's episode has not ended."""
+        self._seeds = np.zeros(0, np.uint64)
         self._fleet = fleet
-        self.team_shares = np.array(
-            [[any(seat.team == team.name for seat in side.seats) for side in self._sides] for team in self.teams]
-        )
-        """For each team, the columns that its reward goes to."""
-        self.refresh()
+        self.grow()
 
-    def refresh(self) -> None:
+    def grow(self) -> None:
         """Take in the simulators that have joined."""
-        fleet, names = self._fleet, [one.name for one in self._fleet.spec.behaviors]
+        fleet = self._fleet
         self.count = fleet.arena_count if self.behavior is None else fleet.capacity(self.behavior)
-        self.lane_of = {name: self._lanes_of(name) for name in names}
-        self.shares = {name: np.concatenate([self._shares(m.spec, name) for m in fleet.members]) for name in names}
-        """For each slot, the columns that its own reward goes to."""
-        self.place_of = {name: np.concatenate([self._places(m.spec, name) for m in fleet.members]) for name in names}
-        """For each slot, a number that is the same in every lane: in an arena, the position of its seat."""
-        self.has_bystanders = any((lanes == NO_LANE).any() for lanes in self.lane_of.values())
+        self.running = grown(self.running, self.count + 1)
+        self._seeds = grown(self._seeds, self.count + 1)
+        names = [behavior.name for behavior in fleet.spec.behaviors]
+        self.slot_of = {name: self._slots_of(name) for name in names}
+        """For each behavior, the slot of each of its agents."""
+        self._places = {name: self._places_of(name).astype(np.uint64) * _PLACE_FACTOR for name in names}
+        self.has_bystanders = any((slots == self.count).any() for slots in self.slot_of.values())
 
-    def _lanes_of(self, name: str) -> Array:
+    def _slots_of(self, behavior: str) -> Array:
         if self.behavior is None:
-            return self._fleet.arena_of(name)
-        return np.arange(self.count) if name == self.behavior else np.full(self._fleet.capacity(name), NO_LANE)
+            arenas = self._fleet.arena_of(behavior)
+            return np.where(arenas == ALONE, self.count, arenas)
+        if behavior == self.behavior:
+            return np.arange(self.count)
+        return np.full(self._fleet.capacity(behavior), self.count)
 
-    def _shares(self, spec: SimulatorSpec, name: str) -> Array:
-        return np.stack([side.slots(spec, name) for side in self._sides], axis=1)
+    def _places_of(self, behavior: str) -> Array:
+        """For each agent, a number that does not depend on where its episode is played: in an arena, its seat's."""
+        if behavior == self.behavior:
+            return np.zeros(self.count, np.int64)
+        in_simulator = np.concatenate([np.arange(len(one.slots(behavior))) for one in self._fleet.simulators])
+        places = in_simulator + ((self._fleet.spec.behavior_index(behavior) + 1) << 32)
+        if self.behavior is not None:
+            return places
+        seats = seating(self._fleet, behavior).seats
+        return np.where(seats == ALONE, places, seats)
 
-    def _places(self, spec: SimulatorSpec, name: str) -> Array:
-        capacity = spec.behavior(name).capacity
-        if name == self.behavior:
-            return np.zeros(capacity, np.int64)
-        places = np.arange(capacity) + ((spec.behavior_index(name) + 1) << 32)
-        if self.behavior is None and spec.arenas is not None:
-            seated = [spec.arenas.roster.index(seat) for seat in spec.seats(name)] * spec.arenas.count
-            places[: len(seated)] = seated
-        return places
+    def begin(self, slot: int, job: Job) -> None:
+        """Put a job in a free slot."""
+        self.jobs[slot] = job
+        self.running[slot] = True
+        self._seeds[slot] = job.key.seed * _SEED_FACTOR % 2**64
 
-    def agent_name(self, behavior: str, slot: int) -> str:
-        arenas = self._fleet.spec.arenas
-        return arenas.roster[self.place_of[behavior][slot]].name if arenas and not self.behavior else behavior
+    def vacate(self, slot: int) -> Job:
+        """Take the job out of a slot."""
+        self.running[slot] = False
+        return self.jobs.pop(slot)
 
-    def position(self, member: SimulatorHandle) -> tuple[int, int]:
-        """A simulator's first lane, and how many it has."""
+    def asking(self, requests: Sequence[Snapshot]) -> Array:
+        """For each slot, how many agents of its job's episode ask."""
+        counts: Array | int = 0
+        for some in requests:
+            counts = counts + np.bincount(self.slot_of[some.behavior.name][some.ids], minlength=self.count + 1)
+        return counts * self.running
+
+    def row_seeds(self, requests: Snapshot) -> Array:
+        """A seed for each request, from its episode's seed, its place and its step."""
+        name = requests.behavior.name
+        episode_seeds = self._seeds[self.slot_of[name][requests.ids]]
+        return np.asarray(episode_seeds + self._places[name][requests.ids] + requests.steps.astype(np.uint64))
+
+    def of(self, simulator: SimulatorInfo) -> range:
+        """A simulator's slots."""
+        return simulator.arenas if self.behavior is None else simulator.slots(self.behavior)
+
+    def states(self, simulator: int | None = None) -> EpisodeStates:
+        """Where the fleet says that the episode in each slot stands, in one simulator or in all."""
         if self.behavior is None:
-            return member.arena_offset, member.spec.arenas.count if member.spec.arenas else 0
-        index = member.spec.behavior_index(self.behavior)
-        return member.offsets[index], member.spec.behaviors[index].capacity
+            return self._fleet.arena_episodes(simulator)
+        return self._fleet.episodes(self.behavior, simulator)
 
-    def select(self, lanes: Sequence[int], seeds: Sequence[int | None] | None = None) -> Selection:
+    def select(self, slots: Sequence[int], seeds: Sequence[int] | None = None) -> Selection:
+        """These slots, as the fleet takes them."""
         if self.behavior is None:
-            return Selection(arenas=lanes, arena_seeds=seeds)
-        return Selection({self.behavior: lanes}, seeds={} if seeds is None else {self.behavior: seeds})
+            return Selection(arenas=slots, arena_seeds=seeds)
+        return Selection({self.behavior: slots}, seeds={} if seeds is None else {self.behavior: seeds})
 
-    def bystanders(self, member: SimulatorHandle, seed: int) -> dict[str, tuple[list[int], list[int]]]:
-        """The slots of a simulator that are in no lane, with seeds that count up from `seed`."""
-        found = {}
-        for behavior, offset in zip(member.spec.behaviors, member.offsets, strict=True):
-            ids = np.flatnonzero(self.lane_of[behavior.name][offset : offset + behavior.capacity] == NO_LANE)
-            if len(ids):
-                found[behavior.name] = (ids + offset).tolist(), list(range(seed, seed + len(ids)))
-        return found
+    def select_with_bystanders(self, simulator: SimulatorInfo, slots: Sequence[int], seeds: Sequence[int]) -> Selection:
+        """These slots of a simulator, and all its bystanders, whose seeds count up from the first."""
+        selection = self.select(slots, seeds)
+        if not self.has_bystanders:
+            return selection
+        agents = dict(selection.agents)
+        agent_seeds = dict(selection.seeds)
+        for name, slot_of in self.slot_of.items():
+            ids = [agent for agent in simulator.slots(name) if slot_of[agent] == self.count]
+            if ids:
+                agents[name] = ids
+                agent_seeds[name] = range(seeds[0], seeds[0] + len(ids))
+        return Selection(agents, selection.arenas, agent_seeds, selection.arena_seeds)
+
+    def ended_bystanders(self, simulators: Sequence[int]) -> Selection:
+        """The agents and arenas outside the slots that wait for a reset."""
+        ended = self._fleet.ended(simulators)
+        agents = {name: ids for name, ids in ended.agents.items() if name != self.behavior}
+        return Selection(agents, () if self.behavior is None else ended.arenas)

@@ -1,115 +1,170 @@
-"""Runs the schedules of an evaluation, and has results to give at any moment."""
+"""Plays the schedule of an evaluation or a tournament, and publishes what finished however the run ends."""
 
 import contextlib
 import logging
 import time
-from collections.abc import Callable, Iterator, Mapping
-from dataclasses import dataclass
-from typing import Any, Protocol
+from collections.abc import Callable, Sequence
+from typing import TypeVar
 
-from bridge.evaluation.outcomes import judge, warn_if_key_is_missing
+from bridge import __version__
+from bridge.errors import BridgeError, UsageError, WriteError
+from bridge.evaluation.backends import SimulatorSource
+from bridge.evaluation.jobs import Report
+from bridge.evaluation.journal import Journal
+from bridge.evaluation.lineup import Lineup
+from bridge.evaluation.outcomes import judge
+from bridge.evaluation.outputs import Outputs
 from bridge.evaluation.plan import Plan
-from bridge.evaluation.results import Evaluation
-from bridge.evaluation.runner import EpisodeRunner, Lineup
-from bridge.evaluation.schedule import Report, Schedule
-from bridge.evaluation.wording import number
+from bridge.evaluation.progress import Progress, ProgressDisplay
+from bridge.evaluation.provenance import Description, describe_run, known_secrets
+from bridge.evaluation.redaction import hide_secrets
+from bridge.evaluation.schedule import Schedule
 
 log = logging.getLogger("bridge")
 
-
-@dataclass(frozen=True)
-class Progress:
-    """How far an evaluation has come. The counts are of the policy now playing."""
-
-    fraction: float
-    """From 0 to 1, over the policy and the baseline."""
-    episodes: int
-    mean_return: float | None
-    steps_under_way: int
-    retries: int
-    is_baseline: bool
-
-    def __str__(self) -> str:
-        parts = [f"{self.fraction:.0%}", f"{self.episodes:,} episodes" + " of the baseline" * self.is_baseline]
-        parts += [] if self.mean_return is None else [f"mean return {number(self.mean_return)}"]
-        parts += [f"{self.steps_under_way:,} steps under way"] if self.steps_under_way else []
-        return ", ".join(parts + [f"{self.retries} retries"] * bool(self.retries))
-
-
-class Backend(Protocol):
-    """Whatever plays the episodes."""
-
-    scored: str
-
-    def play(self, schedule: Schedule) -> Iterator[Report]:
-        """Take orders from the schedule until it is done. The caller shows it each report."""
-
-    def close(self) -> None: ...
-
-
-class LocalBackend:
-    """One player, in this process."""
-
-    def __init__(self, plan: Plan, lineup: Lineup, fleet_options: Mapping[str, Any], *, join: bool) -> None:
-        self._player = EpisodeRunner(plan, lineup, fleet_options, join=join)
-        self.scored = self._player.scored_name()
-
-    def play(self, schedule: Schedule) -> Iterator[Report]:
-        report = Report()
-        while not schedule.is_done:
-            yield (report := self._player.play(schedule.order(report.room)))
-
-    def close(self) -> None:
-        self._player.close()
+Result = TypeVar("Result")
 
 
 class Evaluator:
-    """Plays the policy's episodes and then the baseline's. If `run` raises, `results` has what finished."""
+    """One run. At any moment, its `schedule` has the episodes that have finished.
 
-    def __init__(self, plan: Plan, *, has_baseline: bool) -> None:
-        self._plan = plan
-        self._schedules = [Schedule(plan), *([Schedule(plan, is_baseline=True)] if has_baseline else [])]
-        self._scored = ""
+    Args:
+        plan: What each lineup plays.
+        lineups: Who plays.
+        policies: The description of each policy in them.
+        source: Where the simulators come from.
+        outputs: Where the results go. With a folder, each episode is journalled there.
+    """
+
+    def __init__(
+        self,
+        plan: Plan,
+        lineups: Sequence[Lineup],
+        policies: Sequence[Description],
+        source: SimulatorSource,
+        outputs: Outputs,
+    ) -> None:
+        self.plan = plan
+        self.schedule = Schedule(plan, len(lineups))
+        self.sides: tuple[str, ...] = ()
+        """The name of the scored side, and in a tournament that of the other. Empty until a simulator is there."""
+        self.video: bytes | None = None
+        self._lineups = lineups
+        self._source = source
+        self._outputs = outputs
+        self._run = describe_run(plan, policies, source.options)
+        self._simulators: list[Description] = []
+        self._journal = None if outputs.folder is None else Journal(outputs.folder, self._run, resume=outputs.resume)
         self._started = time.monotonic()
 
-    def run(self, crew: Backend, on_progress: Callable[[Progress], None] | None = None) -> None:
-        with contextlib.closing(crew):
-            for schedule in self._schedules:
-                for report in crew.play(schedule):
-                    self._scored = crew.scored
-                    schedule.note(report)
-                    for episode in report.episodes:
-                        judge(episode, self._plan)
-                    if on_progress is not None:
-                        on_progress(self._progress(schedule))
+    @property
+    def wall_seconds(self) -> float:
+        """The time so far, with that of the runs that this one resumes."""
+        return time.monotonic() - self._started
 
-    def _progress(self, schedule: Schedule) -> Progress:
-        fraction = (schedule.is_baseline + schedule.fraction_done()) / len(self._schedules)
-        mean = schedule.total_return / schedule.finished if schedule.finished else None
-        under_way = schedule.steps_under_way()
-        return Progress(fraction, schedule.finished, mean, under_way, schedule.retries, schedule.is_baseline)
+    @property
+    def provenance(self) -> Description:
+        """What was played, for a report."""
+        commands = [self._run["launch"], *(simulator["launch"] for simulator in self._simulators)]
+        return {
+            "envbridge_version": __version__,
+            "policies": self._run["policies"],
+            "launch": next(filter(None, commands), None),
+            "options": self._run["options"],
+            "simulators": list(self._simulators),
+        }
 
-    def results(self) -> Evaluation:
-        own, *others = self._schedules
-        evaluation = self._evaluation(own, self._evaluation(others[0], None) if others else None)
-        if evaluation.is_partial:
-            log.warning(
-                "No episode%s finished in %d steps, so the result is partial. Raise steps, or set max_episode_steps.",
-                " of some scenario" if len(self._plan.scenarios) > 1 else "",
-                self._plan.steps,
-            )
-        if self._plan.win_key is not None:
-            warn_if_key_is_missing([one for one in evaluation.episodes if not one.is_partial], self._plan.win_key)
-        return evaluation
+    def run(
+        self,
+        results: Callable[[], Result],
+        publish: Callable[[Result, Outputs, str | None], None],
+        display: ProgressDisplay,
+    ) -> Result:
+        """Play everything. If Ctrl-C or a BridgeError stops that, the exception's `evaluation` has the results.
 
-    def _evaluation(self, schedule: Schedule, baseline: Evaluation | None) -> Evaluation:
-        return Evaluation(
-            schedule.episodes(),
-            self._plan,
-            scored=self._scored,
-            retries=schedule.retries,
-            is_complete=schedule.is_done and (baseline is None or baseline.is_complete),
-            wall_seconds=time.monotonic() - self._started,
-            video=schedule.video,
-            baseline=baseline,
-        )
+        Args:
+            results: Makes them from the schedule.
+            publish: Writes them to the outputs, with the error that stopped the run, if one did.
+            display: Is shown the progress after each report.
+        """
+        with self._journal or contextlib.nullcontext():
+            try:
+                self._play(display)
+            except (KeyboardInterrupt, BridgeError) as error:
+                found = results()
+                vars(error)["evaluation"] = found
+                self._publish_stopped(found, publish, error)
+                raise
+            found = results()
+            try:
+                publish(found, self._final_outputs(), None)
+            except BridgeError as error:
+                vars(error)["evaluation"] = found
+                raise
+            return found
+
+    def _publish_stopped(
+        self, found: Result, publish: Callable[[Result, Outputs, str | None], None], error: BaseException
+    ) -> None:
+        # Bad usage changes no file. Any other stop replaces an old report, which may say that a gate passed.
+        if isinstance(error, UsageError) and not self.schedule.finished:
+            return
+        reason = hide_secrets(str(error), known_secrets(self._source.options)) or "Interrupted."
+        try:
+            publish(found, self._final_outputs(), reason)
+        except WriteError as write_error:
+            # What stopped the run stays the error.
+            log.error("%s", write_error)
+
+    def _final_outputs(self) -> Outputs:
+        """The folder gets reports only if it is this run's, and its journal was taken in."""
+        if self._journal is None or not (self._journal.exists and self.sides):
+            return self._outputs.without_folder()
+        self._journal.remove_drafts()
+        return self._outputs
+
+    def _play(self, display: ProgressDisplay) -> None:
+        with self._source.backend(self.plan, self._lineups) as backend, display as on_progress:
+            first = backend.start()
+            if self._journal is not None:
+                self._resume(self._journal, first)
+            self.sides = first.sides
+            self._note(first)
+            for report in backend.play(self.schedule):
+                self._note(report)
+                if on_progress is not None:
+                    on_progress(self._progress())
+
+    def _resume(self, journal: Journal, first: Report) -> None:
+        journal.check_simulators(first.simulators)
+        played = journal.played
+        self.schedule.restore(played.episodes)
+        self._simulators = list(played.simulators)
+        self.video = played.video
+        self._started -= played.wall_seconds
+        if journal.exists:
+            log.warning("Resuming: the journal has %s episodes.", f"{len(played.episodes):,}")
+
+    def _note(self, report: Report) -> None:
+        for simulator in report.simulators:
+            if simulator not in self._simulators:
+                self._simulators.append(simulator)
+                if self._journal is not None:
+                    self._journal.add_simulator(simulator)
+        if self.plan.has_outcomes:
+            for episode in report.episodes.values():
+                judge(episode, self.plan)
+        self.video = report.video or self.video
+        self.schedule.note(report)
+        if self._journal is not None and report.episodes:
+            self._journal.add(report, round(self.wall_seconds, 3))
+
+    def _progress(self) -> Progress:
+        schedule = self.schedule
+        fraction = schedule.fraction_done()
+        if self.plan.is_tournament:
+            return Progress(fraction, schedule.finished, None, schedule.steps_under_way(), schedule.retries, False)
+        lineup = schedule.current_lineup()
+        tally = schedule.tallies[lineup]
+        mean = tally.total_return / tally.finished if tally.finished else None
+        return Progress(fraction, tally.finished, mean, schedule.steps_under_way(), tally.retries, lineup > 0)

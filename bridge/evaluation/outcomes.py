@@ -1,47 +1,81 @@
-"""Decides which episodes are wins."""
+"""Decides which episodes are wins, draws and losses."""
 
 import contextlib
 import logging
+import math
 from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
 
 from bridge.errors import UsageError, printable
-from bridge.evaluation.episode import Episode
+from bridge.evaluation.episode import Episode, Outcome
 from bridge.evaluation.plan import Plan
 
 log = logging.getLogger("bridge")
 
+# Rewards such as 0.1 + 0.2 - 0.3 leave a rounding error, which must not turn a draw into a win or a loss.
+_DRAW_TOLERANCE = 1e-9
+
 
 def judge(episode: Episode, plan: Plan) -> None:
-    """Set the outcome of a finished episode. One whose info lacks the key is a loss."""
-    if episode.is_partial:
-        return
-    if plan.win_return is not None:
-        episode.outcome = "win" if episode.return_ >= plan.win_return else "loss"
-    elif plan.win_key is not None:
-        episode.outcome = "win" if _says_win(episode.info, plan.win_key) else "loss"
+    """Set the outcome of a finished episode, if the plan has a rule for it."""
+    if plan.has_outcomes and not episode.is_partial:
+        episode.outcome = _outcome(episode, plan)
 
 
-def warn_if_key_is_missing(episodes: Sequence[Episode], win_key: str) -> None:
-    key = win_key.partition("=")[0].strip()
-    if episodes and all(_look_up(episode.info, key) is None for episode in episodes):
-        known = printable(f"{sorted({name for episode in episodes for name in episode.info})!r:.300}")
-        log.warning("No episode's final info has %r, so all are losses. The keys are %s.", key, known)
+def _outcome(episode: Episode, plan: Plan) -> Outcome:
+    if plan.draw_key is not None and _holds(episode.info, plan.draw_key, "draws"):
+        return "draw"
+    if plan.win_key is not None:
+        is_win = _holds(episode.info, plan.win_key, "wins")
+    elif plan.win_return is not None:
+        is_win = episode.return_ >= plan.win_return
+    elif plan.draw_return is not None:
+        return _compare(episode.return_, plan.draw_return)
+    else:
+        # A tournament with no rule: the side with the higher return wins.
+        return _compare(*episode.team_returns.values())
+    if is_win:
+        return "win"
+    is_draw = plan.draw_return is not None and _compare(episode.return_, plan.draw_return) != "loss"
+    return "draw" if is_draw else "loss"
 
 
-def _says_win(info: Mapping[str, Any], win_key: str) -> bool:
-    key, equals, wanted = (part.strip() for part in win_key.partition("="))
-    if (value := _look_up(info, key)) is None:
+def _compare(own: float, other: float) -> Outcome:
+    if math.isclose(own, other, rel_tol=_DRAW_TOLERANCE, abs_tol=_DRAW_TOLERANCE):
+        return "draw"
+    return "win" if own > other else "loss"
+
+
+def warn_of_missing_keys(episodes: Sequence[Episode], plan: Plan) -> None:
+    """A misspelt key is false in every episode, which would otherwise look like a result."""
+    finished = [episode for episode in episodes if not episode.is_partial]
+    without_wins = "all are losses" if plan.draw_key is None and plan.draw_return is None else "none is a win"
+    for rule, effect in ((plan.win_key, without_wins), (plan.draw_key, "none is a draw")):
+        if rule is None or not finished:
+            continue
+        key = rule.partition("=")[0].strip()
+        if all(_look_up(episode.info, key) is None for episode in finished):
+            known = sorted({name for episode in finished for name in episode.info})
+            shown = printable(f"{known!r:.300}")
+            log.warning("No episode's final info has %r, so %s. The keys are %s.", key, effect, shown)
+
+
+def _holds(info: Mapping[str, Any], rule: str, verb: str) -> bool:
+    """Whether an info meets KEY or KEY=VALUE. One that lacks the key does not."""
+    key, equals, wanted = (part.strip() for part in rule.partition("="))
+    value = _look_up(info, key)
+    if value is None:
         return False
-    value = value.item() if isinstance(value, np.ndarray) and value.size == 1 else value
+    if isinstance(value, np.ndarray) and value.size == 1:
+        value = value.item()
     if equals and isinstance(value, str | int | float):
         return _equals(value, wanted)
     if isinstance(value, int | float) and value in (0, 1):
         return bool(value)
     raise UsageError(
-        f"the info {key!r} is {value!r:.100}, which is neither true nor false; say which value wins, as {key}=VALUE"
+        f"the info {key!r} is {value!r:.100}, which is neither true nor false; say which value {verb}, as {key}=VALUE"
     )
 
 

@@ -10,27 +10,41 @@ from bridge.evaluation import wording
 from bridge.evaluation.report import ReportData
 from bridge.protocol.tensors import Array
 
-WIDTH, HEIGHT = 520, 300
-LEFT, RIGHT, TOP, BOTTOM = 68, 500, 12, 252
+WIDTH = 520
+HEIGHT = 300
+# The edges of the area that holds the marks.
+LEFT = 68
+RIGHT = 500
+TOP = 12
+BOTTOM = 252
+RATING_WIDTH = 416
 MAX_DOTS = 2000
 MAX_SCENARIOS = 20
+
+# How many fit along an axis.
+_LABEL_CHARACTERS = 66
 
 
 class Axis:
     """Maps values to pixels, between round numbers."""
 
     def __init__(self, title: str, values: Sequence[float], pixels: tuple[int, int], *, whole: bool = False) -> None:
-        low, high = min(values), max(values)
+        low = min(values)
+        high = max(values)
         if math.isclose(low, high, rel_tol=1e-6, abs_tol=1e-9):
-            low, high = low - (abs(low) / 10 or 1), high + (abs(high) / 10 or 1)
+            low -= abs(low) / 10 or 1
+            high += abs(high) / 10 or 1
         power = 10.0 ** math.floor(math.log10((high - low) / 6))
         step = next(power * factor for factor in (1, 2, 5, 10) if power * factor >= (high - low) / 6)
         step = max(step, 1) if whole else step
         marks = [index * step for index in range(math.floor(low / step + 1e-9), math.ceil(high / step - 1e-9) + 1)]
-        self.title, self.ends, self._pixels = title, (marks[0], marks[-1]), pixels
+        self.title = title
+        self.ends = (marks[0], marks[-1])
+        self._pixels = pixels
         self.ticks = [(self(mark), f"{mark:,.10g}") for mark in marks]
 
     def __call__(self, value: float) -> float:
+        """A value's pixel. One beyond the ends gets the nearest end's."""
         return round(float(np.interp(value, self.ends, self._pixels)), 1)
 
 
@@ -46,7 +60,9 @@ class Plot:
     dots: list[tuple[float, float, str, str]] = field(default_factory=list)
 
     def box(self, xs: Sequence[float], ys: Sequence[float], style: str, tip: str) -> None:
-        left, right, top, bottom = self.x(xs[0]), self.x(xs[1]), self.y(ys[1]), self.y(ys[0])
+        """A rectangle between two values on each axis."""
+        left, right = map(self.x, xs)
+        bottom, top = map(self.y, ys)
         self.boxes.append((left, top, round(right - left, 1), round(bottom - top, 1), style, tip))
 
     def level(self, y: float, interval: Sequence[float] | None, style: str) -> None:
@@ -60,7 +76,14 @@ def _plot(title: str, x: tuple[str, Sequence[float]], y: tuple[str, Sequence[flo
     return Plot(title, Axis(*x, (LEFT, RIGHT), whole="x" in whole), Axis(*y, (BOTTOM, TOP), whole="y" in whole))
 
 
+def rating_axis(report: ReportData) -> Axis:
+    """The scale beside a tournament's ratings."""
+    ends = [end for one in report["ratings"] for end in one["interval"]]
+    return Axis("Rating", ends or [0], (20, RATING_WIDTH - 20), whole=True)
+
+
 def plots(report: ReportData) -> list[Plot]:
+    """The plots of an evaluation's page."""
     if not report["episodes"]:
         return []
     baseline = report["baseline"] if report["baseline"] and report["baseline"]["episodes"] else None
@@ -98,10 +121,14 @@ def _by_seed(series: dict[str, ReportData]) -> Plot:
 
 def _gains(report: ReportData) -> Plot:
     baseline = report["baseline"]
-    theirs = {one["seed"]: one["return"] for one in baseline["episodes"]}
-    paired = [one for one in report["episodes"] if one["seed"] in theirs]
+    theirs = {(one["scenario"], one["seed"]): one["return"] for one in baseline["episodes"]}
+    episodes = []
+    for one in report["episodes"]:
+        key = (one["scenario"], one["seed"])
+        if key in theirs:
+            episodes.append({"seed": one["seed"], "return": one["return"] - theirs[key]})
     gains = {
-        "episodes": [{"seed": one["seed"], "return": one["return"] - theirs[one["seed"]]} for one in paired],
+        "episodes": episodes,
         "mean_return": baseline["mean_difference"],
         "return_interval": baseline["difference_interval"],
     }
@@ -148,11 +175,13 @@ def _by_scenario(series: dict[str, ReportData]) -> Plot:
     for x, style, one in played:
         tip = f"{wording.assignments(one['parameters'])}: {wording.number(one['mean_return'])}"
         plot.dots.append((plot.x(x), plot.y(one["mean_return"]), f"{style} large", tip))
-        if ends := one["return_interval"]:
+        ends = one["return_interval"]
+        if ends:
             plot.lines.append((plot.x(x), plot.y(ends[0]), plot.x(x), plot.y(ends[1]), style, wording.interval(ends)))
     return plot
 
 
 def _label(scenario: ReportData, count: int) -> str:
-    text, room = ", ".join(map(str, scenario["parameters"].values())), 66 // (count + 1)
+    text = ", ".join(map(str, scenario["parameters"].values()))
+    room = _LABEL_CHARACTERS // (count + 1)
     return text if len(text) <= room else text[: room - 1] + "…"

@@ -2,14 +2,16 @@
 
 import contextlib
 import logging
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
 from bridge.errors import BridgeError, ConnectTimeoutError, SimulatorLostError, UsageError
+from bridge.evaluation.jobs import Job, JobKey, Order, Report
+from bridge.evaluation.lineup import Lineup
 from bridge.evaluation.plan import Plan
-from bridge.evaluation.runner import EpisodeRunner, Lineup
-from bridge.evaluation.schedule import Job, Order, Report, Schedule
+from bridge.evaluation.runner import EpisodeRunner
+from bridge.evaluation.schedule import Schedule
 from bridge.extras import needs_extra
 from bridge.server.timeouts import WaitBudget
 from bridge.transport.link import WAIT_SLICE
@@ -25,20 +27,20 @@ _CLOSING_SECONDS = 1.0
 
 
 class _Remote:
-    """A player on a worker. It starts in a call, because Ray wraps what a constructor raises beyond recognition."""
+    """A runner on a worker. It starts in a call, because Ray wraps what a constructor raises beyond recognition."""
 
     def greet(self) -> None:
-        pass
+        """Answers as soon as Ray has found this worker a place."""
 
-    def start(self, plan: Plan, lineup: Lineup, fleet_options: Mapping[str, Any]) -> tuple[str, Report]:
-        self._player = EpisodeRunner(plan, lineup, fleet_options, join=False)
-        return self._player.scored_name(), self.play(Order([], {}))
+    def start(self, plan: Plan, lineups: Sequence[Lineup], fleet_options: Mapping[str, Any]) -> Report:
+        self._runner = EpisodeRunner(plan, lineups, fleet_options, join=False)
+        return self.play(Order())
 
     def play(self, order: Order) -> Report:
-        return self._player.play(order)
+        return self._runner.play(order)
 
     def close(self) -> None:
-        self._player.close()
+        self._runner.close()
 
 
 @dataclass
@@ -48,40 +50,54 @@ class _Worker:
     """The answer that it owes, or None."""
     has_greeted: bool = False
     room: int = 0
-    jobs: dict[int, Job] = field(default_factory=dict)
+    jobs: dict[JobKey, Job] = field(default_factory=dict)
 
 
 class RayBackend:
     """Workers take jobs as they have room, so one that starts late or runs slowly holds nothing up."""
 
     def __init__(
-        self, address: str, workers: int | None, plan: Plan, lineup: Lineup, fleet_options: Mapping[str, Any]
+        self, address: str, workers: int | None, plan: Plan, lineups: Sequence[Lineup], fleet_options: Mapping[str, Any]
     ) -> None:
         _check_options(workers, fleet_options)
-        self.scored = ""
         self._budget = WaitBudget(fleet_options.get("connect_timeout", 60.0))
         self._lost = 0
+        self._lost_jobs: list[Job] = []
         self._workers: list[_Worker] = []
         self._owns_ray = not ray.is_initialized()
         if self._owns_ray:
             _connect(address)
         with contextlib.ExitStack() as on_failure:
             on_failure.callback(self.close)
-            self._arguments = plan, _share(lineup), fleet_options
-            fitting = int(ray.cluster_resources().get("CPU", 0)) // (fleet_options.get("simulators") or 1)
-            useful = plan.episodes * len(plan.scenarios) * plan.rounds if plan.episodes else fitting
-            self._workers += [_hire() for _ in range(workers or max(1, min(fitting, useful)))]
+            self._arguments = (plan, _share(lineups), fleet_options)
+            count = workers or _default_workers(plan, len(lineups), fleet_options.get("simulators") or 1)
+            self._workers += [_start_worker() for _ in range(count)]
             on_failure.pop_all()
 
+    def start(self) -> Report:
+        """Wait until one worker has its simulators."""
+        report = Report()
+        while not report.sides:
+            report = self._next_report()
+        return report
+
     def play(self, schedule: Schedule) -> Iterator[Report]:
+        """Keep each worker as full as it has room for."""
         while not schedule.is_done:
             for worker in self._workers:
                 if worker.call is None:
                     _instruct(worker, schedule.order(worker.room))
-            owing = {worker.call: worker for worker in self._workers if worker.call is not None}
-            answered, _ = ray.wait(list(owing), timeout=WAIT_SLICE)
-            self._require_a_worker()
-            yield self._hear(owing[answered[0]], schedule) if answered else Report()
+            report = self._next_report()
+            schedule.retry(self._lost_jobs)
+            self._lost_jobs = []
+            yield report
+
+    def _next_report(self) -> Report:
+        """An empty one if no worker answers in a moment."""
+        owing = {worker.call: worker for worker in self._workers if worker.call is not None}
+        answered, _ = ray.wait(list(owing), timeout=WAIT_SLICE)
+        self._require_a_worker()
+        return self._hear(owing[answered[0]]) if answered else Report()
 
     def _require_a_worker(self) -> None:
         if any(worker.has_greeted for worker in self._workers):
@@ -92,38 +108,44 @@ class RayBackend:
                 f"{ray.available_resources().get('CPU', 0):g}. Free one, or raise connect_timeout"
             )
 
-    def _hear(self, worker: _Worker, schedule: Schedule) -> Report:
-        call, worker.call = worker.call, None
+    def _hear(self, worker: _Worker) -> Report:
+        call = worker.call
+        worker.call = None
         try:
-            answer = ray.get(call)
+            report: Report = ray.get(call)
         except RayTaskError as error:
             raise _unwrap(error) from error
         except RayActorError as error:
-            self._replace(worker, schedule, error)
+            self._replace(worker, error)
             return Report()
         except RayError as error:
             raise SimulatorLostError(f"Ray failed: {error}") from error
         if not worker.has_greeted:
-            worker.has_greeted, worker.call = True, worker.actor.start.remote(*self._arguments)
+            worker.has_greeted = True
+            worker.call = worker.actor.start.remote(*self._arguments)
             return Report()
-        self.scored, report = answer if isinstance(answer, tuple) else (self.scored, answer)
         worker.room = report.room
-        for episode in report.episodes:
-            del worker.jobs[episode.seed]
-        assert isinstance(report, Report)
+        for key in report.retried:
+            # The worker counts on its own copy of the job, which would be lost with it.
+            worker.jobs[key].retries += 1
+        for key in report.episodes:
+            del worker.jobs[key]
         return report
 
-    def _replace(self, worker: _Worker, schedule: Schedule, error: RayActorError) -> None:
+    def _replace(self, worker: _Worker, error: RayActorError) -> None:
         self._lost += 1
         if self._lost > _MAX_LOST_WORKERS:
             raise SimulatorLostError(f"{self._lost} Ray workers were lost. The last: {error}") from error
-        log.warning("A Ray worker was lost, so these seeds will be run again: %.200s", sorted(worker.jobs))
-        schedule.retry(list(worker.jobs.values()))
-        self._workers[self._workers.index(worker)] = _hire()
+        seeds = sorted(key.seed for key in worker.jobs)
+        log.warning("A Ray worker was lost, so these seeds will be run again: %.200s", seeds)
+        self._lost_jobs += worker.jobs.values()
+        self._workers[self._workers.index(worker)] = _start_worker()
 
     def close(self) -> None:
+        """End the workers, and Ray too if this backend started it."""
         # A worker's simulators end with it even if it is killed; asking first lets them quit in good order.
-        if closing := [worker.actor.close.remote() for worker in self._workers if worker.has_greeted]:
+        closing = [worker.actor.close.remote() for worker in self._workers if worker.has_greeted]
+        if closing:
             ray.wait(closing, num_returns=len(closing), timeout=_CLOSING_SECONDS)
         for worker in self._workers:
             ray.kill(worker.actor)
@@ -149,20 +171,28 @@ def _connect(address: str) -> None:
         raise ConnectTimeoutError(f"cannot reach Ray at {address!r}: {error}") from None
 
 
-def _share(lineup: Lineup) -> Any:
+def _default_workers(plan: Plan, lineups: int, simulators: int) -> int:
+    """As many as the cluster has CPUs for, and there are episodes for."""
+    count = int(ray.cluster_resources().get("CPU", 0)) // simulators
+    if plan.episode_count is not None:
+        count = min(count, plan.episode_count * len(plan.scenarios) * plan.rounds * lineups)
+    return max(count, 1)
+
+
+def _share(lineups: Sequence[Lineup]) -> Any:
     try:
-        return ray.put(lineup)
+        return ray.put(lineups)
     except TypeError as error:
         raise UsageError(f"a policy must be picklable to go to Ray's workers: {error}") from None
 
 
-def _hire() -> _Worker:
+def _start_worker() -> _Worker:
     actor: Any = ray.remote(_Remote).options(num_cpus=1, scheduling_strategy="SPREAD").remote()
     return _Worker(actor, actor.greet.remote())
 
 
 def _instruct(worker: _Worker, order: Order) -> None:
-    worker.jobs.update({job.seed: job for job in order.jobs})
+    worker.jobs.update({job.key: job for job in order.jobs})
     if worker.jobs:
         worker.call = worker.actor.play.remote(order)
 

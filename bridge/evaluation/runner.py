@@ -1,208 +1,273 @@
 """Plays jobs on a fleet of simulators, in this process or on a Ray worker."""
 
 import logging
+import math
 import time
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
 
-from bridge.errors import UsageError
-from bridge.evaluation.cast import Cast
-from bridge.evaluation.episode_slots import NO_LANE, EpisodeSlots
+from bridge.errors import InvalidActionError, UsageError
+from bridge.evaluation.episode import Episode
+from bridge.evaluation.episode_slots import EpisodeSlots
+from bridge.evaluation.infinite_observations import blame_infinite_observations
+from bridge.evaluation.jobs import Job, JobKey, Order, Report
+from bridge.evaluation.lineup import Lineup
 from bridge.evaluation.plan import Plan
-from bridge.evaluation.schedule import Job, Order, Report
-from bridge.evaluation.scoreboard import Scoreboard
-from bridge.evaluation.sides import Side, find_side, known_sides, scored_side
+from bridge.evaluation.provenance import describe_simulator, known_secrets
+from bridge.evaluation.scoreboard import AgentScoreboard, ArenaScoreboard, Scoreboard
+from bridge.evaluation.scored_sides import rival_sides, scored_side
 from bridge.evaluation.simulator_jobs import SimulatorJobs
-from bridge.evaluation.video_writer import VideoWriter, check_filmable
+from bridge.evaluation.trajectory_recorder import TrajectoryRecorder
+from bridge.evaluation.video_writer import EpisodeVideo, check_can_render
 from bridge.fleet.fleet import Fleet
 from bridge.fleet.selection import Selection
-from bridge.fleet.update import Snapshot
-from bridge.policies.actor import Policy
+from bridge.fleet.update import Snapshot, Update
+from bridge.protocol.events import take_rows
 from bridge.protocol.parameters import check_parameters
+from bridge.protocol.tensors import Array
+from bridge.rollout.router import PolicyRouter
+from bridge.rollout.sides import teams
 
 log = logging.getLogger("bridge")
 
+# The longest that `play` goes on with no ending.
 _TURN_SECONDS = 0.1
-
-
-@dataclass
-class Lineup:
-    """The policies of an evaluation."""
-
-    policy: Policy | None
-    """For everyone that `named` leaves."""
-    named: Mapping[str, Policy] = field(default_factory=dict)
-    baseline: Policy | None = None
+# Episodes may end in every tick. Looking for newcomers and measuring progress need not keep up with that.
+_LOOK_SECONDS = 0.01
 
 
 class EpisodeRunner:
     """Takes an order, plays for a moment, and reports. Each simulator steps as soon as it has answered."""
 
-    def __init__(self, plan: Plan, lineup: Lineup, fleet_options: Mapping[str, Any], *, join: bool) -> None:
-        self._plan, self._join = plan, join
+    def __init__(self, plan: Plan, lineups: Sequence[Lineup], fleet_options: Mapping[str, Any], *, join: bool) -> None:
+        self._plan = plan
+        self._join = join
+        self._secrets = known_secrets(fleet_options)
         self._queue: list[Job] = []
-        self._stations: list[SimulatorJobs] = []
-        self._film: VideoWriter | None = None
-        self._filmed_job = (-1, -1)
+        self._simulators: list[SimulatorJobs] = []
+        self._slot_owners: list[SimulatorJobs] = []
+        self._report = Report()
         self._refusals: set[str] = set()
-        self._fleet = Fleet(autoreset_mode="disabled", max_episode_steps=plan.max_episode_steps, **fleet_options)
+        self._next_look = -math.inf
+        self._video: EpisodeVideo | None = None
+        options = {**fleet_options, "max_episode_steps": plan.max_episode_steps}
+        self._fleet = Fleet(autoreset_mode="disabled", needs_all=False, **options)
         try:
-            self._prepare(lineup)
+            self._prepare(lineups)
         except BaseException:
             self.close()
             raise
 
-    def _prepare(self, lineup: Lineup) -> None:
-        spec, plan = self._fleet.spec, self._plan
+    def _prepare(self, lineups: Sequence[Lineup]) -> None:
+        fleet = self._fleet
+        plan = self._plan
         for scenario in plan.scenarios:
-            check_parameters(spec.parameters, scenario)
+            check_parameters(fleet.spec.parameters, scenario)
         if plan.video:
-            check_filmable(spec)
-        self._scored = scored_side(spec, plan.score, lineup.named if lineup.policy is not None else ())
-        parts: list[tuple[Side | None, Policy]] = [] if lineup.policy is None else [(None, lineup.policy)]
-        named = {find_side(spec, name): policy for name, policy in lineup.named.items()}
-        parts += [(side, named[side]) for side in known_sides(spec) if side in named]
-        self._casts = [Cast(parts, plan.max_batch)]
-        if lineup.baseline is not None:
-            self._casts.append(Cast([*parts, (self._scored, lineup.baseline)], plan.max_batch))
-        self._lanes = EpisodeSlots(self._fleet, self._scored)
-        self._board = Scoreboard(self._lanes, plan)
+            check_can_render(fleet.spec)
+            self._video = EpisodeVideo(JobKey(0, 0, next(iter(plan.seeds_of(0, 0)))))
+        if plan.is_tournament:
+            sides = rival_sides(fleet.spec, plan)
+        else:
+            opponents = () if lineups[0].default is None else lineups[0].named
+            sides = [scored_side(fleet.spec, plan.score, opponents)]
+        self._report.sides = tuple(side.name for side in sides)
+        self._routers = [lineup.router(fleet, sides, plan.max_batch) for lineup in lineups]
+        self._behaviors = [behavior.name for behavior in fleet.spec.behaviors]
+        self._slots = EpisodeSlots(fleet, sides[0])
+        self._recorder = TrajectoryRecorder(fleet, self._slots) if plan.trajectories else None
+        self._scoreboard: Scoreboard
+        if self._slots.behavior is None:
+            summed = [sides[0], *(sides if plan.is_tournament else teams(fleet.spec))]
+            self._scoreboard = ArenaScoreboard(self._slots, plan.discount, self._recorder, fleet, summed)
+        else:
+            self._scoreboard = AgentScoreboard(self._slots, plan.discount, self._recorder)
+        # Before hangs are tolerated: a simulator that cannot even start is an error.
+        update = fleet.reset(options=plan.reset_options)
         self._admit()
-        self._fleet.reset()
-
-    def scored_name(self) -> str:
-        return self._scored.name
+        if self._recorder is not None:
+            self._recorder.note(update)
 
     def _admit(self) -> None:
-        self._lanes.refresh()
-        self._board.grow()
-        for member in self._fleet.members[len(self._stations) :]:
-            for cast in self._casts:
-                cast.admit(member.spec)
-            self._stations.append(SimulatorJobs(self._fleet, member, self._lanes, self._board, self._queue, self._plan))
+        """Make room for the simulators that have joined."""
+        self._slots.grow()
+        self._scoreboard.grow()
+        if self._recorder is not None:
+            self._recorder.grow()
+        for simulator in self._fleet.simulators[len(self._simulators) :]:
+            jobs = SimulatorJobs(self._fleet, simulator, self._slots, self._scoreboard, self._queue, self._plan)
+            self._simulators.append(jobs)
+            self._slot_owners += [jobs] * len(jobs.own_slots)
+            self._report.simulators.append(describe_simulator(simulator, self._secrets))
 
     def _take_newcomers(self) -> None:
-        try:
-            while self._fleet.add_simulators(wait=False):
-                pass
-        except UsageError as error:
-            if str(error) not in self._refusals:
+        while True:
+            try:
+                if not self._fleet.add_simulators(wait=False):
+                    break
+            except UsageError as error:
+                # One that is refused goes to the back of the server's queue, so one that fits may be next.
+                if str(error) in self._refusals:
+                    break
+                self._refusals.add(str(error))
                 log.warning("A simulator cannot join the evaluation: %s", error)
-            self._refusals.add(str(error))
-        if len(self._fleet.members) > len(self._stations):
+        if len(self._fleet.simulators) > len(self._simulators):
             self._admit()
 
     def play(self, order: Order) -> Report:
         """Return when an episode ends, or after a moment."""
-        board, report, deadline = self._board, Report(), time.monotonic() + _TURN_SECONDS
+        report = self._report
         self._queue += order.jobs
         if order.limits:
-            for job in (*self._queue, *board.jobs.values()):
-                job.limit = order.limits.get(job.seed, job.limit)
-            board.limits[list(board.jobs)] = [job.limit for job in board.jobs.values()]
-        if self._join:
-            self._take_newcomers()
-        while self._held() and not report.episodes and time.monotonic() < deadline:
-            self._send(self._casts[order.is_baseline])
-            self._receive(report, films=self._plan.video and not order.is_baseline)
-        report.lengths = {job.seed: int(board.steps[lane]) for lane, job in board.jobs.items()}
-        report.room = max(0, self._lanes.count - self._held())
+            for job in (*self._queue, *self._slots.jobs.values()):
+                job.limit = order.limits.get(job.key, job.limit)
+        now = time.monotonic()
+        is_time_to_look = now >= self._next_look
+        if is_time_to_look:
+            self._next_look = now + _LOOK_SECONDS
+            if self._join:
+                self._take_newcomers()
+        # Jobs leave only as episodes, so whoever holds one now does so to the end of the loop.
+        held = len(self._queue) + sum([simulator.held for simulator in self._simulators])
+        deadline = now + _TURN_SECONDS
+        while held and not report.episodes and time.monotonic() < deadline:
+            self._send()
+            self._receive()
+        if is_time_to_look or self._plan.steps is not None:
+            lengths = self._scoreboard.lengths()
+            report.lengths = {job.key: int(lengths[slot]) for slot, job in self._begun_jobs()}
+        report.room = max(0, self._slots.count - held + len(report.episodes))
+        self._report = Report()
         return report
 
-    def _held(self) -> int:
-        return len(self._queue) + len(self._board.jobs) + sum(station.unplaced_jobs for station in self._stations)
+    def _begun_jobs(self) -> list[tuple[int, Job]]:
+        """Slots and their jobs, but not those whose reset is on its way: the fleet still has their last episodes."""
+        return [(slot, job) for slot, job in self._slots.jobs.items() if not self._slot_owners[slot].is_placing]
 
-    def _send(self, cast: Cast) -> None:
-        idle = [station for station in self._stations if not station.member.is_busy]
-        stepping = [station for station in idle if station.is_playing]
-        for station in idle:
-            if self._queue and station not in stepping:
-                station.start_over()
-        if stepping:
-            self._step(stepping, cast)
+    def _send(self) -> None:
+        """Give a command to each simulator that waits for one and has something to play."""
+        by_lineup: dict[int, list[SimulatorJobs]] = {}
+        for simulator in self._simulators:
+            if simulator.info.is_busy:
+                continue
+            if simulator.held:
+                by_lineup.setdefault(simulator.lineup, []).append(simulator)
+            elif self._queue:
+                simulator.start_over()
+        for lineup, simulators in by_lineup.items():
+            self._step(simulators, self._routers[lineup])
 
-    def _step(self, stations: Sequence[SimulatorJobs], cast: Cast) -> None:
-        board, simulators = self._board, [station.member.index for station in stations]
-        resets = self._refill(stations, simulators)
-        requests, actions = self._requests(simulators), {}
+    def _step(self, simulators: Sequence[SimulatorJobs], router: PolicyRouter) -> None:
+        indices = [simulator.index for simulator in simulators]
+        resets = None
+        if self._slots.has_bystanders:
+            resets = self._slots.ended_bystanders(indices)
+        elif self._queue:
+            resets = self._refill(simulators)
+        requests = self._requests(indices)
+        actions = {}
         for some in requests:
-            board.note_observations(some)
-            board.note_actions(some, columns := cast.act(some, board.row_seeds))
-            actions[some.behavior.name] = some.behavior.actions.nest(columns)
-        board.count_step(asking := board.asking(requests))
-        for station in stations:
-            station.note_asking(bool(np.count_nonzero(asking[station.span])))
+            actions[some.behavior.name] = some.behavior.actions.nest(self._act(some, router))
+        asking = self._slots.asking(requests)
+        self._scoreboard.count_step(requests, asking)
+        for simulator in simulators:
+            simulator.note_asking(np.count_nonzero(asking[simulator.span]) > 0)
             if self._plan.pace is not None:
-                station.keep_pace(self._plan.pace)
-        self._fleet.send(actions, reset=resets, simulators=simulators)
+                simulator.keep_pace(self._plan.pace)
+        try:
+            self._fleet.send(actions, reset=resets, simulators=indices)
+        except InvalidActionError:
+            # Asked for again, since a policy may have changed its input.
+            for some in self._requests(indices):
+                blame_infinite_observations(some, actions[some.behavior.name])
+            raise
+
+    def _refill(self, simulators: Sequence[SimulatorJobs]) -> Selection | None:
+        """The slots that take new jobs in this step."""
+        slots = []
+        seeds = []
+        for simulator in simulators:
+            new_slots, new_seeds = simulator.refill()
+            slots += new_slots
+            seeds += new_seeds
+        return self._slots.select(slots, seeds) if slots else None
 
     def _requests(self, simulators: Sequence[int]) -> list[Snapshot]:
-        found = [self._fleet.requests(behavior.name, simulators) for behavior in self._fleet.spec.behaviors]
-        return [requests for requests in found if len(requests)]
+        found = []
+        for name in self._behaviors:
+            requests = self._fleet.requests(name, simulators)
+            if len(requests.ids):
+                found.append(requests)
+        return found
 
-    def _refill(self, stations: Sequence[SimulatorJobs], simulators: Sequence[int]) -> Selection | None:
-        """What this step resets: lanes that take new jobs, or else whatever has ended outside the lanes."""
-        if self._lanes.has_bystanders:
-            ended, lane_of = self._fleet.ended(simulators), self._lanes.lane_of
-            agents = {name: ids for name, ids in ended.agents.items() if lane_of[name][ids[0]] == NO_LANE}
-            return Selection(agents, ended.arenas if self._lanes.behavior else ())
-        begun = [station.refill() for station in stations]
-        if not (lanes := [lane for some, _ in begun for lane in some]):
-            return None
-        # Whoever is there now must not act, nor be counted as the new episode.
-        self._fleet.park(self._lanes.select(lanes))
-        return self._lanes.select(lanes, [seed for _, seeds in begun for seed in seeds])
+    def _act(self, requests: Snapshot, router: PolicyRouter) -> list[Array]:
+        if self._recorder is None:
+            return router.act(requests, self._slots.row_seeds)
+        rows = self._recorder.recorded_rows(requests)
+        # A copy, since a policy may change its input.
+        recorded = requests.take(rows)
+        actions = router.act(requests, self._slots.row_seeds)
+        self._recorder.decide(recorded, take_rows(actions, rows))
+        return actions
 
-    def _receive(self, report: Report, *, films: bool) -> None:
+    def _receive(self) -> None:
         update = self._fleet.recv(1, timeout=_TURN_SECONDS)
-        is_alone = all(member.is_lost for member in self._fleet.members)
-        for station in self._stations:
-            # This empties a lost simulator's lanes first, so that its cut-off episodes are never scored.
-            report.retries += station.recover()
-            station.member.is_needed = is_alone
+        if self._recorder is not None:
+            self._recorder.note(update)
+        # This empties a lost simulator's slots first, so that its cut-off episodes are never scored.
+        for index in update.lost:
+            self._recover(self._simulators[index])
+        lineups = set()
         for index in update.simulators:
-            self._stations[index].confirm(update)
-        ending = self._board.credit(update.events)
+            simulator = self._simulators[index]
+            lineups.add(simulator.lineup)
+            if simulator.is_placing:
+                simulator.confirm(update)
+        for lineup in lineups:
+            self._routers[lineup].note(update)
+        ended = self._scoreboard.credit(update.events)
         if self._plan.steps is not None:
-            ending += self._stop_overdrawn(update.simulators)
-        if films:
-            report.video = self._shoot(update.simulators, ending)
-        report.episodes += [self._station_of(lane).close(lane) for lane in ending]
+            ended.update(self._stop_overdrawn(update))
+        if self._video is not None:
+            self._add_frame(self._video, update, ended)
+        for slot, episode in ended.items():
+            job = self._slot_owners[slot].finish(slot, episode)
+            if self._recorder is not None:
+                episode.trajectories = self._recorder.take(slot)
+            self._report.episodes[job.key] = episode
 
-    def _stop_overdrawn(self, simulators: Sequence[int]) -> list[int]:
+    def _recover(self, simulator: SimulatorJobs) -> None:
+        self._report.retried += [job.key for job in simulator.recover()]
+        if self._recorder is not None:
+            for slot in simulator.own_slots:
+                self._recorder.take(slot)
+
+    def _stop_overdrawn(self, update: Update) -> dict[int, Episode]:
         """Stop the episodes that ask for a step that the budget does not have."""
-        board = self._board
-        if not np.count_nonzero(is_spent := board.running & (board.steps >= board.limits)):
-            return []
-        lanes: list[int] = np.flatnonzero(is_spent & (board.asking(self._requests(simulators)) > 0)).tolist()
-        self._fleet.park(self._lanes.select(lanes))
-        return lanes
+        lengths = self._scoreboard.lengths().tolist()
+        spent = [slot for slot, job in self._slots.jobs.items() if lengths[slot] >= job.limit]
+        if not spent:
+            return {}
+        asking = self._slots.asking(self._requests(update.simulators))
+        stopped = {slot: self._scoreboard.partial(slot) for slot in spent if asking[slot]}
+        if self._recorder is not None:
+            for slot in stopped:
+                self._recorder.cut_short(slot)
+        self._fleet.park(self._slots.select(list(stopped)))
+        return stopped
 
-    def _station_of(self, lane: int) -> SimulatorJobs:
-        return next(station for station in self._stations if lane < station.span.stop)
-
-    def _shoot(self, simulators: Sequence[int], ending: Sequence[int]) -> bytes | None:
-        """Add a frame of the first episode. Returns the video when that ends."""
-        for lane, job in self._board.jobs.items():
-            if job.seed == self._plan.seed and (station := self._station_of(lane)).member.index in simulators:
-                if self._film is None or self._filmed_job != (job.seed, job.retries):
-                    self._discard_film()
-                    self._film, self._filmed_job = (
-                        VideoWriter(station.member.spec.step_duration),
-                        (job.seed, job.retries),
-                    )
-                for picture in station.pictures(lane):
-                    self._film.add(picture)
-                return self._film.finish() if lane in ending else None
-        return None
-
-    def _discard_film(self) -> None:
-        if self._film is not None:
-            self._film.discard()
+    def _add_frame(self, video: EpisodeVideo, update: Update, ended: Mapping[int, Episode]) -> None:
+        for slot, job in self._slots.jobs.items():
+            simulator = self._slot_owners[slot]
+            if job.key == video.key and simulator.index in update.simulators:
+                video.add(simulator.pictures(slot), job.retries, simulator.info.spec)
+                if slot in ended:
+                    self._report.video = video.finish()
 
     def close(self) -> None:
+        """Give up the simulators."""
         self._fleet.close()
-        self._discard_film()
+        if self._video is not None:
+            self._video.discard()

@@ -1,171 +1,225 @@
 """Decides which episodes are played and which count, whatever plays them and however long that takes."""
 
 import math
-from collections import deque
+from collections import OrderedDict, deque
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 
 from bridge.evaluation.episode import Episode
+from bridge.evaluation.jobs import Job, JobKey, Order, Report
 from bridge.evaluation.plan import Plan
 
 
-@dataclass(order=True)
-class Job:
-    """An episode to play."""
-
-    seed: int
-    scenario: int
-    round: int
-    limit: float = math.inf
-    """The steps after which it can no longer count."""
-    retries: int = 0
-
-
-@dataclass
-class Order:
-    """What a player is told: new jobs, and new limits by seed."""
-
-    jobs: list[Job]
-    limits: dict[int, float]
-    is_baseline: bool = False
-
-
-@dataclass
-class Report:
-    """What a player answers."""
-
-    room: int = 0
-    """How many more jobs it could play at once."""
-    episodes: list[Episode] = field(default_factory=list)
-    lengths: dict[int, int] = field(default_factory=dict)
-    """The steps so far of those under way, by seed."""
-    retries: int = 0
-    video: bytes | None = None
-
-
 class _Series:
-    """The episodes of one scenario in one round.
+    """The episodes of one lineup in one scenario and one round.
 
     A budget of steps is spent as if they were played one after another. So an episode counts when it and all before
     it fit, and finishing early wins it nothing.
     """
 
-    def __init__(self, plan: Plan, position: int) -> None:
-        self.round, self.scenario = divmod(position, len(plan.scenarios))
-        self.episodes_left = plan.episodes or math.inf
-        self.steps_left = plan.steps or math.inf
-        # The number of episodes in a budget of steps is not known, so those series take seeds in turn.
-        self._next_seed = int(plan.seed + position * (plan.episodes or 1))
-        self._stride = 1 if plan.episodes else len(plan.scenarios) * plan.rounds
-        self.open: dict[int, int] = {}
-        """The least length of each episode that is handed out and not yet settled, in seed order."""
-        self.waiting: dict[int, Episode] = {}
+    def __init__(self, plan: Plan, lineup: int, round: int, scenario: int) -> None:
+        self.lineup = lineup
         self.counted: list[Episode] = []
+        self.open: OrderedDict[JobKey, int] = OrderedDict()
+        """The least length of each episode that is handed out and not yet settled, in seed order."""
+        self.waiting: dict[JobKey, Episode] = {}
+        """Those of them that have finished, and wait for an earlier one."""
         self.is_closed = False
-        self._open_steps = 0
+        """An episode did not fit in the budget of steps, so no later one can."""
+        self.steps_left = plan.steps or math.inf
+        """What the settled episodes have left."""
+        self.spare_steps = self.steps_left
+        """The most that the open episodes will leave of that."""
+        self._round = round
+        self._keys = (JobKey(lineup, scenario, seed) for seed in plan.seeds_of(round, scenario))
+        self.next_key = next(self._keys, None)
 
     @property
     def can_give(self) -> bool:
-        return not self.is_closed and self.episodes_left > 0 and self._open_steps < self.steps_left
+        return self.next_key is not None and self.spare_steps > 0 and not self.is_closed
+
+    @property
+    def is_done(self) -> bool:
+        return not (self.open or self.can_give)
 
     def give(self) -> Job:
-        job = Job(self._next_seed, self.scenario, self.round, self.steps_left - self._open_steps)
-        self._next_seed += self._stride
-        self.episodes_left -= 1
-        self.open[job.seed] = 0
-        self.note_length(job.seed, 1)
+        assert self.next_key is not None
+        job = Job(self.next_key, self._round, self.spare_steps)
+        self.next_key = next(self._keys, None)
+        # Even an episode with no steps costs one, or such episodes would never spend the budget.
+        self.open[job.key] = 1
+        self.spare_steps -= 1
         return job
 
-    def note_length(self, seed: int, length: int) -> None:
-        # Even an episode with no steps costs one, or such episodes would never spend the budget.
-        self._open_steps += max(length, 1) - self.open[seed]
-        self.open[seed] = max(length, 1)
+    def note_length(self, key: JobKey, length: int) -> None:
+        cost = max(length, 1)
+        self.spare_steps -= cost - self.open[key]
+        self.open[key] = cost
 
-    def limits(self) -> dict[int, float]:
-        found, left = {}, self.steps_left
-        for seed, length in self.open.items():
-            found[seed] = 0 if self.is_closed else left
+    def limits(self) -> dict[JobKey, float]:
+        found = {}
+        left = self.steps_left
+        for key, length in self.open.items():
+            found[key] = 0 if self.is_closed else left
             left -= length
         return found
 
-    def finish(self, episode: Episode) -> None:
-        self.note_length(episode.seed, episode.length)
-        self.waiting[episode.seed] = episode
-        while self.open and (seed := next(iter(self.open))) in self.waiting:
-            self._settle(self.waiting.pop(seed), self.open.pop(seed))
+    def finish(self, key: JobKey, episode: Episode) -> None:
+        self.note_length(key, episode.length)
+        self.waiting[key] = episode
+        while self.open and next(iter(self.open)) in self.waiting:
+            earliest, cost = self.open.popitem(last=False)
+            self._settle(self.waiting.pop(earliest), cost)
 
-    def _settle(self, episode: Episode, length: int) -> None:
-        self._open_steps -= length
+    def _settle(self, episode: Episode, cost: int) -> None:
         if self.is_closed:
             return
-        self.is_closed = episode.is_partial or length > self.steps_left
-        self.steps_left -= length
+        self.is_closed = episode.is_partial or cost > self.steps_left
+        self.steps_left -= cost
+        # If not even the first episode fits, what was played of it is the result.
         if not (self.is_closed and self.counted):
             self.counted.append(episode)
 
 
-class Schedule:
-    """Hands out the jobs of one policy, round by round, and gathers the episodes that count."""
+@dataclass
+class Tally:
+    """How far one lineup has come."""
 
-    def __init__(self, plan: Plan, *, is_baseline: bool = False) -> None:
-        self.retries = 0
-        self.finished = 0
-        self.total_return = 0.0
-        self.video: bytes | None = None
-        self.is_baseline = is_baseline
-        self._plan = plan
-        self._series = [_Series(plan, position) for position in range(len(plan.scenarios) * plan.rounds)]
-        self._unstarted = deque(self._series)
-        self._active: list[_Series] = []
-        self._owners: dict[int, _Series] = {}
-        self._returned: list[Job] = []
+    series: list[_Series] = field(repr=False)
+    finished: int = 0
+    total_return: float = 0.0
+    retries: int = 0
 
     @property
     def is_done(self) -> bool:
-        return not (self._unstarted or self._active)
-
-    def order(self, room: int) -> Order:
-        jobs, self._returned = self._returned[:room], self._returned[room:]
-        while len(jobs) < room and (series := self._giver()):
-            jobs.append(job := series.give())
-            self._owners[job.seed] = series
-        limits = [series.limits() for series in self._active] if self._plan.steps else []
-        return Order(jobs, {seed: limit for some in limits for seed, limit in some.items()}, self.is_baseline)
-
-    def _giver(self) -> _Series | None:
-        if not any(series.can_give for series in self._active) and self._unstarted:
-            self._active.append(self._unstarted.popleft())
-        return next((series for series in self._active if series.can_give), None)
-
-    def note(self, report: Report) -> None:
-        self.retries += report.retries
-        self.video = report.video or self.video
-        for seed, length in report.lengths.items():
-            self._owners[seed].note_length(seed, length)
-        for episode in report.episodes:
-            self._owners.pop(episode.seed).finish(episode)
-            if not episode.is_partial:
-                self.finished += 1
-                self.total_return += episode.return_
-        self._active = [series for series in self._active if series.open or series.can_give]
-
-    def retry(self, jobs: list[Job]) -> None:
-        """Take back the jobs of a player that was lost."""
-        for job in jobs:
-            job.retries += 1
-        self.retries += len(jobs)
-        self._returned = sorted(self._returned + jobs)
-
-    def fraction_done(self) -> float:
-        if self._plan.steps is None:
-            return self.finished / (len(self._series) * (self._plan.episodes or 1))
-        spent = sum(min(1, 1 - (one.steps_left - sum(one.open.values())) / self._plan.steps) for one in self._active)
-        return (len(self._series) - len(self._unstarted) - len(self._active) + spent) / len(self._series)
-
-    def steps_under_way(self) -> int:
-        return sum(series.open[seed] for seed, series in self._owners.items())
+        """Whether its budget is spent."""
+        return all(series.is_done for series in self.series)
 
     def episodes(self) -> list[Episode]:
         """Those that count, in seed order. A run that stopped early also keeps those that finished out of turn."""
-        found = [episode for series in self._series for episode in series.counted]
-        early = [one for series in self._series if not series.is_closed for one in series.waiting.values()]
-        return sorted(found + [one for one in early if not one.is_partial], key=lambda episode: episode.seed)
+        found = []
+        for series in self.series:
+            found += series.counted
+            if not series.is_closed:
+                found += [episode for episode in series.waiting.values() if not episode.is_partial]
+        return sorted(found, key=lambda episode: (episode.seed, episode.scenario))
+
+
+class Schedule:
+    """Hands out jobs, lineup by lineup and round by round, and gathers the episodes that count."""
+
+    def __init__(self, plan: Plan, lineups: int = 1) -> None:
+        places = [(round, scenario) for round in range(plan.rounds) for scenario in range(len(plan.scenarios))]
+        self.tallies = [Tally([_Series(plan, lineup, *place) for place in places]) for lineup in range(lineups)]
+        """One for each lineup."""
+        self.finished = 0
+        """The finished episodes of all lineups."""
+        self.retries = 0
+        self._plan = plan
+        self._unstarted = deque(series for tally in self.tallies for series in tally.series)
+        self._series_count = len(self._unstarted)
+        self._active: list[_Series] = []
+        self._owners: dict[JobKey, _Series] = {}
+        self._lengths: dict[JobKey, int] = {}
+        self._returned: list[Job] = []
+        self._played_before: dict[JobKey, Episode] = {}
+
+    @property
+    def is_done(self) -> bool:
+        """Whether every budget is spent, and no job is out."""
+        return not (self._unstarted or self._active)
+
+    def current_lineup(self) -> int:
+        """The first lineup whose budget is not spent, or else the last."""
+        if self._active:
+            return self._active[0].lineup
+        return self._unstarted[0].lineup if self._unstarted else len(self.tallies) - 1
+
+    def restore(self, played: Mapping[JobKey, Episode]) -> None:
+        """Take an earlier run's episodes in place of playing them. Call this before the first order."""
+        self._played_before = dict(played)
+        for series in self._unstarted:
+            self._skip_played(series)
+        self._unstarted = deque(series for series in self._unstarted if not series.is_done)
+
+    def _skip_played(self, series: _Series) -> None:
+        while series.can_give and series.next_key in self._played_before:
+            assert series.next_key is not None
+            episode = self._played_before.pop(series.next_key)
+            if episode.is_partial and episode.length < series.spare_steps:
+                # It was stopped for the sake of earlier episodes that are not played yet, so it may fit after all.
+                return
+            key = series.give().key
+            self._count_retries(key, episode.retries)
+            self._finish(series, key, episode)
+
+    def order(self, room: int) -> Order:
+        """Up to `room` jobs, and the latest limits."""
+        order = Order(self._returned[:room])
+        del self._returned[:room]
+        while len(order.jobs) < room:
+            series = self._giver()
+            if series is None:
+                break
+            job = series.give()
+            order.jobs.append(job)
+            self._owners[job.key] = series
+            if self._played_before:
+                self._skip_played(series)
+        if self._plan.steps is not None:
+            for series in self._active:
+                order.limits.update(series.limits())
+        return order
+
+    def _giver(self) -> _Series | None:
+        for series in self._active:
+            if series.can_give:
+                return series
+        if not self._unstarted:
+            return None
+        self._active.append(self._unstarted.popleft())
+        return self._active[-1]
+
+    def note(self, report: Report) -> None:
+        """Take in what a runner has played."""
+        for key in report.retried:
+            self._count_retries(key, 1)
+        self._lengths.update(report.lengths)
+        if self._plan.steps is not None:
+            for key, length in report.lengths.items():
+                self._owners[key].note_length(key, length)
+        for key, episode in report.episodes.items():
+            self._lengths.pop(key, None)
+            self._finish(self._owners.pop(key), key, episode)
+        self._active = [series for series in self._active if not series.is_done]
+
+    def _finish(self, series: _Series, key: JobKey, episode: Episode) -> None:
+        series.finish(key, episode)
+        if not episode.is_partial:
+            self.finished += 1
+            tally = self.tallies[key.lineup]
+            tally.finished += 1
+            tally.total_return += episode.return_
+
+    def _count_retries(self, key: JobKey, count: int) -> None:
+        self.retries += count
+        self.tallies[key.lineup].retries += count
+
+    def retry(self, jobs: list[Job]) -> None:
+        """Take back the jobs of a runner that was lost."""
+        for job in jobs:
+            job.retries += 1
+            self._count_retries(job.key, 1)
+        self._returned = sorted(self._returned + jobs)
+
+    def fraction_done(self) -> float:
+        """From 0 to 1, over all lineups."""
+        if self._plan.steps is None:
+            return self.finished / (self._series_count * (self._plan.episode_count or 1))
+        done = self._series_count - len(self._unstarted) - len(self._active)
+        begun = sum(min(1, 1 - series.spare_steps / self._plan.steps) for series in self._active)
+        return (done + begun) / self._series_count
+
+    def steps_under_way(self) -> int:
+        """The steps of the episodes that have not finished, as last reported."""
+        return sum(self._lengths.values())

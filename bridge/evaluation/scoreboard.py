@@ -1,5 +1,6 @@
-"""Adds up the rewards and steps of the episode in each lane."""
+"""Turns rows into the figures of each slot's episode. It adds up only what the fleet does not."""
 
+import abc
 from collections.abc import Sequence
 from typing import Any
 
@@ -7,145 +8,237 @@ import numpy as np
 
 from bridge.evaluation.episode import Episode
 from bridge.evaluation.episode_slots import EpisodeSlots
-from bridge.evaluation.plan import Plan
-from bridge.evaluation.schedule import Job
-from bridge.evaluation.trajectories import Tracker
+from bridge.evaluation.trajectory_recorder import TrajectoryRecorder
+from bridge.fleet.fleet import Fleet
 from bridge.fleet.update import Snapshot
-from bridge.protocol.info import info_of_row
-from bridge.protocol.ledger.ledger import AnyRows
-from bridge.protocol.rows import AgentRows, ArenaRows
+from bridge.protocol.events import is_terminated
+from bridge.protocol.rows import AgentRows, AnyRows, ArenaRows
 from bridge.protocol.tensors import Array
+from bridge.rollout.sides import Side
+from bridge.rollout.tables import grown
 
 
-class Scoreboard:
-    """Columns with a row for each lane, and a last row that is never running, which NO_LANE points to."""
+class Scoreboard(abc.ABC):
+    """What both kinds of slot share. The reward that follows action t, from 0, has the weight `discount ** t`."""
 
-    def __init__(self, lanes: EpisodeSlots, plan: Plan) -> None:
-        self.jobs: dict[int, Job] = {}
-        self.running = np.zeros(1, np.bool_)
-        self.steps = np.zeros(1, np.int64)
-        self.limits = np.zeros(1)
-        self._agent_steps = np.zeros(1, np.int64)
-        self._seeds = np.zeros(1, np.uint64)
-        self._returns = np.zeros((1, 1 + len(lanes.teams)))
-        self._discounted = np.zeros(1)
-        self._weights = np.zeros(1)
-        self._lanes = lanes
-        self._discount = plan.discount
-        self._tracker = Tracker(lanes) if plan.trajectories else None
-        self._infos: dict[int, dict[str, Any]] = {}
-        self._endings: dict[int, tuple[bool, float, dict[str, Any]]] = {}
+    def __init__(self, slots: EpisodeSlots, discount: float, recorder: TrajectoryRecorder | None) -> None:
+        self._slots = slots
+        self._discount = discount
+        self._recorder = recorder
+        self._discounted = np.zeros(0)
+        self._weights = np.zeros(0)
 
     def grow(self) -> None:
-        for name in ("running", "steps", "limits", "_agent_steps", "_seeds", "_returns", "_discounted", "_weights"):
-            column = getattr(self, name)
-            more = np.zeros((self._lanes.count + 1 - len(column), *column.shape[1:]), column.dtype)
-            setattr(self, name, np.concatenate([column, more]))
+        """Take in the simulators that have joined."""
+        self._discounted = grown(self._discounted, self._slots.count + 1)
+        self._weights = grown(self._weights, self._slots.count + 1)
 
-    def begin(self, lane: int, job: Job) -> None:
-        self.jobs[lane], self.running[lane], self.limits[lane], self._seeds[lane] = job, True, job.limit, job.seed
-        self.steps[lane] = self._agent_steps[lane] = self._returns[lane] = self._discounted[lane] = 0
-        self._weights[lane], self._infos[lane] = 1, {}
+    def begin(self, slots: Sequence[int]) -> None:
+        """Start from nothing in these slots."""
+        self._discounted[slots] = 0
+        self._weights[slots] = 1
 
-    def vacate(self, lane: int) -> Job:
-        self.running[lane] = False
-        if self._tracker is not None:
-            self._tracker.take(lane)
-        return self.jobs.pop(lane)
+    @abc.abstractmethod
+    def count_step(self, requests: Sequence[Snapshot], asking: Array) -> None:
+        """Note that these requests are answered. `asking` counts them by slot."""
 
-    def asking(self, requests: Sequence[Snapshot]) -> Array:
-        """For each lane, how many agents of its episode ask."""
-        counts = np.zeros(len(self.running), np.int64)
+    @abc.abstractmethod
+    def credit(self, events: Sequence[AnyRows]) -> dict[int, Episode]:
+        """Add up one update's rows. Returns the episodes that they end, by slot."""
+
+    @abc.abstractmethod
+    def lengths(self) -> Array:
+        """The env steps so far in each slot."""
+
+    @abc.abstractmethod
+    def partial(self, slot: int) -> Episode:
+        """A slot's episode as it stands."""
+
+    def _end(self, rows: AnyRows, row: int, slot: int, episode: Episode) -> Episode:
+        """Add what a final row says of the ending. Later rows of the slot are not this episode's."""
+        self._slots.running[slot] = False
+        episode.ending = "terminated" if is_terminated(rows.completions[row]) else "truncated"
+        episode.end_reason = rows.end_reason(row)
+        episode.info = rows.own_info(row)
+        return episode
+
+
+class AgentScoreboard(Scoreboard):
+    """For agents on their own. The fleet has their totals, so with no discount a tick with no ending costs nothing."""
+
+    def count_step(self, requests: Sequence[Snapshot], asking: Array) -> None:
+        """Weigh the rewards to come."""
+        if self._discount == 1:
+            return
         for some in requests:
-            np.add.at(counts, self._lanes.lane_of[some.behavior.name][some.ids], 1)
-        return counts * self.running
+            if some.behavior.name == self._slots.behavior:
+                self._weights[some.ids[some.steps > 0]] *= self._discount
 
-    def count_step(self, asking: Array) -> None:
+    def credit(self, events: Sequence[AnyRows]) -> dict[int, Episode]:
+        """Add up one update's rows. Returns the episodes that they end, by slot."""
+        ended = {}
+        for rows in events:
+            if rows.totals is None and self._discount == 1:
+                continue
+            if not isinstance(rows, AgentRows) or rows.behavior.name != self._slots.behavior:
+                continue
+            counts = self._slots.running[rows.ids]
+            if self._discount != 1:
+                self._discounted[rows.ids] += rows.rewards * counts * self._weights[rows.ids]
+            totals = rows.totals
+            if totals is None:
+                continue
+            final = (counts & rows.ended).nonzero()[0]
+            if self._recorder is not None:
+                self._recorder.note_endings(rows, final)
+            for row, slot in zip(final.tolist(), rows.ids[final].tolist(), strict=True):
+                episode = self._episode(slot, totals.returns[row], totals.steps[row], totals.seconds[row])
+                ended[slot] = self._end(rows, row, slot, episode)
+        return ended
+
+    def lengths(self) -> Array:
+        """The actions so far in each slot."""
+        return self._slots.states().steps
+
+    def partial(self, slot: int) -> Episode:
+        """A slot's episode as it stands."""
+        states = self._slots.states()
+        return self._episode(slot, states.returns[slot], states.steps[slot], states.seconds[slot])
+
+    def _episode(self, slot: int, total: float, steps: int, seconds: float) -> Episode:
+        discounted = total if self._discount == 1 else self._discounted[slot]
+        seed = self._slots.jobs[slot].key.seed
+        return Episode(seed, float(total), float(discounted), int(steps), int(steps), float(seconds), "partial")
+
+
+class ArenaScoreboard(Scoreboard):
+    """For arenas. A side's return is its members' own rewards and their team's once, which the fleet does not sum.
+
+    The fleet's count of an arena's steps will not do either: it goes on after all members have died.
+    """
+
+    def __init__(
+        self,
+        slots: EpisodeSlots,
+        discount: float,
+        recorder: TrajectoryRecorder | None,
+        fleet: Fleet,
+        sides: Sequence[Side],
+    ) -> None:
+        """`sides` are the scored one, and then those whose returns are an episode's `team_returns`."""
+        super().__init__(slots, discount, recorder)
+        assert fleet.spec.arenas is not None
+        self._fleet = fleet
+        self._sides = sides
+        teams = fleet.spec.arenas.teams
+        # For each team, the sides that its reward goes to.
+        self._team_shares = np.array(
+            [[any(seat.team == team for seat in one.seats) for one in sides] for team in teams]
+        )
+        self._returns = np.zeros((0, len(sides)))
+        self._steps = np.zeros(0, np.int64)
+        self._agent_steps = np.zeros(0, np.int64)
+        self._agent_infos: dict[int, dict[str, Any]] = {}
+
+    def grow(self) -> None:
+        """Take in the simulators that have joined."""
+        super().grow()
+        self._returns = grown(self._returns, self._slots.count + 1)
+        self._steps = grown(self._steps, self._slots.count + 1)
+        self._agent_steps = grown(self._agent_steps, self._slots.count + 1)
+        self._shares = {behavior.name: self._shares_of(behavior.name) for behavior in self._fleet.spec.behaviors}
+
+    def _shares_of(self, behavior: str) -> Array:
+        """For each agent, the sides that its own reward goes to."""
+        simulators = self._fleet.simulators
+        columns = [np.concatenate([side.slots(one.spec, behavior) for one in simulators]) for side in self._sides]
+        return np.stack(columns, axis=1)
+
+    def begin(self, slots: Sequence[int]) -> None:
+        """Start from nothing in these slots."""
+        super().begin(slots)
+        self._returns[slots] = 0
+        self._steps[slots] = 0
+        self._agent_steps[slots] = 0
+        for slot in slots:
+            self._agent_infos[slot] = {}
+
+    def count_step(self, requests: Sequence[Snapshot], asking: Array) -> None:
+        """An arena takes a step when any member does."""
         stepping = asking > 0
-        # The first action's reward is not discounted.
-        self._weights[stepping & (self.steps > 0)] *= self._discount
-        self.steps += stepping
+        if self._discount != 1:
+            self._weights[stepping & (self._steps > 0)] *= self._discount
+        self._steps += stepping
         self._agent_steps += asking
 
-    def note_observations(self, requests: Snapshot) -> None:
-        if self._tracker is not None:
-            self._tracker.note_observations(requests, self.running)
-
-    def note_actions(self, requests: Snapshot, actions: list[Array]) -> None:
-        if self._tracker is not None:
-            self._tracker.note_actions(requests, actions, self.running)
-
-    def row_seeds(self, requests: Snapshot) -> Array:
-        """A seed for each request, from its episode's seed, its place and its step."""
-        name, ids = requests.behavior.name, requests.ids
-        seeds, places = self._seeds[self._lanes.lane_of[name][ids]], self._lanes.place_of[name][ids].astype(np.uint64)
-        # Any large odd factors keep the three apart; a generator scrambles its seed itself.
-        mixed = seeds * np.uint64(0x9E3779B97F4A7C15) + places * np.uint64(0xC2B2AE3D27D4EB4F)
-        return np.asarray(mixed + requests.steps.astype(np.uint64))
-
-    def credit(self, events: Sequence[AnyRows]) -> list[int]:
-        """Add up one update's rows. Returns the lanes whose episodes ended, to be `close`d."""
+    def credit(self, events: Sequence[AnyRows]) -> dict[int, Episode]:
+        """Add up one update's rows. Returns the episodes that they end, by slot."""
+        final_rows: dict[int, tuple[ArenaRows, int]] = {}
         for rows in events:
             if isinstance(rows, AgentRows):
-                self._credit_agents(rows)
-            elif self._lanes.behavior is None:
-                self._credit_arenas(rows)
-        return list(self._endings)
+                self._credit_agents(rows, list(final_rows))
+            else:
+                self._credit_arenas(rows, final_rows)
+        return {slot: self._finished(slot, rows, row) for slot, (rows, row) in final_rows.items()}
 
-    def _credit_agents(self, rows: AgentRows) -> None:
-        name = rows.behavior.name
-        lanes = self._lanes.lane_of[name][rows.ids]
-        counts = self.running[lanes]
-        if self._endings and self._lanes.behavior is None:
+    def _credit_agents(self, rows: AgentRows, just_ended: Sequence[int]) -> None:
+        slots = self._slots.slot_of[rows.behavior.name][rows.ids]
+        counts = self._slots.running[slots]
+        if just_ended:
             # An arena's final row comes before its members' final rows.
-            counts |= np.isin(lanes, list(self._endings)) & rows.ended
-        shares = self._lanes.shares[name][rows.ids]
-        self._add(lanes, shares * (rows.rewards * counts)[:, None])
-        if self._tracker is not None:
-            self._tracker.note_rows(rows, counts)
-        if rows.totals is not None:
-            for row in np.flatnonzero(counts & rows.ended & shares[:, 0]).tolist():
-                if self._lanes.behavior is None:
-                    info = info_of_row(rows.info_columns, row)
-                    self._infos[int(lanes[row])].update({key: info[key] for key in info if key != "end_reason"})
-                else:
-                    self._end(rows, row)
+            counts |= np.isin(slots, just_ended) & rows.ended
+        shares = self._shares[rows.behavior.name][rows.ids]
+        self._add(slots, shares * (rows.rewards * counts)[:, None])
+        if rows.totals is None:
+            return
+        final = (counts & rows.ended).nonzero()[0]
+        if self._recorder is not None:
+            self._recorder.note_endings(rows, final)
+        if rows.info_columns:
+            for row in final[shares[final, 0]].tolist():
+                self._agent_infos[int(slots[row])].update(rows.own_info(row))
 
-    def _credit_arenas(self, rows: ArenaRows) -> None:
-        counts = self.running[rows.ids]
-        for rewards, shares in zip(rows.team_rewards.T, self._lanes.team_shares, strict=True):
+    def _credit_arenas(self, rows: ArenaRows, final_rows: dict[int, tuple[ArenaRows, int]]) -> None:
+        counts = self._slots.running[rows.ids]
+        for rewards, shares in zip(rows.team_rewards.T, self._team_shares, strict=True):
             self._add(rows.ids, shares * (rewards * counts)[:, None])
-        for row in np.flatnonzero(counts & rows.ended).tolist():
-            self._end(rows, row)
+        if rows.totals is not None:
+            for row in (counts & rows.ended).nonzero()[0].tolist():
+                slot = int(rows.ids[row])
+                self._slots.running[slot] = False
+                final_rows[slot] = (rows, row)
 
-    def _add(self, lanes: Array, rewards: Array) -> None:
+    def _add(self, slots: Array, rewards: Array) -> None:
         # One by one, so that a sum's bits do not depend on what else is in the batch.
-        np.add.at(self._returns, lanes, rewards)
-        np.add.at(self._discounted, lanes, rewards[:, 0] * self._weights[lanes])
+        np.add.at(self._returns, slots, rewards)
+        if self._discount != 1:
+            np.add.at(self._discounted, slots, rewards[:, 0] * self._weights[slots])
 
-    def _end(self, rows: AnyRows, row: int) -> None:
+    def lengths(self) -> Array:
+        """The env steps so far in each slot."""
+        return self._steps
+
+    def partial(self, slot: int) -> Episode:
+        """A slot's episode as it stands."""
+        episode = self._episode(slot, self._slots.states().seconds[slot])
+        episode.info = self._agent_infos[slot]
+        return episode
+
+    def _finished(self, slot: int, rows: ArenaRows, row: int) -> Episode:
         assert rows.totals is not None
-        self.running[lane := int(rows.ids[row])] = False
-        self._endings[lane] = rows.terminated[row], rows.totals.seconds[row], info_of_row(rows.info_columns, row)
+        episode = self._end(rows, row, slot, self._episode(slot, rows.totals.seconds[row]))
+        episode.info = self._agent_infos[slot] | episode.info
+        return episode
 
-    def close(self, lane: int, seconds_so_far: float) -> Episode:
-        """Empty a lane. Its episode is partial unless it has ended."""
-        terminated, seconds, info = self._endings.pop(lane, (None, seconds_so_far, {}))
-        trajectories = self._tracker.take(lane) if self._tracker else {}
-        job, (score, *team_returns) = self.vacate(lane), self._returns[lane].tolist()
+    def _episode(self, slot: int, seconds: float) -> Episode:
+        total, *team_returns = self._returns[slot].tolist()
         return Episode(
-            seed=job.seed,
-            return_=score,
-            discounted_return=float(self._discounted[lane]),
-            length=int(self.steps[lane]),
-            agent_steps=int(self._agent_steps[lane]),
+            seed=self._slots.jobs[slot].key.seed,
+            return_=total,
+            discounted_return=total if self._discount == 1 else float(self._discounted[slot]),
+            length=int(self._steps[slot]),
+            agent_steps=int(self._agent_steps[slot]),
             seconds=float(seconds),
-            ending="partial" if terminated is None else "terminated" if terminated else "truncated",
-            end_reason=info.pop("end_reason", None),
-            team_returns={team.name: total for team, total in zip(self._lanes.teams, team_returns, strict=True)},
-            info={**self._infos.pop(lane), **info},
-            scenario=job.scenario,
-            round=job.round,
-            retries=job.retries,
-            trajectories=trajectories,
+            ending="partial",
+            team_returns={side.name: one for side, one in zip(self._sides[1:], team_returns, strict=True)},
         )

@@ -1,6 +1,5 @@
 """One simulator in an evaluation: which jobs it begins, and how."""
 
-import bisect
 import logging
 import time
 from collections.abc import Sequence
@@ -11,14 +10,13 @@ import numpy as np
 from bridge.errors import SimulatorLostError
 from bridge.evaluation.episode import Episode
 from bridge.evaluation.episode_slots import EpisodeSlots
+from bridge.evaluation.jobs import Job
 from bridge.evaluation.plan import Plan
-from bridge.evaluation.schedule import Job
+from bridge.evaluation.redaction import hide_secret_values
 from bridge.evaluation.scoreboard import Scoreboard
 from bridge.fleet.fleet import Fleet
-from bridge.fleet.handle import SimulatorHandle
-from bridge.fleet.selection import Selection
+from bridge.fleet.simulator_info import SimulatorInfo
 from bridge.fleet.update import Update
-from bridge.protocol.episodes import Episodes
 from bridge.protocol.parameters import check_parameters
 from bridge.protocol.spec import Capability
 from bridge.rollout.stepping import QuietTicks
@@ -31,150 +29,211 @@ _RETRIES_AFTER_HANGS = 2
 
 
 class SimulatorJobs:
-    """Plays one scenario at a time, since parameters are for the whole simulator.
+    """Plays one lineup in one scenario at a time, since parameters and bystanders are the whole simulator's.
 
-    When it is empty it resets everything, which seeds the world too. If one lane can be reset without touching the
-    others, a free lane takes the next job at once; otherwise all wait for the last.
+    When it is empty it resets everything, which seeds the world too. If one slot can be reset without touching the
+    others, a free slot takes the next job at once; otherwise all wait for the last.
     """
 
     def __init__(
         self,
         fleet: Fleet,
-        member: SimulatorHandle,
-        lanes: EpisodeSlots,
-        board: Scoreboard,
+        simulator: SimulatorInfo,
+        slots: EpisodeSlots,
+        scoreboard: Scoreboard,
         queue: list[Job],
         plan: Plan,
     ) -> None:
-        self.member = member
-        self.first, self.count = lanes.position(member)
-        self.span = slice(self.first, self.first + self.count)
-        self._fleet, self._lanes, self._board, self._queue, self._plan = fleet, lanes, board, queue, plan
+        self.info = simulator
+        self.index = simulator.index
+        self.own_slots = slots.of(simulator)
+        self.span = slice(self.own_slots.start, self.own_slots.stop)
+        self.lineup = 0
+        self.held = 0
+        """How many jobs it has."""
+        self.is_placing = False
+        """Whether some of them may have no agent yet, so that `confirm` must see the next update."""
+        self._fleet = fleet
+        self._slots = slots
+        self._scoreboard = scoreboard
+        self._queue = queue
+        self._plan = plan
+        # A reset within a step carries no options.
+        self._can_refill = Capability.PARTIAL_RESET in simulator.spec.capabilities and not plan.reset_options
         swept = {name for scenario in plan.scenarios for name in scenario}
-        self._usual = {name: value for name, value in member.parameters.items() if name in swept}
+        self._usual_parameters = {name: value for name, value in simulator.parameters.items() if name in swept}
         self._scenario = 0
-        self._restarts = member.restarts
         self._starting: list[int] = []
-        self._last_tries: set[int] = set()
         self._was_reset = False
+        # The job whose seed the world has, while no agent has appeared to play it.
         self._unplaced: Job | None = None
+        self._last_tries = 0
         self._quiet: QuietTicks | None = None
-        self._due = 0.0
-
-    @property
-    def _episodes(self) -> Episodes:
-        ledger = self.member.ledger
-        if self._lanes.behavior is None and ledger.arenas is not None:
-            return ledger.arenas.episodes
-        return ledger.agents[self.member.spec.behavior_index(self._lanes.behavior)].episodes
-
-    @property
-    def is_playing(self) -> bool:
-        return self._unplaced is not None or bool(np.count_nonzero(self._board.running[self.span]))
-
-    @property
-    def unplaced_jobs(self) -> int:
-        return int(self._unplaced is not None)
+        self._next_step_time = 0.0
+        fleet.tolerate_hangs(self.index, True)
 
     def start_over(self) -> None:
-        """Reset everything, for the first job in the queue and others of its scenario."""
-        self._scenario = self._queue[0].scenario
-        values = check_parameters(self.member.spec.parameters, self._usual | self._plan.scenarios[self._scenario])
-        if not values.items() <= self.member.parameters.items():
-            self._fleet.set_parameters(values, self.member.index)
-        lanes, seeds = self._begin(range(self.first, self.first + self.count))
-        own, others = self._lanes.select(lanes, seeds), self._lanes.bystanders(self.member, seeds[0])
-        agents = {**own.agents, **{name: ids for name, (ids, _) in others.items()}}
-        all_seeds = {**own.seeds, **{name: more for name, (_, more) in others.items()}}
-        self._fleet.send_reset(self.member.index, Selection(agents, own.arenas, all_seeds, own.arena_seeds))
+        """Reset everything, for the first job in the queue and others like it."""
+        self.lineup, self._scenario, _ = self._queue[0].key
+        scenario = self._plan.scenarios[self._scenario]
+        values = check_parameters(self.info.spec.parameters, self._usual_parameters | scenario)
+        if not values.items() <= self.info.parameters.items():
+            self._fleet.set_parameters(values, self.index)
+            if self.info.is_busy:
+                # It was lost while it took them.
+                return
+        self._shown_parameters = hide_secret_values(self.info.parameters) | values
+        self._shown_labels = hide_secret_values(self.info.labels)
+        self._peer = self.info.peer
+        slots, seeds = self._begin(self.own_slots)
+        selection = self._slots.select_with_bystanders(self.info, slots, seeds)
+        self._fleet.send_reset(self.index, selection, self._plan.reset_options)
         self._was_reset = True
 
     def refill(self) -> tuple[list[int], list[int]]:
-        """Give jobs to free lanes. Returns the lanes that the next step must reset, and their seeds."""
-        is_separable = Capability.PARTIAL_RESET in self.member.spec.capabilities and not self._lanes.has_bystanders
-        if not (self._queue and is_separable) or self._unplaced:
+        """Give jobs to free slots. Returns the slots that the next step must reset, and their seeds."""
+        if not self._can_refill or self.held == len(self.own_slots) or self._unplaced is not None:
             return [], []
-        return self._begin(
-            (np.flatnonzero(self._episodes.present > self._board.running[self.span]) + self.first).tolist()
-        )
+        if not any(self._is_playable(job) for job in self._queue):
+            return [], []
+        states = self._slots.states(self.index)
+        free = states.ids[states.present & ~self._slots.running[self.span]]
+        slots, seeds = self._begin(free.tolist())
+        # Whoever is there now must not act, nor be counted as the new episode.
+        occupied = [slot for slot in slots if states.live[slot - self.own_slots.start]]
+        if occupied:
+            self._fleet.park(self._slots.select(occupied))
+        return slots, seeds
+
+    def _is_playable(self, job: Job) -> bool:
+        return job.key.lineup == self.lineup and job.key.scenario == self._scenario
 
     def _begin(self, free: Sequence[int]) -> tuple[list[int], list[int]]:
-        jobs = [job for job in self._queue if job.scenario == self._scenario][: len(free)] if free else []
-        self._starting, seeds = list(free[: len(jobs)]), [job.seed for job in jobs]
-        for lane, job in zip(self._starting, jobs, strict=True):
-            self._board.begin(lane, job)
-        self._last_tries |= {job.seed for job in jobs if job.retries >= _RETRIES_AFTER_HANGS}
-        self.member.may_hang = not self._last_tries
-        taken = set(seeds)
-        self._queue[:] = [job for job in self._queue if job.seed not in taken]
-        return list(self._starting), seeds
+        slots: list[int] = []
+        seeds = []
+        left = []
+        for job in self._queue:
+            if len(slots) == len(free) or not self._is_playable(job):
+                left.append(job)
+                continue
+            slots.append(free[len(slots)])
+            seeds.append(job.key.seed)
+            self._slots.begin(slots[-1], job)
+            self._count(job, 1)
+        self._queue[:] = left
+        self._scoreboard.begin(slots)
+        self._starting = slots
+        self.is_placing = bool(slots)
+        return slots, seeds
+
+    def _count(self, job: Job, change: int) -> None:
+        """Note that a job comes (1) or goes (-1). While one is on its last try, a hang ends the run."""
+        self.held += change
+        if job.retries >= _RETRIES_AFTER_HANGS:
+            self._last_tries += change
+            self._fleet.tolerate_hangs(self.index, self._last_tries == 0)
+
+    def confirm(self, update: Update) -> None:
+        """After a tick: see which of the jobs just begun have an agent, and leave the spare slots idle."""
+        appeared = self._first_rows(update)
+        if self._unplaced is not None or not appeared.issuperset(self._starting):
+            self._place(appeared)
+        if self._was_reset and self.held - (self._unplaced is not None) < len(self.own_slots):
+            states = self._slots.states(self.index)
+            spare = states.ids[states.live & ~self._slots.running[self.span]]
+            self._fleet.park(self._slots.select(spare.tolist()))
+        self._starting = []
+        self._was_reset = False
+        self.is_placing = self._unplaced is not None
+
+    def _first_rows(self, update: Update) -> set[int]:
+        """The slots whose agents have shown themselves in this update. An arena is always there."""
+        if self._slots.behavior is None:
+            return set(self._starting)
+        found = set()
+        for rows in update.agents(self._slots.behavior):
+            if rows.simulator == self.index:
+                found.update(rows.ids[rows.first].tolist())
+        return found
+
+    def _place(self, appeared: set[int]) -> None:
+        """Deal with jobs whose agents have had no row: some are only waiting to decide, and some are not there."""
+        states = self._slots.states(self.index)
+        filled = appeared.union(states.ids[states.present].tolist())
+        unbegun = [self._slots.vacate(slot) for slot in self._starting if slot not in filled]
+        if self._was_reset and len(unbegun) == len(self._starting):
+            # The world has this job's seed, so it goes to the first agent that appears in any slot.
+            self._unplaced = unbegun.pop(0)
+        self._give_back(unbegun)
+        if self._unplaced is not None and filled:
+            self._slots.begin(min(filled), self._unplaced)
+            self._scoreboard.begin([min(filled)])
+            self._unplaced = None
+        # An episode that is dropped before its first row must still end, or its job would wait for ever.
+        running = states.ids[self._slots.running[self.span]]
+        self._fleet.require_endings(self._slots.select(running.tolist()))
+
+    def _give_back(self, jobs: list[Job]) -> None:
+        for job in jobs:
+            self._count(job, -1)
+        self._queue += jobs
+        self._queue.sort()
 
     def note_asking(self, is_anyone_asking: bool) -> None:
         """Call this for each step, so that a world in which nobody ever decides is not a hang."""
         if is_anyone_asking:
             self._quiet = None
-        else:
-            self._quiet = self._quiet or QuietTicks(self._fleet, resetting=True)
-            self._quiet.count(f"the scored agents of {self.member.name}")
+            return
+        self._quiet = self._quiet or QuietTicks(self._fleet, resetting=True)
+        self._quiet.count(f"the scored agents of {self.info.name}")
 
     def keep_pace(self, pace: float) -> None:
-        now, interval = time.monotonic(), (self.member.spec.step_duration or _ASSUMED_STEP_SECONDS) / pace
-        self._due = max(self._due + interval, now)
-        time.sleep(self._due - now)
+        """Sleep until the next step is due."""
+        now = time.monotonic()
+        interval = (self.info.spec.step_duration or _ASSUMED_STEP_SECONDS) / pace
+        self._next_step_time = max(self._next_step_time + interval, now)
+        time.sleep(self._next_step_time - now)
 
-    def recover(self) -> int:
-        """If the simulator was lost, put its jobs back in the queue. Returns how many."""
-        if self._restarts == self.member.restarts:
-            return 0
-        self._restarts, self._last_tries, self.member.may_hang = self.member.restarts, set(), False
-        lanes = np.flatnonzero(self._board.running[self.span]) + self.first
-        jobs = [self._board.vacate(lane) for lane in lanes.tolist()] + ([self._unplaced] if self._unplaced else [])
-        self._starting, self._unplaced, self._was_reset, self._quiet = [], None, False, None
+    def recover(self) -> list[Job]:
+        """The simulator was lost: put its jobs back in the queue, and return them."""
+        running = np.flatnonzero(self._slots.running[self.span]) + self.own_slots.start
+        jobs = [self._slots.vacate(slot) for slot in running.tolist()]
+        if self._unplaced is not None:
+            jobs.append(self._unplaced)
+        self._unplaced = None
+        self._starting = []
+        self._was_reset = False
+        self.is_placing = False
+        self._quiet = None
+        self._give_back(jobs)
         for job in jobs:
             job.retries += 1
-            if job.retries > self._fleet.server.pool.max_restarts:
+            if job.retries > self._fleet.max_restarts:
                 raise SimulatorLostError(
-                    f"the episode with seed {job.seed} was lost with its simulator {job.retries} times, which is past "
-                    "max_restarts. It may be what makes the simulator crash"
+                    f"the episode with seed {job.key.seed} was lost with its simulator {job.retries} times, which is "
+                    "past max_restarts. It may be what makes the simulator crash"
                 )
-            bisect.insort(self._queue, job)
         if jobs:
-            log.warning("These seeds will be run again: %.200s", sorted(job.seed for job in jobs))
-        return len(jobs)
+            log.warning("These seeds will be run again: %.200s", sorted(job.key.seed for job in jobs))
+        return jobs
 
-    def confirm(self, update: Update) -> None:
-        """After a tick: see which of the jobs just begun have an agent, and leave the spare lanes idle."""
-        if not (self._starting or self._unplaced):
-            return
-        is_there = self._episodes.present.copy()
-        for rows in update.agents(self._lanes.behavior) if self._lanes.behavior else ():
-            if rows.simulator == self.member.index:
-                is_there[rows.ids[rows.first] - self.first] = True
-        unbegun = [self._board.vacate(lane) for lane in self._starting if not is_there[lane - self.first]]
-        if self._was_reset and len(unbegun) == len(self._starting):
-            # The world has this job's seed, so it goes to the first agent that appears in any slot.
-            self._unplaced = unbegun.pop(0)
-        for job in unbegun:
-            bisect.insort(self._queue, job)
-        if self._unplaced and is_there.any():
-            self._board.begin(self.first + int(is_there.argmax()), self._unplaced)
-            self._unplaced = None
-        if self._was_reset and (spare := np.flatnonzero(self._episodes.live > self._board.running[self.span])).size:
-            self._fleet.park(self._lanes.select((spare + self.first).tolist()))
-        if self._lanes.behavior is not None:
-            table = self.member.ledger.agents[self.member.spec.behavior_index(self._lanes.behavior)]
-            table.owes_ending |= self._board.running[self.span]
-        self._starting, self._was_reset = [], False
+    def finish(self, slot: int, episode: Episode) -> Job:
+        """Free a slot, and add to its episode where and what was played."""
+        job = self._slots.vacate(slot)
+        self._count(job, -1)
+        # An episode that ends is progress, even if it never asked for a decision.
+        self._quiet = None
+        episode.scenario = job.key.scenario
+        episode.round = job.round
+        episode.retries = job.retries
+        episode.parameters = self._shown_parameters.copy()
+        episode.labels = self._shown_labels.copy()
+        episode.simulator = self._peer
+        return job
 
-    def close(self, lane: int) -> Episode:
-        episode = self._board.close(lane, self._episodes.seconds[lane - self.first])
-        self._last_tries.discard(episode.seed)
-        self.member.may_hang = not self._last_tries
-        episode.parameters, episode.simulator = dict(self.member.parameters), self.member.connection.name
-        episode.labels = {name: value for name, value in self.member.connection.labels.items() if name != "fleet"}
-        return episode
-
-    def pictures(self, lane: int) -> list[Any]:
-        """This lane's picture, or the world's; none if the simulator was lost."""
-        pictures = self._fleet.render("rgb_array", self.member.index)
-        return [pictures[lane - self.first]] if len(pictures) == self.count else pictures[:1]
+    def pictures(self, slot: int) -> list[Any]:
+        """This slot's picture, or the world's; none if the simulator was lost."""
+        pictures = self._fleet.render("rgb_array", self.index)
+        if len(pictures) == len(self.own_slots):
+            return [pictures[slot - self.own_slots.start]]
+        return pictures[:1]

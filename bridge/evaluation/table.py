@@ -1,37 +1,59 @@
 """Shows a report in a terminal, or as plain text anywhere else."""
 
+from collections.abc import Sequence
+
 from rich.console import Console
 from rich.table import Table
 
 from bridge.errors import printable
-from bridge.evaluation import wording
+from bridge.evaluation import tournament_report, wording
 from bridge.evaluation.report import ReportData
+from bridge.evaluation.report_shapes import TOURNAMENT_FORMAT
 
-_LOG_WIDTH = 1000
+_LOG_WIDTH = 10_000
+_MAX_INFO_ROWS = 10
+_PADDING = 2
+_LESSER_COLUMNS = ("Std", "Length", "Wins, 95%", "Median", "IQM")
 
 
 def print_report(report: ReportData, *, stderr: bool = False) -> None:
+    """Print an evaluation's or a tournament's tables, remarks and verdict."""
     console = Console(stderr=stderr, markup=False, highlight=False, emoji=False)
     if not console.is_terminal:
         console.width = _LOG_WIDTH
-    console.print(_table(wording.summary_table(report), console.width))
-    lines = [(line, "") for line in wording.remarks(report)] + [(line, "yellow") for line in wording.cautions(report)]
+    if report["format"] == TOURNAMENT_FORMAT:
+        tables = [tournament_report.ratings_table(report), tournament_report.results_table(report)]
+        _print(console, tables, tournament_report.remarks(report), tournament_report.cautions(report))
+        return
+    infos = wording.info_table(report)[: 1 + _MAX_INFO_ROWS]
+    tables = [wording.summary_table(report), wording.differences_table(report), infos]
+    _print(console, tables, wording.remarks(report), wording.cautions(report))
     for check in report["checks"]:
-        word, style = ("PASS", "green") if check["passed"] else ("FAIL", "bold red")
-        lines.append((f"{word}: {check['reason']}", style))
-    for line, style in lines:
-        console.print(printable(line), style=style, soft_wrap=True)
+        if check["passed"]:
+            console.print(printable(f"PASS: {check['reason']}"), style="green", soft_wrap=True)
+        else:
+            console.print(printable(f"FAIL: {check['reason']}"), style="bold red", soft_wrap=True)
 
 
-def _table(rows: list[list[str]], width: int) -> Table:
+def _print(console: Console, tables: Sequence[wording.Table], remarks: Sequence[str], cautions: Sequence[str]) -> None:
+    for rows in filter(None, tables):
+        console.print(_table(rows, console.width))
+        console.print()
+    for line in remarks:
+        console.print(printable(line), soft_wrap=True)
+    for line in cautions:
+        console.print(printable(line), style="yellow", soft_wrap=True)
+
+
+def _table(rows: wording.Table, width: int) -> Table:
     """A narrow terminal loses the lesser columns before any figure is folded."""
-    columns = {heading: list(map(printable, cells)) for heading, *cells in zip(*rows, strict=True)}
-    for lesser in ("Std", "Length", "Wins, 95%"):
-        if sum(max(map(len, [heading, *cells])) + 2 for heading, cells in columns.items()) - 2 > width:
-            columns.pop(lesser, None)
+    columns = [list(map(printable, cells)) for cells in zip(*rows, strict=True)]
+    for lesser in _LESSER_COLUMNS:
+        if sum(max(map(len, cells)) + _PADDING for cells in columns) - _PADDING > width:
+            columns = [cells for cells in columns if cells[0] != lesser]
     table = Table(box=None, pad_edge=False)
-    for heading in columns:
-        table.add_column(heading, justify="right" if heading else "left", overflow="fold")
-    for row in zip(*columns.values(), strict=True):
+    for position, cells in enumerate(columns):
+        table.add_column(cells[0], justify="right" if position else "left", overflow="fold")
+    for row in list(zip(*columns, strict=True))[1:]:
         table.add_row(*row)
     return table

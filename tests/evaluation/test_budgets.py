@@ -12,8 +12,9 @@ from hypothesis import strategies as st
 import bridge
 from bridge import errors
 from bridge.evaluation import Episode, read_trajectories, write_trajectories
+from bridge.evaluation.jobs import Report
 from bridge.evaluation.plan import Plan
-from bridge.evaluation.schedule import Report, Schedule
+from bridge.evaluation.schedule import Schedule
 from tests.support.counting import Counter
 from tests.support.seeded_worlds import Bird, Dice, Latecomer, Mortal, length_of, ones, rewards_of, zeros
 
@@ -94,24 +95,36 @@ def test_a_short_episode_does_not_count_ahead_of_a_long_one(server, serve, caplo
     assert "No episode finished in 10 steps" in caplog.text
 
 
-@given(st.lists(st.integers(0, 12), min_size=60, max_size=60), st.integers(1, 50), st.integers(1, 9), st.randoms())
-def test_the_schedule_counts_the_same_whatever_the_timing(lengths, steps, lanes, random):
-    schedule, playing = Schedule(Plan(steps=steps)), {}
+def play_in_any_order(schedule, lengths, slots, random):
+    """Yields each episode's key and result, as a runner would report them, whose slots step at random."""
+    playing = {}
     while not schedule.is_done:
-        order, report = schedule.order(lanes - len(playing)), Report()
-        playing.update({job.seed: [job, 0] for job in order.jobs})
-        job, done = playing[seed := random.choice(list(playing))]
-        job.limit = order.limits[seed]
-        if done == lengths[seed] or done >= job.limit:
-            ending = "terminated" if done == lengths[seed] else "partial"
-            report.episodes.append(Episode(seed, 0, 0, done, done, 0, ending))
-            del playing[seed]
+        order, report = schedule.order(slots - len(playing)), Report()
+        playing.update({job.key: 0 for job in order.jobs})
+        key = random.choice(list(playing))
+        done = playing[key]
+        if done == lengths[key.seed] or done >= order.limits[key]:
+            ending = "terminated" if done == lengths[key.seed] else "partial"
+            report.episodes[key] = Episode(key.seed, 0, 0, done, done, 0, ending)
+            del playing[key]
         else:
-            report.lengths[seed] = playing[seed][1] = done + 1
+            report.lengths[key] = playing[key] = done + 1
         schedule.note(report)
+        yield from report.episodes.items()
+
+
+@given(st.lists(st.integers(0, 12), min_size=60, max_size=60), st.integers(1, 50), st.integers(1, 9), st.randoms())
+def test_the_schedule_counts_the_same_whatever_the_timing_and_wherever_it_is_resumed(lengths, steps, slots, random):
+    unbroken, resumed = Schedule(Plan(steps=steps)), Schedule(Plan(steps=steps))
+    journal = list(play_in_any_order(unbroken, lengths, slots, random))
+    kept = dict(journal[: random.randint(0, len(journal))])
+    resumed.restore(kept)
+    replayed = [key for key, _ in play_in_any_order(resumed, lengths, slots, random)]
+    assert all(kept[key].is_partial for key in replayed if key in kept)
     fitting = [total for total in itertools.accumulate(max(one, 1) for one in lengths) if total <= steps]
     expected = [(seed, "terminated") for seed in range(len(fitting))] or [(0, "partial")]
-    assert [(one.seed, one.ending) for one in schedule.episodes()] == expected
+    for schedule in (unbroken, resumed):
+        assert [(one.seed, one.ending) for one in schedule.tallies[0].episodes()] == expected
 
 
 def test_scenarios_and_rounds(server, serve):

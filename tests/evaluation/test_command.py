@@ -138,12 +138,13 @@ class Page(HTMLParser):
 
 
 def test_text_stays_text_and_the_page_loads_nothing(server, serve, tmp_path, capsys):
-    markup = '<script src="x">[bold]\x1b[2J'
+    markup = '<script src="x">[bold]\x1b[2J\u202e'
     serve(Dice(name=markup), labels={"host": markup})
     evaluation = bridge.evaluate(ones, server, episodes=2, scenarios={"weather": [markup, "dry"]}, baseline=zeros)
     write_html(report := make_report(evaluation, policy=markup, baseline=markup, error=markup), tmp_path / "out.html")
     page = Page(tmp_path / "out.html")
-    assert f"host={markup}" in page.text
+    assert 'host=<script src="x">[bold]\\x1b[2J\\u202e' in page.text
+    assert not {"\x1b", "\u202e"} & set((tmp_path / "out.html").read_text(encoding="utf-8"))
     assert not {"script", "link", "img"} & set(page.tags)
     assert not {"src", "href"} & page.attributes
     print_report(report)
