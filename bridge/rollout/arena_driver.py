@@ -1,7 +1,7 @@
 """Plays one arena by agents' names, from one decision to the next. The multi-agent environments are built on it."""
 
 import contextlib
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any, Literal, TypeAlias
 
@@ -9,20 +9,23 @@ import numpy as np
 
 from bridge.errors import InvalidActionError, SimulatorError, UsageError
 from bridge.fleet.fleet import Fleet
-from bridge.policies.actor import Policy
-from bridge.protocol.actions import action_columns, apply_masks, check_actions
+from bridge.fleet.selection import Selection
 from bridge.protocol.events import Completion
 from bridge.protocol.tensors import Array
-from bridge.rollout.lineup import Lineup, Place
-from bridge.rollout.named_agents import TERMINAL, Life, NamedAgents
+from bridge.rollout.false_starts import FalseStarts, ended_unseen
+from bridge.rollout.idle import IdleSlots
+from bridge.rollout.named_actions import checked_batches
+from bridge.rollout.named_agents import ARENA, TERMINAL, Life, NamedAgents
+from bridge.rollout.places import Place, first_places
+from bridge.rollout.quiet_ticks import QuietTicks
 from bridge.rollout.rendering import render_metadata
-from bridge.rollout.stepping import QuietTicks, delivering
+from bridge.rollout.router import PolicyRouter, PolicySource
+from bridge.rollout.seating import ALONE
 from bridge.server.server import Server
 
 Deaths: TypeAlias = Literal["remove", "keep"]
 
-# An episode that ends before the learner's first decision is reset again, but not without end.
-_MAX_FALSE_STARTS = 8
+_OWN_AGENTS = "any of this environment's agents"
 
 
 @dataclass(slots=True)
@@ -39,19 +42,32 @@ class Report:
     alive: bool
     deciding: bool
     has_been_seen: bool
+    """Whether it has had a row. Until then its observation is zeros."""
 
     @property
     def ended(self) -> bool:
+        """Whether this is its last report."""
         return self.terminated or self.truncated
 
     @property
     def is_waiting(self) -> bool:
-        """Alive and between decisions: its observation is an old one, and its rewards are being held."""
+        """Alive and between decisions, so that its observation is an old one."""
         return self.alive and not (self.deciding or self.ended)
 
 
 class ArenaDriver:
-    """Claims one simulator and drives its first arena."""
+    """Claims one simulator and drives its first arena.
+
+    Args:
+        owner: The environment's name, for messages.
+        server: Where to claim the simulator.
+        deaths: As for `ParallelEnv`, like `arenas`, `policies` and `render_mode`.
+        arenas: 1, or None to refuse a simulator that has agents that nobody would act for.
+        policies: They play the first arena, and agents on their own.
+        render_mode: One that the simulator must offer.
+        options: `Fleet`'s arguments.
+        pays_waiting: Report an agent's rewards as they come. The default holds them until it decides or ends.
+    """
 
     def __init__(
         self,
@@ -59,149 +75,193 @@ class ArenaDriver:
         server: Server | None,
         deaths: Deaths,
         arenas: int | None,
-        policies: Mapping[str, Policy] | None,
+        policies: Mapping[str, PolicySource] | None,
         render_mode: str | None,
         options: dict[str, Any],
+        *,
+        pays_waiting: bool = False,
     ) -> None:
-        if options.pop("simulators", 1) != 1 or arenas not in (None, 1) or "autoreset_mode" in options:
+        simulators = options.pop("simulators", 1)
+        if simulators != 1 or arenas not in (None, 1) or "autoreset_mode" in options:
             raise UsageError(f"{owner} drives one arena and never resets by itself; use bridge.Fleet")
         if deaths not in ("remove", "keep"):
             raise UsageError(f'deaths must be "remove" or "keep", not {deaths!r}')
-        self.fleet = fleet = Fleet(server, 1, autoreset_mode="disabled", **options)
+        self.fleet = Fleet(server, 1, autoreset_mode="disabled", **options)
+        spec = self.fleet.spec
         with contextlib.ExitStack() as on_failure:
-            on_failure.callback(fleet.close)
-            self._lineup = Lineup(fleet, policies or {})
+            on_failure.callback(self.fleet.close)
+            self._router = PolicyRouter(self.fleet, policies)
+            self.places = self._own_places()
+            """The learner's seats."""
+            self._own_slots = _slots_by_behavior(self.places)
+            driven = {behavior.name: self._driven(behavior.name) for behavior in spec.behaviors}
             if arenas is None:
-                self._lineup.require_nobody_idle(owner)
-            self.metadata = {"name": fleet.spec.name, **render_metadata(fleet.spec, render_mode)}
+                self._require_nobody_idle(owner, driven)
+            self.metadata = {"name": spec.name, **render_metadata(spec, render_mode)}
             on_failure.pop_all()
-        self.places = self._lineup.places
         self.keeps_dead = deaths == "keep"
-        self.states = None if fleet.spec.arenas is None else fleet.spec.arenas.states
+        self.states = None if spec.arenas is None else spec.arenas.states
         self.info: dict[str, Any] = {}
         """The arena's own info in the latest reset or step."""
+        self._idle = IdleSlots(self.fleet, driven)
+        self._has_policies = bool(policies)
+        self._pays_waiting = pays_waiting
         self._refuses_masked = options.get("on_masked", "error") == "error"
         self._lives: NamedAgents | None = None
 
+    # Who acts for whom
+
+    def _own_places(self) -> list[Place]:
+        has_policy = {behavior.name: self._router.has_policy(behavior.name) for behavior in self.fleet.spec.behaviors}
+        places = [place for place in first_places(self.fleet.spec) if not has_policy[place.behavior.name][place.slot]]
+        if not places:
+            raise UsageError("the policies leave no agent for this environment to control")
+        return places
+
+    def _driven(self, behavior: str) -> Array:
+        """For each of a behavior's slots, whether the learner or a policy acts for it."""
+        is_in_play = np.isin(self.fleet.arena_of(behavior), (ARENA, ALONE))
+        driven: Array = is_in_play & self._router.has_policy(behavior)
+        if behavior in self._own_slots:
+            driven[self._own_slots[behavior]] = True
+        return driven
+
+    def _require_nobody_idle(self, owner: str, driven: Mapping[str, Array]) -> None:
+        name = self.fleet.simulators[0].name
+        if self.fleet.arena_count > 1:
+            raise UsageError(
+                f"{owner} drives one arena, and {name} has {self.fleet.arena_count}. Use bridge.Fleet for all of them, "
+                "start the simulator with one (--copies 1), or give arenas=1 to leave the others idle"
+            )
+        for behavior, flags in driven.items():
+            if not flags.all():
+                raise UsageError(
+                    f"{owner} drives one arena, and {name} has agents of {behavior!r} outside it. Give "
+                    f"policies={{{behavior!r}: policy}}, arenas=1 to leave them idle, or use bridge.Fleet"
+                )
+
+    # Playing
+
     @property
     def lives(self) -> NamedAgents:
+        """The learner's agents in the latest episode."""
         if self._lives is None:
             raise UsageError("call reset() first")
         return self._lives
 
     def reset(self, seed: int | None, options: Mapping[str, Any] | None) -> dict[str, Report]:
-        for attempt in range(_MAX_FALSE_STARTS):
-            update = self.fleet.reset(seed=None if attempt else seed, options=options)
-            self._lives = lives = NamedAgents(self.places, self.fleet.members[0].ledger, keep_dead=self.keeps_dead)
-            lives.take(update, was_lost=False)
-            self._wait_for_a_decision(resetting=True)
-            if not lives.ending:
-                return {name: one for name, one in self._reports(pay=False).items() if not one.ended}
-        self._lives = None
-        raise SimulatorError(f"{_MAX_FALSE_STARTS} episodes in a row ended before any of these agents could decide")
+        """Reset the simulator, and play until one of the learner's agents decides."""
+        self._begin(seed, options)
+        false_starts = FalseStarts()
+        while self.lives.ending:
+            self._lives = None
+            false_starts.count(_OWN_AGENTS)
+            # The same seed would give the same false start.
+            self._begin(None, options)
+        # A reset has no place for rewards, so what came with it is paid with the next step.
+        reports = self._reports(pay=False)
+        return {name: report for name, report in reports.items() if not report.ended}
+
+    def _begin(self, seed: int | None, options: Mapping[str, Any] | None) -> None:
+        update = self.fleet.reset(seed=seed, options=options)
+        if seed is not None:
+            self._router.seed(seed)
+        self._router.note(update)
+        self._lives = NamedAgents(self.places, self.fleet, keep_dead=self.keeps_dead)
+        self._lives.take(update, was_lost=False)
+        self._wait_for_a_decision(resetting=True)
 
     def step(self, actions: Mapping[str, Any], *, is_last: bool = False) -> dict[str, Report]:
-        """Answer the agents that decide. Actions of the others are not sent.
+        """Answer the agents that decide, and play until one does again or the episode ends.
 
         With `is_last` the episode ends, which is for a simulator that has no arena to count its steps.
         """
-        self.require_running()
-        chosen = self.check(actions)
+        if self.lives.ending:
+            raise UsageError("the episode has ended; call reset() first")
+        batches = self.check(actions)
         for life in self.lives.named.values():
             if life.asking and life.name not in actions:
                 raise InvalidActionError(f"there is no action for the agent {life.name!r}; nothing was sent")
-        with delivering(self.fleet):
-            self._tick(chosen, truncate=is_last)
-            self._wait_for_a_decision(resetting=False)
-            if is_last:
-                self.lives.cut_short()
-            return self._reports(pay=True)
+        self._tick(batches, truncate=Selection(self._own_slots) if is_last else None)
+        self._wait_for_a_decision(resetting=False)
+        if is_last:
+            self.lives.cut_short()
+        return self._reports(pay=True)
 
-    def require_running(self) -> None:
-        if self.lives.ending:
-            raise UsageError("the episode has ended; call reset() first")
+    def check(self, actions: Mapping[str, Any]) -> dict[str, tuple[Array, Any]]:
+        """For each behavior, the slots and actions to send; or an error that names the agent at fault."""
+        return checked_batches(self.lives.named, actions, refuse_masked=self._refuses_masked)
 
-    def check(self, actions: Mapping[str, Any]) -> dict[str, list[Array]]:
-        """For each behavior, the slots and action columns to send; or an error that names the agent at fault."""
-        named, groups = self.lives.named, dict[tuple[str, bool], list[Life]]()
-        if not isinstance(actions, Mapping):
-            raise InvalidActionError(f"actions must be a dict by agent name, not {actions!r:.200}; nothing was sent")
-        for name in actions:
-            if (life := named.get(name)) is None:
-                raise InvalidActionError(f"there is no agent {name!r} among {list(named)!r:.500}; nothing was sent")
-            if life.asking or (not life.alive and actions[name] is not None):
-                groups.setdefault((life.place.behavior.name, life.asking), []).append(life)
-        checked = {key: self._checked(group, [actions[one.name] for one in group]) for key, group in groups.items()}
-        return {behavior: columns for (behavior, is_asked), columns in checked.items() if is_asked}
-
-    def _checked(self, group: Sequence[Life], actions: Sequence[Any]) -> list[Array]:
-        def name(row: int) -> str:
-            return f"the agent {group[row].name!r}"
-
-        behavior, columns = group[0].place.behavior, _stacked(group, actions)
-        check_actions(behavior.actions, columns, name, any_float=True)
-        if behavior.has_masks and self._refuses_masked:
-            masks = [np.array(leaf) for leaf in zip(*(life.masks for life in group), strict=True)]
-            apply_masks(behavior.actions, columns, masks, "error", name)
-        return [np.array([life.place.slot for life in group]), *columns]
-
-    def _tick(self, chosen: Mapping[str, list[Array]], *, truncate: bool = False) -> None:
-        update = self._lineup.step(chosen, truncate=truncate)
-        self.lives.take(update, was_lost=bool(update.restarted))
+    def _tick(self, batches: Mapping[str, tuple[Array, Any]], truncate: Selection | None = None) -> None:
+        self._idle.park()
+        actions = self._router.actions(batches)
+        # The policies' agents that are on their own play on, one episode after another.
+        reset = ended_unseen(self.fleet, self._own_slots) if self._has_policies else None
+        update = self.fleet.step(actions, reset=reset, truncate=truncate)
+        if self._has_policies:
+            self._router.note(update)
+        self.lives.take(update, was_lost=bool(update.lost))
 
     def _wait_for_a_decision(self, *, resetting: bool) -> None:
-        lives, quiet_ticks = self.lives, QuietTicks(self.fleet, resetting=resetting)
-        with contextlib.ExitStack() as on_failure:
-            on_failure.callback(self.fleet.require_reset, "an earlier call stopped between two decisions")
-            while not (lives.ending or any(life.asking for life in lives.named.values())):
-                quiet_ticks.count("any of this environment's agents")
+        quiet_ticks = QuietTicks(self.fleet, resetting=resetting)
+        try:
+            while not (self.lives.ending or self.lives.is_anyone_asking):
+                quiet_ticks.count(_OWN_AGENTS)
                 self._tick({})
-            on_failure.pop_all()
+        except BaseException:
+            # Even after a policy's error: the learner's actions are spent, so it cannot simply step again.
+            self.fleet.require_reset("an earlier call stopped between two decisions")
+            raise
 
     def _reports(self, *, pay: bool) -> dict[str, Report]:
-        """A reset has no place for rewards, so what came with it is paid with the next step."""
-        lives, reports = self.lives, {}
-        self.info, lives.info = lives.info, {}
+        lives = self.lives
+        self.info = lives.info
+        lives.info = {}
+        reports = {}
         for life in list(lives.named.values()):
-            reports[life.name] = report = _report(life, self.info)
+            report = _report(life, self.info)
+            reports[life.name] = report
             if not report.is_waiting:
                 life.info = {}
-                if pay:
-                    report.reward, life.reward = life.reward, 0.0
+            if pay and (self._pays_waiting or not report.is_waiting):
+                report.reward = life.reward
+                life.reward = 0.0
             if report.ended:
                 del lives.named[life.name]
         return reports
+
+    # Looking
 
     def state(self) -> Any:
         """The arena's latest global state."""
         assert self.states is not None
         if self.lives.state is None:
-            raise SimulatorError(f"{self.fleet.members[0].name} has sent no row for its arena, so there is no state")
+            name = self.fleet.simulators[0].name
+            raise SimulatorError(f"{name} has sent no row for its arena, so there is no state")
         return self.states.row(self.lives.state, 0)
 
     def render(self, mode: str | None) -> Any:
+        """The simulator's first picture, or None without a mode."""
         return next(iter(self.fleet.render(mode)), None) if mode else None
 
 
+def _slots_by_behavior(places: list[Place]) -> dict[str, Array]:
+    slots: dict[str, list[int]] = {}
+    for place in places:
+        slots.setdefault(place.behavior.name, []).append(place.slot)
+    return {behavior: np.array(ids) for behavior, ids in slots.items()}
+
+
 def _report(life: Life, arena_info: Mapping[str, Any]) -> Report:
-    terminated = life.ending in TERMINAL
-    truncated = life.ending in (Completion.TRUNCATED, Completion.TERMINATED_AT_LIMIT)
-    info, is_seen = {**arena_info, **life.info}, life.rows is not None
     return Report(
-        life.place, life.observation, life.masks, 0.0, terminated, truncated, info, life.alive, life.asking, is_seen
+        place=life.place,
+        observation=life.observation,
+        masks=life.masks,
+        reward=0.0,
+        terminated=life.ending in TERMINAL,
+        truncated=life.ending in (Completion.TRUNCATED, Completion.TERMINATED_AT_LIMIT),
+        info={**arena_info, **life.info},
+        alive=life.alive,
+        deciding=life.asking,
+        has_been_seen=life.rows is not None,
     )
-
-
-def _stacked(group: Sequence[Life], actions: Sequence[Any]) -> list[Array]:
-    layout = group[0].place.behavior.actions
-    try:
-        return action_columns(layout, layout.stack(actions, "the action"))
-    except UsageError:
-        if len(group) == 1:
-            raise InvalidActionError(
-                f"for the agent {group[0].name!r}, the action {actions[0]!r:.200} is not a value of {layout.space}. "
-                "The policy is at fault; nothing was sent"
-            ) from None
-        for life, action in zip(group, actions, strict=True):
-            _stacked([life], [action])
-        raise

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from bridge.fleet.update import Snapshot
-from bridge.protocol.events import take_rows
+from bridge.protocol.events import Completion, take_rows
 from bridge.protocol.info import Info, merge_info, take_info
 from bridge.protocol.rows import AgentRows, ArenaRows
 from bridge.protocol.tensors import Array
@@ -14,7 +14,7 @@ from bridge.protocol.tensors import Array
 
 @dataclass(slots=True)
 class Result:
-    """A row for every slot."""
+    """What a reset or a step gives, with a row for every slot."""
 
     columns: list[Array]
     masks: list[Array]
@@ -25,9 +25,14 @@ class Result:
     """With SAME_STEP autoreset, when an episode ended: the observations that ended them."""
     final_info: Info | None = None
     active: Array | None = None
+    """With padding: whether the row is real."""
     deciding: Array | None = None
+    """With padding: whether the slot's next action will be used."""
+    end_reasons: Array | None = None
+    """Why the bridge ended each episode, or None. It is None itself if the bridge ended none."""
 
     def take(self, slots: Array) -> "Result":
+        """The rows of these slots."""
         return Result(
             take_rows(self.columns, slots),
             take_rows(self.masks, slots),
@@ -38,6 +43,7 @@ class Result:
             None if self.final_info is None else take_info(self.final_info, slots),
             None if self.active is None else self.active[slots],
             None if self.deciding is None else self.deciding[slots],
+            None if self.end_reasons is None else self.end_reasons[slots],
         )
 
 
@@ -45,94 +51,159 @@ class Result:
 class _InfoPart:
     slots: Array
     info: Info
-    is_open: Array
-    """Whether each row is of an episode that the learner has seen begin."""
+    was_open: Array
+    """True where the row is of the episode that the learner is in, and false where it is of a later one."""
+
+
+@dataclass(slots=True)
+class _FinalRows:
+    block: AgentRows
+    positions: Array
+    """Those of its rows that end an episode that the learner is in."""
 
 
 class Collector:
-    """What has come for each slot of a behavior and has not yet been handed to the learner."""
+    """What has come for each slot of a behavior and has not yet been handed to the learner.
+
+    A slot can have an ending and, behind it, the first rows of its next episode. Episodes that begin and end
+    between two results are never open, so they leave nothing.
+    """
 
     def __init__(self, arena_of: Array) -> None:
         count = len(arena_of)
-        self.arena_of = arena_of
-        self.open = np.zeros(count, np.bool_)
+        self.is_open = np.zeros(count, np.bool_)
         """The learner has the first observation of the slot's episode, and no ending has come."""
-        self.awaited = np.ones(count, np.bool_)
+        self.awaits_start = np.ones(count, np.bool_)
         """The learner has reset the slot, and has had no first observation since."""
-        self.asked = np.zeros(count, np.bool_)
+        self.has_asked = np.zeros(count, np.bool_)
+        """The slot's latest row asks for a decision."""
         self.endings = np.zeros(count, np.uint8)
+        """The completion of the open episode, once it has come."""
         self.arena_ended = np.zeros(count, np.bool_)
-        # Earned in the slot's current episode, such as by a first row or by one that only reports.
-        self.carried = np.zeros(count)
+        self._arena_of = arena_of
+        # Earned in the slot's current episode and not handed over, such as by a first row or one that only reports.
+        self._unpaid = np.zeros(count)
         self._final_rewards = np.zeros(count)
-        self._finals: list[tuple[AgentRows, Array]] = []
+        self._finals: list[_FinalRows] = []
         self._infos: list[_InfoPart] = []
 
     @property
     def is_empty(self) -> bool:
-        return not (self._finals or self._infos or np.count_nonzero(self.carried))
+        """Whether nothing waits to be handed over."""
+        return not (self._finals or self._infos or np.count_nonzero(self._unpaid))
+
+    @property
+    def has_ended(self) -> Array:
+        """For each slot, whether an ending waits to be handed over."""
+        return self.endings.astype(np.bool_)
 
     def add_agents(self, rows: AgentRows) -> None:
-        ids, is_open = rows.ids, self.open[rows.ids]
-        self.carried[ids[rows.first]] = 0
-        self.carried[ids] += rows.total_rewards
-        self.asked[ids] = rows.asking
+        """Take in a block of the behavior's rows."""
+        ids = rows.ids
+        was_open = self.is_open[ids]
+        self._unpaid[ids[rows.first]] = 0
+        self._unpaid[ids] += rows.total_rewards
+        self.has_asked[ids] = rows.asking
         if rows.info_columns:
-            self._infos.append(_InfoPart(ids, rows.info_columns, is_open))
-        if rows.totals is not None and len(final := (rows.ended & is_open).nonzero()[0]):
-            slots = ids[final]
-            self.endings[slots], self._final_rewards[slots] = rows.completions[final], self.carried[slots]
-            self.open[slots] = self.carried[slots] = 0
-            self._finals.append((rows, final))
+            self._infos.append(_InfoPart(ids, rows.info_columns, was_open))
+        if rows.totals is not None:
+            self._add_endings(rows, np.flatnonzero(rows.ended & was_open))
+
+    def _add_endings(self, rows: AgentRows, positions: Array) -> None:
+        if not len(positions):
+            return
+        slots = rows.ids[positions]
+        self.endings[slots] = rows.completions[positions]
+        self.is_open[slots] = False
+        # Put aside, because the slot's next episode may earn something before this one is handed over.
+        self._final_rewards[slots] = self._unpaid[slots]
+        self._unpaid[slots] = 0
+        self._finals.append(_FinalRows(rows, positions))
 
     def add_arenas(self, rows: ArenaRows) -> None:
-        """An arena's info, such as who won, goes to each of its members."""
+        """Take in a block of arenas' rows. An arena's info, such as who won, goes to each of its members."""
         if rows.totals is None and not rows.info_columns:
             return
-        slots = np.isin(self.arena_of, rows.ids).nonzero()[0]
+        members = np.flatnonzero(np.isin(self._arena_of, rows.ids))
         order = rows.ids.argsort()
-        homes = order[rows.ids.searchsorted(self.arena_of[slots], sorter=order)]
-        self.arena_ended[slots] |= rows.ended[homes]
+        row_of_member = order[rows.ids.searchsorted(self._arena_of[members], sorter=order)]
+        self.arena_ended[members] |= rows.ended[row_of_member]
         if rows.info_columns:
-            self._infos.append(_InfoPart(slots, take_info(rows.info_columns, homes), self.open[slots]))
+            info = take_info(rows.info_columns, row_of_member)
+            self._infos.append(_InfoPart(members, info, self.is_open[members]))
 
     def hand_over(self, latest: Snapshot, wanted: Array, starting: Array, *, same_step: bool) -> Result:
-        """The result for the `wanted` slots, of which `starting` begin an episode."""
-        ended = wanted & (self.endings != 0)
-        stepped = wanted & self.asked & self.open
-        rewards = np.where(ended, self._final_rewards, np.where(stepped, self.carried, 0.0))
+        """Make the result for the `wanted` slots, and forget what is in it.
+
+        Args:
+            latest: Every slot's latest observation and mask. The result takes these arrays.
+            wanted: A flag for each slot.
+            starting: Those of them whose result is the first observation of an episode.
+            same_step: Whether an ending comes together with the next episode's first observation.
+        """
+        ended = wanted & self.has_ended
+        stepped = wanted & self.has_asked & self.is_open
+        # A first observation has no place for a reward, so what came with it stays for the next step.
+        rewards = np.where(stepped, self._unpaid, 0.0)
+        rewards[ended] = self._final_rewards[ended]
         result = Result(latest.columns, latest.mask_columns, rewards, self.endings * ended, {})
-        if same_step and ended.any():
-            result.final_columns = [np.empty_like(column) for column in latest.columns]
+        if same_step:
+            result.info = self._info(stepped, starting)
+        else:
+            result.info = self._info(stepped | ended, starting)
+        if self._finals:
+            self._add_finals(result, ended, same_step=same_step)
+        self._settle(wanted, stepped, starting)
+        return result
+
+    def _add_finals(self, result: Result, ended: Array, *, same_step: bool) -> None:
+        if not same_step:
+            # Also for an ending that this result does not deliver, as in a reset of other slots.
+            self._copy_finals(self.has_ended, result.columns, result.masks)
+        elif ended.any():
+            result.final_columns = [np.empty_like(column) for column in result.columns]
             self._copy_finals(ended, result.final_columns, [])
             result.final_info = self._info(ended, np.zeros_like(ended))
-        elif self._finals:
-            # Also for an ending that this result does not deliver, as in a reset of other slots.
-            self._copy_finals(ended if same_step else self.endings != 0, result.columns, result.masks)
-        result.info = self._info(stepped if same_step else stepped | ended, starting)
-        self.open |= starting
-        self.awaited &= ~starting
-        self.carried[stepped] = self.endings[wanted] = self.asked[wanted] = self.arena_ended[wanted] = 0
+        for final in self._finals:
+            if final.block.end_reasons is not None:
+                if result.end_reasons is None:
+                    result.end_reasons = np.full(len(ended), None)
+                positions = final.positions[ended[final.block.ids[final.positions]]]
+                result.end_reasons[final.block.ids[positions]] = final.block.end_reasons[positions]
+
+    def _copy_finals(self, ended: Array, columns: Sequence[Array], masks: Sequence[Array]) -> None:
+        for final in self._finals:
+            block = final.block
+            positions = final.positions[ended[block.ids[final.positions]]]
+            # Not strict, because `masks` is empty where only the observations are wanted.
+            for target, source in zip([*columns, *masks], [*block.columns, *block.mask_columns], strict=False):
+                target[block.ids[positions]] = source[positions]
+
+    def _info(self, of_open: Array, of_new: Array) -> Info:
+        """The info of the open episodes of some slots, and of the new episodes of others."""
+        parts = []
+        for part in self._infos:
+            rows = np.flatnonzero(np.where(part.was_open, of_open[part.slots], of_new[part.slots]))
+            if len(rows):
+                parts.append((part.slots[rows], take_info(part.info, rows)))
+        return merge_info(parts, len(self.is_open))
+
+    def _settle(self, wanted: Array, stepped: Array, starting: Array) -> None:
+        self.is_open |= starting
+        self.awaits_start &= ~starting
+        self._unpaid[stepped] = 0
+        self.endings[wanted] = Completion.RUNNING
+        self.has_asked[wanted] = False
+        self.arena_ended[wanted] = False
+        # The endings of slots that were not wanted still need their rows.
         if not self.endings.any():
             self._finals.clear()
             self._infos.clear()
-        return result
 
     def forget(self, slots: Array) -> None:
-        """The learner is resetting these."""
-        self.open[slots] = self.asked[slots] = self.endings[slots] = self.carried[slots] = 0
-        self.awaited[slots] = True
-
-    def _copy_finals(self, ended: Array, columns: Sequence[Array], masks: Sequence[Array]) -> None:
-        for rows, final in self._finals:
-            kept = final[ended[rows.ids[final]]]
-            for target, source in zip([*columns, *masks], [*rows.columns, *rows.mask_columns], strict=False):
-                target[rows.ids[kept]] = source[kept]
-
-    def _info(self, of_open: Array, of_new: Array) -> Info:
-        parts = []
-        for part in self._infos:
-            kept = np.where(part.is_open, of_open[part.slots], of_new[part.slots]).nonzero()[0]
-            if len(kept):
-                parts.append((part.slots[kept], take_info(part.info, kept)))
-        return merge_info(parts, len(self.open))
+        """Drop what has come for the slots with these flags, which the learner is resetting."""
+        self.is_open[slots] = False
+        self.awaits_start[slots] = True
+        self.has_asked[slots] = False
+        self.endings[slots] = Completion.RUNNING
+        self._unpaid[slots] = 0

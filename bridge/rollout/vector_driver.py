@@ -1,4 +1,15 @@
-"""Steps a fleet so that every chosen slot gets exactly one result a step, as vector environments need."""
+"""Steps a fleet so that every chosen slot gets exactly one result a step, as vector environments need.
+
+A simulator does not work that way. One tick may have no row for a slot, or an ending and then the first row of a
+new episode. So a reset or a step here has three parts:
+
+1. Send the command. `_tick` adds the policies' actions, and parks the agents that nobody acts for.
+2. `_gather` rows in the `Collector`, resetting false starts and stepping on until there is something to hand over.
+3. `_hand_over` one row for each slot. What the autoreset mode has no place for yet stays for the next step.
+
+Arrays of flags have one for each of the behavior's slots in the fleet. Actions, seeds and results have a row for
+each chosen slot.
+"""
 
 from collections.abc import Mapping, Sequence
 from typing import Any
@@ -8,191 +19,260 @@ from gymnasium.vector import AutoresetMode
 
 from bridge.errors import InvalidActionError, UsageError
 from bridge.fleet.fleet import Fleet
-from bridge.fleet.selection import Selection, check_seeds
+from bridge.fleet.selection import Selection, check_seeds, count_from
 from bridge.fleet.update import Update
-from bridge.policies.actor import Policy
 from bridge.protocol.actions import action_columns
+from bridge.protocol.events import take_rows
 from bridge.protocol.rows import AgentRows
 from bridge.protocol.spec import Capability
 from bridge.protocol.tensors import Array, any_ending, any_true
-from bridge.rollout.background import Background
+from bridge.rollout.chosen_slots import ChosenSlots
 from bridge.rollout.collector import Collector, Result
-from bridge.rollout.stepping import QuietTicks
+from bridge.rollout.false_starts import FalseStarts, ended_unseen
+from bridge.rollout.idle import IdleSlots
+from bridge.rollout.quiet_ticks import QuietTicks
+from bridge.rollout.router import PolicyRouter
+from bridge.rollout.seating import ALONE
 from bridge.rollout.whole_rows import restarted_result, whole_result
 
-# An episode that ends before its first decision is reset again, but not without end.
-_MAX_REVIVALS = 8
+_ALL_ENDED = "every episode has ended; call reset first"
 
 
 class VectorDriver:
-    """Drives some slots of one behavior. The behavior's other agents are left idle.
+    """Drives the chosen slots of a fleet, under the fleet's autoreset mode.
 
-    Arrays inside have a row for each of the behavior's slots in the fleet. Those that go in and out have
-    one for each chosen slot.
+    Args:
+        fleet: It must get no more simulators.
+        router: Acts for its own slots. Those that neither it nor the learner has are left idle.
+        slots: The learner's.
+        padding: Allow results in which some slots have no real row.
     """
 
-    def __init__(
-        self,
-        fleet: Fleet,
-        behavior: str,
-        chosen: Array,
-        policies: Mapping[str, Policy] | None,
-        *,
-        padding: bool,
-    ) -> None:
+    def __init__(self, fleet: Fleet, router: PolicyRouter, slots: ChosenSlots, *, padding: bool) -> None:
         self.fleet = fleet
-        self.behavior = fleet.spec.behavior(behavior)
-        self.count = len(chosen)
-        self._name, self._ids, self._padding = behavior, chosen, padding
-        self._background = Background(fleet, [behavior], policies)
-        self._arena_of = fleet.arena_of(behavior)
-        self._mine = np.isin(np.arange(len(self._arena_of)), chosen)
-        self._has_surplus = self.count < len(self._mine)
-        self._starts = np.array([member.offsets[fleet.spec.behavior_index(behavior)] for member in fleet.members])
+        self.behavior = slots.behavior
+        self.count = len(slots.ids)
+        self._name = slots.behavior.name
+        self._router = router
+        self._slots = slots
+        self._padding = padding
         self._same_step = fleet.autoreset_mode is AutoresetMode.SAME_STEP
         self._next_step = fleet.autoreset_mode is AutoresetMode.NEXT_STEP
-        self._may_hurry = not (padding or self._has_surplus or fleet.spec.arenas)
-        self._collector = Collector(self._arena_of)
-        # The slots whose ending the last step delivered, with no new episode yet.
-        self._closed = chosen[:0]
-        # Those of them in which the simulator began a new episode too early to be delivered.
-        self._early = chosen[:0]
+        self._disabled = fleet.autoreset_mode is AutoresetMode.DISABLED
+        self._simulator_count = len(fleet.simulators)
+
+        has_policy = {behavior.name: router.has_policy(behavior.name) for behavior in fleet.spec.behaviors}
+        self._has_policies = any(flags.any() for flags in has_policy.values())
+        self._shares_behavior = bool(has_policy[self._name].any())
+        self._idle = IdleSlots(fleet, {**has_policy, self._name: has_policy[self._name] | slots.flags})
+
+        self._collector = Collector(slots.arena_of)
+        # The ids of the slots whose ending has been handed over, and no first observation since.
+        self._between_episodes = slots.ids[:0]
+        # The ids of those of them in which the simulator has begun a new episode by itself. See `_began_early`.
+        self._early = slots.ids[:0]
+        self._may_take_shortcut = slots.are_all and not padding and fleet.spec.arenas is None
+        # Whether nothing is held back, so that the next step can try `_as_it_came`.
         self._is_plain = False
 
+    # Resets
+
     def reset(self, seeds: Sequence[int | None], options: Mapping[str, Any] | None) -> Result:
-        after = max((int(seed) + 1 for seed in self._checked(seeds) if seed is not None), default=None)
-        others = self.fleet.seeds_from(after, skip=self._name)
-        every = Selection({self._name: self._ids, **others.agents}, seeds={self._name: seeds, **others.seeds})
-        update = self.fleet.reset(seed=every, options=options)
-        self._collector = Collector(self._arena_of)
-        self._closed = self._early = self._ids[:0]
-        return self._gather(update, self._mine, resetting=True)
+        """Reset everything, with a seed or None for each chosen slot."""
+        self._check_seeds(seeds)
+        given = [int(seed) for seed in seeds if seed is not None]
+        update = self.fleet.reset(seed=self._every_seed(seeds, max(given) + 1 if given else None), options=options)
+        if given:
+            self._router.seed(given[0])
+        self._router.note(update)
+        self._collector = Collector(self._slots.arena_of)
+        self._between_episodes = self._slots.ids[:0]
+        self._early = self._slots.ids[:0]
+        return self._finish(update, self._slots.flags, resetting=True)
+
+    def _every_seed(self, seeds: Sequence[int | None], next_seed: int | None) -> Selection:
+        """The learner's seeds, and for the policies' agents, seeds that count on from `next_seed`."""
+        ids = self._slots.ids
+        if self._shares_behavior and next_seed is not None:
+            # Not for the seated ones: their arenas must take the seeds that the learner gave.
+            alone = np.flatnonzero(self._router.has_policy(self._name) & (self._slots.arena_of == ALONE))
+            ids = np.concatenate([ids, alone])
+            seeds = [*seeds, *count_from(next_seed, len(alone))]
+            next_seed += len(alone)
+        others = self.fleet.seeds_from(next_seed, skip=self._name)
+        return Selection({self._name: ids, **others.agents}, seeds={self._name: seeds, **others.seeds})
 
     def reset_some(self, mask: Array, seeds: Sequence[int | None], options: Mapping[str, Any] | None) -> Result:
-        wanted = np.zeros_like(self._mine)
-        wanted[self._ids[mask]] = True
-        if (left_out := self._with_arena_mates(wanted) > wanted).any():
+        """Reset the chosen slots whose flag in `mask` is true, with no time passing for the others."""
+        slots = self._slots
+        wanted = slots.as_flags(slots.ids[mask])
+        left_out = slots.with_arena_mates(wanted) & ~wanted
+        if left_out.any():
             raise UsageError(
-                f"reset_mask covers only part of arena {self._arena_of[left_out.argmax()]}, which resets as a whole"
+                f"reset_mask covers only part of arena {slots.arena_of[left_out.argmax()]}, which resets as a whole"
             )
-        seed_of = dict(zip(self._ids.tolist(), self._checked(seeds), strict=True))
-        update = self.fleet.reset_only(self._select(wanted.nonzero()[0], seed_of), options=options)
+        self._check_seeds(seeds)
+        seed_of = dict(zip(slots.ids.tolist(), seeds, strict=True))
+        update = self._reset_only(slots.to_reset(slots.ids[mask], seed_of), options)
         self._collector.forget(wanted)
         self._early = self._early[~wanted[self._early]]
-        return self._gather(update, wanted, resetting=True)
+        return self._finish(update, wanted, resetting=True)
 
-    def _checked(self, seeds: Sequence[int | None]) -> Sequence[int | None]:
+    def _check_seeds(self, seeds: Sequence[int | None]) -> None:
         if len(seeds) != self.count:
             raise UsageError(f"there are {len(seeds)} seeds for {self.count} environments")
         check_seeds(seeds)
-        return seeds
+
+    def _reset_only(self, selection: Selection, options: Mapping[str, Any] | None = None) -> Update:
+        update = self.fleet.reset_only(selection, options=options)
+        self._router.note(update)
+        return update
+
+    # Steps
 
     def step(self, actions: Any) -> Result:
-        if len(self._closed) and not self._next_step:
+        """Take a batch with an action for each chosen slot. Those of slots that do not ask are ignored."""
+        if len(self._between_episodes) and not self._next_step:
             self._require_episodes()
-        if self._is_plain and not self._background.behaviors:
+        if self._is_plain and not self._has_policies:
             update = self.fleet.step_every_slot(actions)
         else:
-            update = self._step({self._name: self._for_every_slot(actions)}, None)
-        if self._is_plain and not update.restarted and (result := self._as_it_came(update)) is not None:
-            return result
-        return self._gather(update, self._mine, resetting=False)
+            update = self._first_tick(actions)
+        if self._is_plain and not update.lost:
+            result = self._as_it_came(update)
+            if result is not None:
+                return result
+        return self._finish(update, self._slots.flags, resetting=False)
 
     def _require_episodes(self) -> None:
-        """With padding, a step needs only one slot that can still have a row."""
         if not self._padding:
-            slot = self._ids.searchsorted(self._closed[0])
+            slot = self._slots.ids.searchsorted(self._between_episodes[0])
             raise UsageError(f"the episode in slot {slot} has ended; call reset first")
-        if not self._same_step and (self._awaiting_reset() > self._collector.awaited)[self._ids].all():
-            raise UsageError("every episode has ended; call reset first")
+        # With padding, a step needs only one slot that can still have a row.
+        if self._all_wait_for_the_learner():
+            raise UsageError(_ALL_ENDED)
 
-    def _awaiting_reset(self) -> Array:
-        """For each slot, whether its agent on its own, or its arena, has ended."""
-        ended = self.fleet.ended()
-        is_ended = np.isin(self._arena_of, ended.arenas)
-        is_ended[list(ended.agents.get(self._name, ()))] = True
-        return is_ended
+    def _all_wait_for_the_learner(self) -> bool:
+        """Whether no chosen slot can have another row until the learner resets it."""
+        if not self._disabled:
+            return False
+        is_stopped = self._has_stopped()
+        is_stopped[self._early] = True
+        # What the learner never saw begin is a false start, which `_tick` resets.
+        is_seen = self._slots.with_arena_mates(self._seen())
+        return bool((is_stopped & is_seen)[self._slots.ids].all())
 
-    def _for_every_slot(self, actions: Any) -> Any:
-        layout = self.behavior.actions
-        columns = action_columns(layout, actions)
+    def _has_stopped(self) -> Array:
+        """Flags the agents on their own whose episodes are over, and all the slots of arenas that are over."""
+        episodes = self.fleet.episodes(self._name)
+        has_stopped: Array = episodes.present & ~episodes.live
+        if self.fleet.spec.arenas is not None:
+            is_seated = self._slots.arena_of != ALONE
+            has_stopped[is_seated] = ~self.fleet.arena_episodes().live[self._slots.arena_of[is_seated]]
+        return has_stopped
+
+    def _seen(self) -> Array:
+        """Flags the chosen slots in which the learner has seen an episode begin since it last reset them."""
+        return np.asarray(self._slots.flags & ~self._collector.awaits_start)
+
+    def _first_tick(self, actions: Any) -> Update:
+        """The tick that carries the learner's actions."""
+        columns = action_columns(self.behavior.actions, actions)
         # The fleet would take a shorter batch as a row for each request, and give actions to the wrong slots.
         if len(columns[0]) != self.count:
             raise InvalidActionError(f"there are {len(columns[0])} actions for {self.count} environments")
-        rows = np.maximum(self._mine.cumsum() - 1, 0) if self._has_surplus else slice(None)
-        return layout.nest([column[rows] for column in columns])
-
-    def _step(self, actions: dict[str, Any], simulators: list[int] | None) -> Update:
-        fleet, reset = self.fleet, None
-        if self._has_surplus and (surplus := (fleet.snapshot(self._name).asking > self._mine)).any():
-            fleet.park(Selection({self._name: surplus.nonzero()[0]}))
-        if len(self._early) and simulators is None:
+        reset = None
+        if len(self._early):
+            early = self._slots.to_reset(self._early)
             if self._next_step:
-                reset = self._select(self._early)
+                reset = early
             else:
-                fleet.park(self._select(self._early))
-        if self._background.behaviors:
-            actions.update(self._background.actions(simulators))
-        if not (self._next_step or self._same_step):
-            reset = self._ended_unnoticed(simulators)
-        fleet.send(actions, reset=reset, simulators=simulators)
-        if simulators is None and len(self._early):
-            self._early = self._early[:0]
-        return fleet.recv()
+                self.fleet.park(early)
+        update = self._tick(columns, reset=reset)
+        self._early = self._early[:0]
+        return update
 
-    def _ended_unnoticed(self, simulators: list[int] | None) -> Selection | None:
-        """Autoreset is off only for episodes that the learner saw begin. Nobody else would reset the others."""
-        if not (self._background.behaviors or any_true(self._mine & self._collector.awaited)):
-            return None
-        ended, noticed = self.fleet.ended(simulators), self._mine > self._collector.awaited
-        own = np.setdiff1d(np.array(ended.agents.get(self._name, ()), np.intp), noticed.nonzero()[0])
-        arenas = np.setdiff1d(np.array(ended.arenas, np.intp), self._arena_of[noticed])
-        return Selection({**ended.agents, self._name: own}, arenas)
+    def _tick(
+        self, columns: list[Array] | None, *, reset: Selection | None = None, simulators: list[int] | None = None
+    ) -> Update:
+        """Step the fleet once. `columns` are the learner's actions, or None if none of its agents asks."""
+        self._idle.park()
+        actions = self._all_actions(columns, simulators)
+        # Autoreset is off only for episodes that the learner saw begin. Nobody else would reset the others.
+        if self._disabled and (self._has_policies or any_true(self._slots.flags & self._collector.awaits_start)):
+            reset = ended_unseen(self.fleet, {self._name: np.flatnonzero(self._seen())}, simulators)
+        update = self.fleet.step(actions, reset=reset, simulators=simulators)
+        if self._has_policies:
+            self._router.note(update)
+        return update
 
-    def _select(self, ids: Array, seed_of: Mapping[int, int | None] | None = None) -> Selection:
-        """These slots as what can be reset: those on their own, and the arenas of the others."""
-        seed_of, homes = seed_of or {}, self._arena_of[ids]
-        arenas, lowest = np.unique(homes[homes >= 0], return_index=True)
-        lone, leaders = ids[homes < 0], ids[homes >= 0][lowest]
-        lone_seeds, arena_seeds = ([seed_of.get(slot) for slot in some.tolist()] for some in (lone, leaders))
-        return Selection({self._name: lone}, arenas, {self._name: lone_seeds}, arena_seeds)
-
-    def _with_arena_mates(self, slots: Array) -> Array:
-        if self.fleet.spec.arenas is None:
-            return slots
-        return slots | (self._mine & np.isin(self._arena_of, self._arena_of[slots & (self._arena_of >= 0)]))
+    def _all_actions(self, columns: list[Array] | None, simulators: list[int] | None) -> dict[str, Any]:
+        slots = self._slots
+        nest = self.behavior.actions.nest
+        if columns is None:
+            return self._router.actions(simulators=simulators)
+        if self._shares_behavior:
+            asking = np.flatnonzero(self.fleet.episodes(self._name).asking[slots.ids])
+            return self._router.actions({self._name: (slots.ids[asking], nest(take_rows(columns, asking)))})
+        if not slots.are_all:
+            # The fleet takes a row for every slot. Idle slots do not ask, so any row will do for them.
+            rows = np.zeros(len(slots.flags), np.intp)
+            rows[slots.ids] = np.arange(self.count)
+            columns = take_rows(columns, rows)
+        others = self._router.actions() if self._has_policies else {}
+        return {**others, self._name: nest(columns)}
 
     def _as_it_came(self, update: Update) -> Result | None:
-        blocks: list[Any] = update.agents(self._name) if self._background.behaviors else update.events
-        if self._same_step:
-            return restarted_result(blocks, len(self._starts), self.count)
-        if (result := whole_result(blocks, len(self._starts), self.count)) is None:
-            return None
-        if len(closed := self._closed):
-            if np.count_nonzero(result.rewards[closed]) or any_ending(result.completions[closed]):
+        """The shortcut: if each simulator sent one row for every slot, those rows are the result."""
+        blocks: list[Any] = update.agents(self._name) if self._has_policies else update.events
+        for rows in blocks:
+            if rows.end_reasons is not None:
                 return None
-            self._collector.open[closed], self._closed = True, closed[:0]
+        if self._same_step:
+            return restarted_result(blocks, self._simulator_count, self.count)
+        result = whole_result(blocks, self._simulator_count, self.count)
+        if result is None:
+            return None
+        starting = self._between_episodes
+        if len(starting):
+            # A first row that earns or ends has more in it than this step has a place for.
+            if np.count_nonzero(result.rewards[starting]) or any_ending(result.completions[starting]):
+                return None
+            self._collector.is_open[starting] = True
+            self._between_episodes = starting[:0]
         if any_ending(result.completions):
-            self._closed = result.completions.astype(bool).nonzero()[0]
-            self._collector.open[self._closed] = False
+            self._between_episodes = result.completions.astype(bool).nonzero()[0]
+            self._collector.is_open[self._between_episodes] = False
         return result
 
-    def _gather(self, update: Update, wanted: Array, *, resetting: bool) -> Result:
-        collector, quiet_ticks = self._collector, QuietTicks(self.fleet, resetting=resetting)
+    # Gathering rows
+
+    def _finish(self, update: Update, wanted: Array, *, resetting: bool) -> Result:
+        """From a command's first update to the result for the `wanted` slots."""
+        try:
+            has_result = self._gather(update, wanted, resetting=resetting)
+        except UsageError:
+            # Such as a policy's error. The learner's actions are spent, so it cannot simply step again.
+            self.fleet.require_reset("an earlier call stopped between two decisions")
+            raise
+        if not has_result:
+            raise UsageError(_ALL_ENDED)
+        return self._hand_over(wanted, resetting=resetting)
+
+    def _gather(self, update: Update, wanted: Array, *, resetting: bool) -> bool:
+        """Step on until there is something to hand over. Returns false if nothing more can come."""
+        quiet_ticks = QuietTicks(self.fleet, resetting=resetting)
         while True:
             self._collect(update)
-            if resetting or self._same_step or self._next_step:
-                self._revive(wanted)
-            if not (quiet := self._quiet_simulators(wanted)):
-                break
+            if resetting or not self._disabled:
+                self._reset_false_starts(wanted)
+            quiet = self._quiet_simulators(wanted)
+            if not quiet:
+                return True
+            if self._all_wait_for_the_learner():
+                return False
             quiet_ticks.count(f"the behavior {self._name!r} in simulator {quiet[0]}")
-            update = self._step({}, quiet)
-        ended = wanted & (collector.endings != 0)
-        starting = (wanted & collector.asked) > collector.open
-        if not self._same_step:
-            early = self._too_early(starting, ended)
-            starting, self._early = starting > early, np.union1d(self._early, early.nonzero()[0])
-        return self._result(wanted, ended, starting, resetting)
+            update = self._tick(None, simulators=quiet)
 
     def _collect(self, update: Update) -> None:
         for rows in update.events:
@@ -201,64 +281,103 @@ class VectorDriver:
             elif rows.behavior.name == self._name:
                 self._collector.add_agents(rows)
 
-    def _revive(self, wanted: Array) -> None:
-        """Reset at once what should have begun an episode in this step, but is waiting for a reset."""
+    def _reset_false_starts(self, wanted: Array) -> None:
+        """Reset at once, with no time passing, what owes a first observation and has ended instead."""
+        false_starts = FalseStarts()
+        # Past the limit these slots are like any that have no row: padding, more ticks, or an error.
+        while false_starts.may_retry:
+            ids = self._false_starts(wanted)
+            if not len(ids):
+                return
+            false_starts.count("the learner")
+            self._collect(self._reset_only(self._slots.to_reset(ids)))
+
+    def _false_starts(self, wanted: Array) -> Array:
         collector = self._collector
-        for _ in range(_MAX_REVIVALS):
-            due = wanted > (collector.open | collector.asked)
-            if not self._same_step:
-                due &= collector.endings == 0
-            if not due.any() or any(Capability.PARTIAL_RESET not in m.spec.capabilities for m in self.fleet.members):
-                return
-            if not len(ids := ((due & self._awaiting_reset()) > self._with_arena_mates(self._mine > due)).nonzero()[0]):
-                return
-            self._collect(self.fleet.reset_only(self._select(ids)))
+        owes_start = wanted & ~collector.is_open & ~collector.has_asked
+        if not self._same_step:
+            # Its ending is this step's result, and its next episode is a later step's.
+            owes_start &= ~collector.has_ended
+        if not (owes_start.any() and self._can_reset_some()):
+            return self._slots.ids[:0]
+        ended = self.fleet.ended()
+        has_ended = np.isin(self._slots.arena_of, ended.arenas)
+        has_ended[list(ended.agents.get(self._name, ()))] = True
+        # An arena resets as a whole, so not while another of the learner's slots in it has something to deliver.
+        must_wait = self._slots.with_arena_mates(self._slots.flags & ~owes_start)
+        return np.flatnonzero(owes_start & has_ended & ~must_wait)
+
+    def _can_reset_some(self) -> bool:
+        return all(Capability.PARTIAL_RESET in simulator.spec.capabilities for simulator in self.fleet.simulators)
 
     def _quiet_simulators(self, wanted: Array) -> list[int]:
         """Those that must step again before there is anything to hand over."""
-        has_result = self._collector.asked
+        slots = self._slots
+        has_result = self._collector.has_asked
+        # With SAME_STEP an ending needs the next episode's first observation beside it, unless that can be padded.
         if self._padding or not self._same_step:
-            has_result = has_result | (self._collector.endings != 0)
-        has_any = np.logical_or.reduceat(has_result & wanted, self._starts)
-        if self._padding and (has_any.any() or wanted is not self._mine):
-            return []
+            has_result = has_result | self._collector.has_ended
+        has_any = slots.any_by_simulator(has_result & wanted)
         # In a reset of some slots, no time may pass for the others.
-        has_others = np.logical_or.reduceat(self._mine > wanted, self._starts)
-        return (~(has_any | has_others)).nonzero()[0].tolist()
+        is_frozen = slots.any_by_simulator(slots.flags & ~wanted)
+        if self._padding and (has_any.any() or wanted is not slots.flags):
+            return []
+        quiet: list[int] = np.flatnonzero(~has_any & ~is_frozen).tolist()
+        return quiet
 
-    def _too_early(self, starting: Array, ended: Array) -> Array:
-        """New episodes that came with the old one's ending. They are reset again when their turn comes."""
+    # Handing over
+
+    def _hand_over(self, wanted: Array, *, resetting: bool) -> Result:
+        collector = self._collector
+        ended = wanted & collector.has_ended
+        stepped = wanted & collector.has_asked & collector.is_open
+        starting = wanted & collector.has_asked & ~collector.is_open
+        if not self._same_step:
+            early = self._began_early(starting, ended)
+            starting &= ~early
+            self._early = np.union1d(self._early, np.flatnonzero(early))
+        if not self._padding:
+            has_row = stepped | starting if self._same_step else stepped | starting | ended
+            self._require_rows(wanted & ~has_row)
+
+        result = collector.hand_over(self.fleet.snapshot(self._name), wanted, starting, same_step=self._same_step)
+        if self._padding:
+            result.active = stepped | ended | (starting & self._expects_start(resetting=resetting))
+            result.deciding = stepped | starting
+
+        untouched = self._between_episodes[~wanted[self._between_episodes]]
+        self._between_episodes = np.union1d(untouched, np.flatnonzero(ended & ~collector.is_open))
+        self._is_plain = self._may_take_shortcut and collector.is_empty and not len(self._early)
+        return result if self._slots.are_all else result.take(self._slots.ids)
+
+    def _began_early(self, starting: Array, ended: Array) -> Array:
+        """Flags the new episodes that came together with the old one's ending.
+
+        This result has a place only for the ending. The new episode would run for a step with nobody to act in
+        it, so it is dropped, and the slot is reset when its turn comes.
+        """
         early = starting & ended
-        if (respawned := (early & (self._arena_of >= 0)) > self._collector.arena_ended).any():
+        # A seat cannot be reset without its arena.
+        respawned = early & (self._slots.arena_of != ALONE) & ~self._collector.arena_ended
+        if respawned.any():
             self.fleet.require_reset("an episode could not be delivered")
             raise UsageError(
                 f"{self.behavior.agent_name(int(respawned.argmax()))} ended and began again in one tick while its "
                 'arena went on, which only autoreset_mode="same_step", ParallelEnv or Fleet can carry'
             )
-        return starting & self._with_arena_mates(early)
+        return np.asarray(starting & self._slots.with_arena_mates(early))
 
-    def _result(self, wanted: Array, ended: Array, starting: Array, resetting: bool) -> Result:
-        collector = self._collector
-        stepped = wanted & collector.asked & collector.open
-        # Gymnasium has a place for a first observation only in a reset, or straight after an ending.
-        is_expected = np.full(len(wanted), resetting)
-        is_expected[self._closed] |= self._next_step
-        if self._same_step and not self._padding:
-            self._require_rows(wanted > (stepped | starting))
-        elif not self._padding:
-            self._require_rows(wanted > (stepped | starting | ended))
-        result = collector.hand_over(self.fleet.snapshot(self._name), wanted, starting, same_step=self._same_step)
-        if self._padding:
-            result.active, result.deciding = stepped | ended | (starting & is_expected), stepped | starting
-        kept = self._closed[~wanted[self._closed]]
-        self._closed = np.union1d(kept, (ended > collector.open).nonzero()[0])
-        self._is_plain = self._may_hurry and collector.is_empty and not len(self._early)
-        return result.take(self._ids) if self._has_surplus else result
+    def _expects_start(self, *, resetting: bool) -> Array:
+        """Gymnasium has a place for a first observation only in a reset, or straight after an ending."""
+        expects = np.full(len(self._slots.flags), resetting)
+        if self._next_step:
+            expects[self._between_episodes] = True
+        return expects
 
     def _require_rows(self, missing: Array) -> None:
         if missing.any():
             self.fleet.require_reset("some slots had no row")
-            slots = missing[self._ids].nonzero()[0].tolist()
+            slots = np.flatnonzero(missing[self._slots.ids]).tolist()
             raise UsageError(
                 f"the slots {slots!r:.200} of the behavior {self._name!r} have no row in this step, and others do: "
                 "their agents are absent, dead, or decide at another rate. Use padding=True, which flags the real "
