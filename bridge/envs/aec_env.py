@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from copy import deepcopy
 from typing import Any
 
-from bridge.envs.zoo_base import ZooBase
+from bridge.envs.zoo_base import ZooBase, stops_whole
 from bridge.errors import InvalidActionError, UsageError
 from bridge.extras import needs_extra
 from bridge.rollout.arena_driver import Report
@@ -21,8 +21,12 @@ class AECEnv(ZooBase, pettingzoo.AECEnv):  # type: ignore[misc]
     """
 
     agent_selection: str
+    # `rewards` is what each agent earned in the latest move, whoever made it.
+    _pays_waiting = True
 
+    @stops_whole
     def reset(self, seed: int | None = None, options: dict[str, Any] | None = None) -> None:
+        """Begin an episode, and select the first agent."""
         reports = self._begin_episode(seed, options)
         self.agents = []
         self.rewards: dict[str, float] = {}
@@ -41,25 +45,33 @@ class AECEnv(ZooBase, pettingzoo.AECEnv):  # type: ignore[misc]
         self._require_an_episode()
         return super().last(observe)
 
+    @stops_whole
     def step(self, action: Any) -> None:
+        """Act for the selected agent, and select the next."""
         self._require_an_episode()
         agent = self.agent_selection
         if self._reports[agent].ended:
             self._retire(agent, action)
+            self._pass_turn()
         elif len(self._turns) > 1:
-            self._match.check({agent: action})
+            # Others decide in the same tick, so the action waits for theirs.
+            self._driver.check({agent: action})
             self._actions[agent] = deepcopy(action)
             self._cumulative_rewards[agent] = 0.0
+            self._pass_turn()
         else:
-            reports = self._note(self._match.step({**self._actions, agent: action}))
+            reports = self._note(self._driver.step({**self._actions, agent: action}))
             self._cumulative_rewards[agent] = 0.0
             self._begin_round(reports, agent)
-            return
+
+    def _pass_turn(self) -> None:
         self.rewards = dict.fromkeys(self.agents, 0.0)
         del self._turns[0]
-        self.agent_selection = self._turns[0] if self._turns else agent
+        if self._turns:
+            self.agent_selection = self._turns[0]
 
     def _require_an_episode(self) -> None:
+        self._require_whole()
         if not self.agents:
             raise UsageError("no episode is under way; call reset() first")
 
@@ -71,10 +83,13 @@ class AECEnv(ZooBase, pettingzoo.AECEnv):  # type: ignore[misc]
             del table[agent]
 
     def _begin_round(self, reports: Mapping[str, Report], last_mover: str | None) -> None:
+        """Line up the turns that come before the simulator's next step."""
         self.agents = list(reports)
         for name, report in reports.items():
-            self.rewards[name], self.infos[name] = report.reward, report.info
-            self.terminations[name], self.truncations[name] = report.terminated, report.truncated
+            self.rewards[name] = report.reward
+            self.infos[name] = report.info
+            self.terminations[name] = report.terminated
+            self.truncations[name] = report.truncated
             self._cumulative_rewards[name] = self._cumulative_rewards.get(name, 0.0) + report.reward
         # Endings go round the table from the last mover, as in PettingZoo's board games.
         start = 0 if last_mover is None else self.agents.index(last_mover) + 1

@@ -3,8 +3,9 @@
 from collections.abc import Mapping
 from typing import Any
 
-from bridge.envs.zoo_base import ZooBase
+from bridge.envs.zoo_base import ZooBase, stops_whole
 from bridge.extras import needs_extra
+from bridge.protocol.info_keys import make_room
 from bridge.rollout.arena_driver import Report
 
 with needs_extra("pettingzoo", "bridge.ParallelEnv"):
@@ -34,16 +35,21 @@ class ParallelEnv(ZooBase, pettingzoo.ParallelEnv):  # type: ignore[misc]
     @property
     def deciding(self) -> list[str]:
         """The agents that the next `step` needs actions for."""
-        return [name for name in self.agents if self._reports[name].deciding]
+        return [name for name in self.agents if self._latest(name).deciding]
 
+    @stops_whole
     def reset(self, seed: int | None = None, options: dict[str, Any] | None = None) -> tuple[dict[str, Any], Infos]:
+        """Begin an episode, and return the observations and infos by agent."""
         reports = self._announce(self._begin_episode(seed, options))
         return {name: one.observation for name, one in reports.items()}, _infos(reports)
 
+    @stops_whole
     def step(
         self, actions: Mapping[str, Any]
     ) -> tuple[dict[str, Any], dict[str, float], dict[str, bool], dict[str, bool], Infos]:
-        reports = self._announce(self._note(self._match.step(actions)))
+        """Take an action for each of `deciding`, and return observations, rewards, both ending flags and infos."""
+        self._require_whole()
+        reports = self._announce(self._note(self._driver.step(actions)))
         return (
             {name: one.observation for name, one in reports.items()},
             {name: one.reward for name, one in reports.items()},
@@ -54,10 +60,17 @@ class ParallelEnv(ZooBase, pettingzoo.ParallelEnv):  # type: ignore[misc]
 
     def _announce(self, reports: dict[str, Report]) -> dict[str, Report]:
         """An agent joins with its first observation."""
-        reports = {name: one for name, one in reports.items() if one.has_been_seen or self._match.keeps_dead}
+        reports = {name: one for name, one in reports.items() if one.has_been_seen or self._driver.keeps_dead}
         self.agents = [name for name, one in reports.items() if not one.ended]
         return reports
 
 
 def _infos(reports: Mapping[str, Report]) -> Infos:
-    return {name: {**one.info, "active": False} if one.is_waiting else one.info for name, one in reports.items()}
+    return {name: _inactive(one.info) if one.is_waiting else one.info for name, one in reports.items()}
+
+
+def _inactive(info: Mapping[str, Any]) -> dict[str, Any]:
+    marked = dict(info)
+    make_room(marked, "active")
+    marked["active"] = False
+    return marked

@@ -9,11 +9,12 @@ from gymnasium import spaces
 
 from bridge.errors import InvalidActionError, UsageError
 from bridge.fleet.selection import check_seeds
-from bridge.policies.actor import Policy
 from bridge.protocol.events import Completion
 from bridge.protocol.tensors import Array
 from bridge.rollout.arena_driver import ArenaDriver, Report
-from bridge.rollout.lineup import Place
+from bridge.rollout.delivery import delivers
+from bridge.rollout.places import Place
+from bridge.rollout.router import PolicySource
 from bridge.server.server import Server
 
 
@@ -37,38 +38,49 @@ class SmacEnv:
         server: Server | None = None,
         *,
         seed: int | None = None,
-        policies: Mapping[str, Policy] | None = None,
+        policies: Mapping[str, PolicySource] | None = None,
         arenas: int | None = None,
         render_mode: str | None = None,
         **options: Any,
     ) -> None:
         check_seeds([seed])
-        self._match = match = ArenaDriver("SmacEnv", server, "keep", arenas, policies, render_mode, options)
-        self.fleet, self.render_mode = match.fleet, render_mode
+        self._driver = ArenaDriver("SmacEnv", server, "keep", arenas, policies, render_mode, options)
+        self.fleet = self._driver.fleet
+        self.render_mode = render_mode
+        places = self._driver.places
         with contextlib.ExitStack() as on_failure:
             on_failure.callback(self.close)
-            if len(teams := list(dict.fromkeys(place.seat.team for place in match.places))) > 1:
+            teams = list(dict.fromkeys(place.seat.team for place in places))
+            if len(teams) > 1:
                 raise UsageError(f"SmacEnv controls one team of {teams}; give policies={{{teams[-1]!r}: policy}}")
-            if not (limit := options.get("max_episode_steps") or self.fleet.spec.max_episode_steps):
+            limit = options.get("max_episode_steps") or self.fleet.spec.max_episode_steps
+            if not limit:
                 raise UsageError(
                     "SMAC's loops need an episode_limit; the simulator has none, so give max_episode_steps="
                 )
-            self._choices = [_choices(place) for place in match.places]
+            self._choices = [_choices(place) for place in places]
             on_failure.pop_all()
-        self.n_agents, self.episode_limit = len(match.places), int(limit)
+        self.n_agents = len(places)
+        self.episode_limit = int(limit)
         self.n_actions = max(int(space.n) for space in self._choices)
-        self.battles_won = self.battles_game = self.timeouts = 0
-        self._obs_size = max(spaces.flatdim(place.behavior.observation_space) for place in match.places)
-        self._seed = self._next_seed = seed
+        self.battles_won = 0
+        self.battles_game = 0
+        self.timeouts = 0
+        self._obs_size = max(spaces.flatdim(place.behavior.observation_space) for place in places)
+        self._seed = seed
+        self._next_seed = seed
         self._reports: list[Report] = []
         self._steps = 0
 
+    @delivers
     def reset(self) -> tuple[list[Array], Array]:
         """Begin an episode, and return the observations and the state."""
-        self._reports = list(self._match.reset(self._next_seed, None).values())
-        self._next_seed, self._steps = None, 0
+        self._reports = list(self._driver.reset(self._next_seed, None).values())
+        self._next_seed = None
+        self._steps = 0
         return self.get_obs(), self.get_state()
 
+    @delivers
     def step(self, actions: Iterable[Any]) -> tuple[float, bool, dict[str, Any]]:
         """Take an action for every agent, and return the team's reward, whether the episode is over, and info.
 
@@ -77,19 +89,20 @@ class SmacEnv:
         """
         # Without an arena the limit is each agent's own, and loops size their buffers by it.
         is_last = self.fleet.spec.arenas is None and self._steps + 1 >= self.episode_limit
-        self._reports = list(self._match.step(self._by_name(actions), is_last=is_last).values())
+        self._reports = list(self._driver.step(self._by_name(actions), is_last=is_last).values())
         self._steps += 1
-        lives = self._match.lives
-        reward, lives.earned = lives.earned, 0.0
-        info = {"battle_won": False, **self._match.info, "episode_limit": lives.ending == Completion.TRUNCATED}
-        if lives.ending and "end_reason" not in info:
+        lives = self._driver.lives
+        reward = lives.earned
+        lives.earned = 0.0
+        info = {"battle_won": False, **self._driver.info, "episode_limit": lives.ending == Completion.TRUNCATED}
+        if lives.ending and lives.end_reason is None:
             self.battles_game += 1
             self.battles_won += bool(info["battle_won"])
             self.timeouts += lives.ending != Completion.TERMINATED and not info["battle_won"]
         return reward, bool(lives.ending), info
 
     def _by_name(self, actions: Iterable[Any]) -> dict[str, Any]:
-        names = [place.seat.name for place in self._match.places]
+        names = [place.seat.name for place in self._driver.places]
         given = list(actions) if isinstance(actions, Iterable) and not isinstance(actions, Mapping) else None
         if given is None or len(given) > len(names):
             raise InvalidActionError(f"give a list of {len(names)} actions, not {actions!r:.200}; nothing was sent")
@@ -111,16 +124,19 @@ class SmacEnv:
         return padded
 
     def get_obs_size(self) -> int:
+        """The length of each observation."""
         return self._obs_size
 
     def get_state(self) -> Array:
         """The global state; or if the simulator has none, all the observations end to end."""
-        if (layout := self._match.states) is None:
+        layout = self._driver.states
+        if layout is None:
             return np.concatenate(self.get_obs())
-        return np.asarray(spaces.flatten(layout.space, self._match.state()))
+        return np.asarray(spaces.flatten(layout.space, self._driver.state()))
 
     def get_state_size(self) -> int:
-        layout = self._match.states
+        """The length of the state."""
+        layout = self._driver.states
         return self.n_agents * self._obs_size if layout is None else spaces.flatdim(layout.space)
 
     def get_avail_actions(self) -> list[list[int]]:
@@ -134,6 +150,7 @@ class SmacEnv:
         return allowed + [0] * (self.n_actions - len(allowed))
 
     def get_total_actions(self) -> int:
+        """The most actions that any agent has."""
         return self.n_actions
 
     def get_env_info(self) -> dict[str, int]:
@@ -154,14 +171,15 @@ class SmacEnv:
             "battles_draw": self.timeouts,
             "win_rate": self.battles_won / max(self.battles_game, 1),
             "timeouts": self.timeouts,
-            "restarts": self.fleet.members[0].restarts,
+            "restarts": self.fleet.simulators[0].restarts,
         }
 
     def seed(self, seed: int | None = None) -> int | None:
         """Return the seed. Given one, the next `reset` starts from it."""
         if seed is not None:
             check_seeds([seed])
-            self._seed = self._next_seed = seed
+            self._seed = seed
+            self._next_seed = seed
         return self._seed
 
     def set_parameters(self, values: Mapping[str, Any]) -> None:
@@ -170,9 +188,10 @@ class SmacEnv:
 
     def render(self) -> Any:
         """A picture in `render_mode`, or None without one."""
-        return self._match.render(self.render_mode)
+        return self._driver.render(self.render_mode)
 
     def close(self) -> None:
+        """Give the simulator back, or end it if this environment launched it."""
         self.fleet.close()
 
     def __enter__(self) -> "SmacEnv":
@@ -190,7 +209,8 @@ class SmacEnv:
 
 
 def _choices(place: Place) -> Any:
-    if not isinstance(space := place.behavior.action_space, spaces.Discrete):
+    space = place.behavior.action_space
+    if not isinstance(space, spaces.Discrete):
         raise UsageError(f"SmacEnv needs Discrete actions, and {place.seat.name!r} has {space}; use bridge.ParallelEnv")
     return space
 

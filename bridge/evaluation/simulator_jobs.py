@@ -19,7 +19,7 @@ from bridge.fleet.simulator_info import SimulatorInfo
 from bridge.fleet.update import Update
 from bridge.protocol.parameters import check_parameters
 from bridge.protocol.spec import Capability
-from bridge.rollout.stepping import QuietTicks
+from bridge.rollout.quiet_ticks import QuietTicks
 
 log = logging.getLogger("bridge")
 

@@ -14,6 +14,7 @@ from bridge.rllib.multi_agent_env import MultiAgentEnv
 from bridge.rllib.policy_map import PolicyMap, PolicyPer
 from bridge.rllib.single_agent_env import SingleAgentEnv, refuse_unfit_options
 from bridge.rllib.translation import Translation
+from bridge.rollout.named_actions import refuses_masked
 
 Config = TypeVar("Config", bound=AlgorithmConfig)
 
@@ -36,7 +37,8 @@ def single_agent(
     """
     _check_options(simulators, options)
     with VectorEnv(simulators=1, **options) as probe:
-        behavior, slots = probe.fleet.spec.behavior(options.get("behavior")), probe.num_envs
+        behavior = probe.behavior
+        slots = probe.num_envs
     _choose_model(config, [behavior], options, preprocess=preprocess, masks=masks)
     _set_environment(config, SingleAgentEnv, {**options, "preprocess": preprocess, "masks": masks})
     if simulators is not None or config.num_envs_per_env_runner == 1:
@@ -111,14 +113,15 @@ def _choose_model(
 ) -> None:
     """Put the model that obeys masks in the default's place. One that the user chose stays."""
     translations = [Translation(behavior, preprocess=preprocess, masks=masks) for behavior in behaviors]
-    if not masks and options.get("on_masked", "error") == "error" and any(one.has_masks for one in behaviors):
+    if not masks and any(refuses_masked(behavior, options.get("on_masked")) for behavior in behaviors):
         raise UsageError('with masks=False the policy will choose masked actions; give on_masked="replace" or "pass"')
     default: Any = config.get_default_rl_module_spec()
     chosen = config.rl_module_spec
     is_default = isinstance(chosen, RLModuleSpec) and chosen.module_class is default.module_class
     if not (is_default and any(translation.has_masks for translation in translations)):
         return
-    if (module := masked_version(default.module_class)) is None:
+    module = masked_version(default.module_class)
+    if module is None:
         raise UsageError(
             f"the simulator has action masks, which {type(config).__name__}'s model ignores. Use PPO, APPO or IMPALA; "
             'set an RLModule of your own first; or give masks=False and on_masked="replace"'

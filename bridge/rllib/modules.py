@@ -37,6 +37,7 @@ class MaskedPPOModule(DefaultPPOTorchRLModule):
         super().__init__(*arguments, **options)  # type: ignore[no-untyped-call]
 
     def setup(self) -> None:
+        """Build the default networks."""
         super().setup()  # type: ignore[no-untyped-call]
         self._is_masked = _has_masks(self.observation_space)
 
@@ -47,6 +48,7 @@ class MaskedPPOModule(DefaultPPOTorchRLModule):
         return self._masked(super()._forward_train(self._seen(batch), **options), batch)
 
     def compute_values(self, batch: Batch, embeddings: Any = None) -> Any:
+        """The value of each observation, without its mask."""
         return super().compute_values(self._seen(batch), embeddings)
 
     def _seen(self, batch: Batch) -> Batch:
@@ -62,6 +64,7 @@ class MaskedAPPOModule(MaskedPPOModule, DefaultAPPOTorchRLModule):
     """The same for APPO, whose target network obeys the masks too."""
 
     def forward_target(self, batch: Batch) -> Batch:
+        """The target network's logits, masked."""
         return self._masked(super().forward_target(self._seen(batch)), batch, TARGET_NETWORK_ACTION_DIST_INPUTS)
 
 

@@ -7,9 +7,11 @@ from typing import Any
 from ray.rllib.env import multi_agent_env
 
 from bridge.errors import InvalidActionError, UsageError
+from bridge.protocol.info_keys import make_room
 from bridge.protocol.spec import Seat
 from bridge.rllib.translation import Translation
 from bridge.rollout.arena_driver import ArenaDriver, Report
+from bridge.rollout.delivery import delivers
 from bridge.rollout.named_agents import LIFE_MARK
 
 ALL = "__all__"
@@ -27,17 +29,22 @@ class MultiAgentEnv(multi_agent_env.MultiAgentEnv):
     def __init__(self, config: Mapping[str, Any]) -> None:
         super().__init__()  # type: ignore[no-untyped-call]
         options = dict(config)
-        preprocess, masks = options.pop("preprocess", True), options.pop("masks", True)
-        self._max_lives, self.render_mode = options.pop("max_lives", 1), options.pop("render_mode", None)
+        preprocess = options.pop("preprocess", True)
+        masks = options.pop("masks", True)
+        self._max_lives = options.pop("max_lives", 1)
+        self.render_mode = options.pop("render_mode", None)
         if not (isinstance(self._max_lives, int) and self._max_lives >= 1):
             raise UsageError(f"max_lives must be a whole number of at least 1, not {self._max_lives!r}")
-        server, arenas, policies = (options.pop(name, None) for name in ("server", "arenas", "policies"))
+        server = options.pop("server", None)
+        arenas = options.pop("arenas", None)
+        policies = options.pop("policies", None)
         deaths = options.pop("deaths", "remove")
-        self._match = match = ArenaDriver("MultiAgentEnv", server, deaths, arenas, policies, self.render_mode, options)
-        self.fleet, self.metadata = match.fleet, match.metadata
+        self._driver = ArenaDriver("MultiAgentEnv", server, deaths, arenas, policies, self.render_mode, options)
+        self.fleet = self._driver.fleet
+        self.metadata = self._driver.metadata
         with contextlib.ExitStack() as on_failure:
             on_failure.callback(self.close)
-            behaviors = {place.behavior.name: place.behavior for place in match.places}
+            behaviors = {place.behavior.name: place.behavior for place in self._driver.places}
             by_behavior = {
                 name: Translation(one, preprocess=preprocess, masks=masks) for name, one in behaviors.items()
             }
@@ -51,26 +58,34 @@ class MultiAgentEnv(multi_agent_env.MultiAgentEnv):
         # The agents that RLlib has seen begin and has not seen end.
         self._open: set[str] = set()
         self._held_endings: dict[str, Report] = {}
+        # What came with an agent's first observation, to be paid with its second.
         self._unpaid: dict[str, float] = {}
 
     def _name_every_life(self) -> dict[Any, Seat]:
-        seats = [place.seat for place in self._match.places]
+        seats = [place.seat for place in self._driver.places]
         later = {f"{seat.name}{LIFE_MARK}{life}": seat for life in range(2, self._max_lives + 1) for seat in seats}
         first = {seat.name: seat for seat in seats}
         return first | {name: seat for name, seat in later.items() if name not in first}
 
+    @delivers
     def reset(self, *, seed: int | None = None, options: dict[str, Any] | None = None) -> tuple[ByAgent, ByAgent]:
-        reports = self._match.reset(seed, options)
+        """Begin an episode, and return the observations and infos of the agents that decide first."""
+        reports = self._driver.reset(seed, options)
         super().reset(seed=seed)
-        self._open, self._held_endings, self._unpaid = set(), {}, {}
+        self._open = set()
+        self._held_endings = {}
+        self._unpaid = {}
         observations, _, infos = self._deliver(self._due(reports))
         return observations, infos
 
+    @delivers
     def step(self, action_dict: ByAgent) -> tuple[ByAgent, Any, Any, Any, ByAgent]:
-        if unknown := [name for name in action_dict if name not in self.seats]:
+        """Act for the agents that decide, and return observations, rewards, both ending flags and infos."""
+        unknown = [name for name in action_dict if name not in self.seats]
+        if unknown:
             raise InvalidActionError(f"there is no agent {unknown[0]!r}; nothing was sent")
         actions = {name: self._translations[name].action(action) for name, action in action_dict.items()}
-        reports = self._due(self._match.step(actions))
+        reports = self._due(self._driver.step(actions))
         observations, rewards, infos = self._deliver(reports)
         return observations, rewards, *self._endings(reports), infos
 
@@ -78,22 +93,30 @@ class MultiAgentEnv(multi_agent_env.MultiAgentEnv):
         """The agents that RLlib must act for, and the endings of those that it has acted for."""
         acting = {name: one for name, one in reports.items() if not (one.is_waiting or one.ended)}
         endings = {name: one for name, one in reports.items() if one.ended and name in self._open}
-        late, self._held_endings = self._held_endings, {}
-        if not self._match.lives.ending and self._open <= {*endings, *late}:
+        late = self._held_endings
+        self._held_endings = {}
+        if not self._driver.lives.ending and self._open <= {*endings, *late}:
             # RLlib ends the episode once every agent that it knows has ended, so it meets the newcomers first.
-            self._held_endings, endings = endings, {}
+            self._held_endings = endings
+            endings = {}
         return late | endings | acting
 
     def _deliver(self, reports: Mapping[str, Report]) -> tuple[ByAgent, ByAgent, ByAgent]:
-        observations, rewards, infos = {}, {}, {}
+        observations = {}
+        rewards = {}
+        infos = {}
         for name, report in reports.items():
             observations[name] = self._observation(name, report)
-            infos[name] = {**report.info, "alive": report.alive} if self._match.keeps_dead else report.info
+            infos[name] = report.info
+            if self._driver.keeps_dead:
+                make_room(report.info, "alive")
+                report.info["alive"] = report.alive
             if name in self._open:
                 rewards[name] = report.reward + self._unpaid.pop(name, 0.0)
             else:
                 # RLlib drops a reward that comes with a first observation.
-                rewards[name], self._unpaid[name] = 0.0, report.reward
+                rewards[name] = 0.0
+                self._unpaid[name] = report.reward
         self.agents = [name for name in self.seats if name in self._open or name in reports]
         self._open = self._open.union(reports) - {name for name, report in reports.items() if report.ended}
         return observations, rewards, infos
@@ -111,7 +134,8 @@ class MultiAgentEnv(multi_agent_env.MultiAgentEnv):
 
     def _endings(self, reports: Mapping[str, Report]) -> tuple[ByAgent, ByAgent]:
         terminated = {name: one.terminated for name, one in reports.items()}
-        is_over, are_all_terminal = bool(self._match.lives.ending), all(terminated.values())
+        is_over = bool(self._driver.lives.ending)
+        are_all_terminal = all(terminated.values())
         # At the end, "__all__" alone says that the survivors were truncated. If each had its own flag, RLlib
         # would take any earlier death to mean that all terminated, and would not bootstrap their values.
         truncated = {name: one.truncated and not is_over for name, one in reports.items()}
@@ -122,7 +146,9 @@ class MultiAgentEnv(multi_agent_env.MultiAgentEnv):
         self.fleet.set_parameters(values)
 
     def render(self) -> Any:
-        return self._match.render(self.render_mode)
+        """A picture in `render_mode`, or None without one."""
+        return self._driver.render(self.render_mode)
 
     def close(self) -> None:
+        """Give the simulator back, or end it if this environment launched it."""
         self.fleet.close()

@@ -25,9 +25,11 @@ class PolicyMap:
             )
 
     def __call__(self, agent: Any, episode: Any = None, **others: Any) -> str:
+        """The name of the agent's policy."""
         return self.policies[agent]
 
     def check_sharing(self, env: MultiAgentEnv) -> None:
+        """Raise an error if agents with different spaces would share a policy."""
         first_agents: dict[str, str] = {}
         for agent, policy in self.policies.items():
             first = first_agents.setdefault(policy, agent)
@@ -37,7 +39,8 @@ class PolicyMap:
 
 def _policy_name(seat: Seat, seats: Mapping[str, Seat], policy_per: PolicyPer) -> str:
     if callable(policy_per):
-        if not (isinstance(name := policy_per(seat), str) and name):
+        name = policy_per(seat)
+        if not (isinstance(name, str) and name):
             raise UsageError(f"policy_per gave {name!r} for the seat {seat.name!r}, which is not a policy's name")
         return name
     if policy_per not in ("behavior", "team", "seat"):
@@ -46,5 +49,6 @@ def _policy_name(seat: Seat, seats: Mapping[str, Seat], policy_per: PolicyPer) -
         return seat.name
     if policy_per == "behavior" or not seat.team:
         return seat.behavior
+    # One network cannot take two behaviors' spaces.
     is_mixed = any(other.team == seat.team and other.behavior != seat.behavior for other in seats.values())
     return f"{seat.team}_{seat.behavior}" if is_mixed else seat.team

@@ -12,6 +12,7 @@ from bridge.envs.vector_env import VectorEnv
 from bridge.errors import UsageError
 from bridge.protocol.tensors import Array
 from bridge.rllib.translation import Translation
+from bridge.rollout.delivery import delivers
 
 
 class SingleAgentEnv(VectorEnv):
@@ -30,31 +31,37 @@ class SingleAgentEnv(VectorEnv):
                 'or config.env_runners(gym_env_vectorize_mode="vector_entry_point")'
             )
         refuse_unfit_options(options)
-        preprocess, masks = options.pop("preprocess", True), options.pop("masks", True)
+        preprocess = options.pop("preprocess", True)
+        masks = options.pop("masks", True)
         super().__init__(**options)
         with contextlib.ExitStack() as on_failure:
             on_failure.callback(self.close)
-            self._behavior = self.fleet.spec.behavior(options.get("behavior"))
-            self._translation = Translation(self._behavior, preprocess=preprocess, masks=masks)
+            self._translation = Translation(self.behavior, preprocess=preprocess, masks=masks)
             on_failure.pop_all()
         self.single_observation_space = self._translation.observation_space
         self.single_action_space = self._translation.action_space
         self.observation_space = batch_space(self.single_observation_space, self.num_envs)
         self.action_space = batch_space(self.single_action_space, self.num_envs)
 
+    @delivers
     def reset(self, **arguments: Any) -> tuple[Any, dict[str, Any]]:
+        """As `VectorEnv.reset`, with observations in RLlib's form."""
         observations, info = super().reset(**arguments)
         return self._translate(observations, info), info
 
+    @delivers
     def step(self, actions: Any) -> tuple[Any, Array, Array, Array, dict[str, Any]]:
+        """As `VectorEnv.step`, with actions and observations in RLlib's form."""
         observations, rewards, terminated, truncated, info = super().step(self._translation.action(actions))
         return self._translate(observations, info), rewards, terminated, truncated, info
 
     def _translate(self, observations: Any, info: dict[str, Any]) -> Any:
         """Takes the masks out of `info`, where RLlib cannot split nested ones."""
-        behavior, masks = self._behavior, None
-        if behavior.has_masks:
-            masks = info.pop("action_mask")
+        assert self.latest is not None
+        behavior = self.behavior
+        masks = behavior.actions.nest_masks(self.latest.masks) if behavior.has_masks else None
+        if behavior.has_masks and not behavior.advisory_masks:
+            del info["action_mask"]
             del info["_action_mask"]
         columns = [np.asarray(column) for column in behavior.observations.split(observations, "the observation")]
         rows = [
@@ -70,6 +77,7 @@ def _mask_of(masks: Any, row: int) -> Any:
 
 
 def refuse_unfit_options(options: Mapping[str, Any]) -> None:
+    """Raise an error for those of `VectorEnv`'s arguments that RLlib cannot work with."""
     if options.get("padding"):
         raise UsageError("RLlib would learn from padding; for agents that come and go, use bridge.rllib.multi_agent()")
     if "autoreset_mode" in options:

@@ -34,8 +34,10 @@ class Translation:
                 "give preprocess=False and an RLModule of your own"
             )
         self.has_masks = masks and behavior.has_masks
-        self._behavior, self._preprocess = behavior, preprocess
-        self._actions = actions = behavior.actions
+        self._behavior = behavior
+        self._preprocess = preprocess
+        actions = behavior.actions
+        self._actions = actions
         self._is_shifted = any(leaf.choices and leaf.choices[0].any() for leaf in actions.leaves)
         # RLlib lays out logits with the keys of each Dict sorted, whatever order the space has.
         self._logit_order = tree.flatten(actions.nest(list(np.arange(len(actions.leaves)))))
@@ -55,6 +57,7 @@ class Translation:
         return spaces.Dict({ACTION_MASK: spaces.Box(0, 1, (logits,), np.int8), OBSERVATIONS: space})
 
     def observation(self, value: Any, mask: Any) -> Any:
+        """One agent's observation and mask, as a value of `observation_space`."""
         if self._preprocess:
             space = self._behavior.observation_space
             value = self._floats(value if isinstance(space, spaces.Box) else spaces.flatten(space, value))
@@ -69,7 +72,8 @@ class Translation:
 
     def _flat_mask(self, mask: Any) -> Array:
         """A flag for each logit. Those of a continuous action are always set."""
-        leaves, parts = self._actions.leaves, self._actions.split(mask, "the mask")
+        leaves = self._actions.leaves
+        parts = self._actions.split(mask, "the mask")
         flags = [parts[i] if leaves[i].choices else np.ones(_logit_count(leaves[i])) for i in self._logit_order]
         return np.concatenate(flags, axis=None).astype(np.int8)
 

@@ -106,7 +106,7 @@ class ArenaDriver:
         self._idle = IdleSlots(self.fleet, driven)
         self._has_policies = bool(policies)
         self._pays_waiting = pays_waiting
-        self._refuses_masked = options.get("on_masked", "error") == "error"
+        self._on_masked = options.get("on_masked")
         self._lives: NamedAgents | None = None
 
     # Who acts for whom
@@ -155,7 +155,7 @@ class ArenaDriver:
         false_starts = FalseStarts()
         while self.lives.ending:
             self._lives = None
-            false_starts.count(_OWN_AGENTS)
+            false_starts.count("any of these agents")
             # The same seed would give the same false start.
             self._begin(None, options)
         # A reset has no place for rewards, so what came with it is paid with the next step.
@@ -190,7 +190,7 @@ class ArenaDriver:
 
     def check(self, actions: Mapping[str, Any]) -> dict[str, tuple[Array, Any]]:
         """For each behavior, the slots and actions to send; or an error that names the agent at fault."""
-        return checked_batches(self.lives.named, actions, refuse_masked=self._refuses_masked)
+        return checked_batches(self.lives.named, actions, on_masked=self._on_masked)
 
     def _tick(self, batches: Mapping[str, tuple[Array, Any]], truncate: Selection | None = None) -> None:
         self._idle.park()

@@ -5,6 +5,7 @@ from collections.abc import Mapping
 
 import numpy as np
 
+from bridge.advice import advice
 from bridge.errors import UsageError
 from bridge.fleet.fleet import Fleet
 from bridge.fleet.selection import Selection
@@ -12,6 +13,7 @@ from bridge.protocol.spec import BehaviorSpec
 from bridge.protocol.tensors import Array
 from bridge.rollout.router import PolicyRouter
 from bridge.rollout.seating import ALONE
+from bridge.rollout.unsupported import UnsupportedTaskError
 
 
 class ChosenSlots:
@@ -80,11 +82,11 @@ def choose_slots(
     """
     spec = _learners_behavior(fleet, router, behavior)
     while True:
+        _require_policies_for_others(fleet, router, spec.name)
         parts = _free_slots(fleet, router, spec.name, agents)
         ids = np.concatenate(parts)
         in_last = len(parts[-1])
         if num_envs is None or len(ids) - in_last < num_envs <= len(ids):
-            _require_policies_for_others(fleet, router, spec.name)
             return ChosenSlots(fleet, spec, ids[:num_envs])
         if not may_add or num_envs < len(ids):
             raise UsageError(f"num_envs is {num_envs}, but {len(parts)} simulators have {len(ids)} slots")
@@ -95,8 +97,12 @@ def _learners_behavior(fleet: Fleet, router: PolicyRouter, name: str | None) -> 
     left = [behavior for behavior in fleet.spec.behaviors if not router.has_policy(behavior.name).all()]
     if not left:
         raise UsageError("the policies leave no agent for this environment to control")
-    behavior = left[0] if name is None and len(left) == 1 else fleet.spec.behavior(name)
-    _require_policies_for_others(fleet, router, behavior.name)
+    if name is None and len(left) > 1:
+        names = [behavior.name for behavior in fleet.spec.behaviors]
+        raise UnsupportedTaskError(f"the simulator has the behaviors {names}{advice('; choose one with `behavior=`')}")
+    behavior = left[0] if name is None else fleet.spec.behavior(name)
+    if behavior not in left:
+        raise UsageError(f"this environment controls the behavior {behavior.name!r}, so it takes no policy for it")
     return behavior
 
 

@@ -149,7 +149,7 @@ class TransitionBuilder:
         """An update that was missed would put its rewards nowhere."""
         ids = requests.ids
         if ids.max() < len(self._seating) and self._slots.lives[ids].min() != _NONE:
-            simulators = self._fleet.members
+            simulators = self._fleet.simulators
             owners = np.unique(self._seating.simulators[ids]).tolist()
             if all(simulators[index].steps == self._now[index] for index in owners):
                 return
@@ -193,7 +193,7 @@ class TransitionBuilder:
         """Take in what `reset`, `reset_only`, `recv` or `step` has just returned."""
         self._grow()
         for index in (*update.simulators, *update.lost):
-            self._now[index] = self._fleet.members[index].steps
+            self._now[index] = self._fleet.simulators[index].steps
         changes = self._arenas.follow(update)
         # Before any row, because the rows are of the episodes that took these arenas' places.
         self._release(changes.was_dropped[self._late.held.arenas], changes)

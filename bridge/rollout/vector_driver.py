@@ -33,6 +33,7 @@ from bridge.rollout.idle import IdleSlots
 from bridge.rollout.quiet_ticks import QuietTicks
 from bridge.rollout.router import PolicyRouter
 from bridge.rollout.seating import ALONE
+from bridge.rollout.unsupported import UnsupportedTaskError
 from bridge.rollout.whole_rows import restarted_result, whole_result
 
 _ALL_ENDED = "every episode has ended; call reset first"
@@ -361,7 +362,7 @@ class VectorDriver:
         respawned = early & (self._slots.arena_of != ALONE) & ~self._collector.arena_ended
         if respawned.any():
             self.fleet.require_reset("an episode could not be delivered")
-            raise UsageError(
+            raise UnsupportedTaskError(
                 f"{self.behavior.agent_name(int(respawned.argmax()))} ended and began again in one tick while its "
                 'arena went on, which only autoreset_mode="same_step", ParallelEnv or Fleet can carry'
             )
@@ -378,7 +379,7 @@ class VectorDriver:
         if missing.any():
             self.fleet.require_reset("some slots had no row")
             slots = np.flatnonzero(missing[self._slots.ids]).tolist()
-            raise UsageError(
+            raise UnsupportedTaskError(
                 f"the slots {slots!r:.200} of the behavior {self._name!r} have no row in this step, and others do: "
                 "their agents are absent, dead, or decide at another rate. Use padding=True, which flags the real "
                 'rows in info["active"]; agents=N, if only the first N slots are filled; or ParallelEnv or Fleet'

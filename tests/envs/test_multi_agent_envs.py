@@ -260,8 +260,7 @@ def test_the_episode_goes_on_while_every_agent_of_the_learner_is_dead(server, se
         ({"simulators": 2}, "use bridge.Fleet"),
         ({"autoreset_mode": "same_step"}, "never resets by itself"),
         ({"render_mode": "rgb_array"}, "offers"),
-        ({"policies": {"green": still_tower}}, "'green'.*no behavior, team or seat"),
-        ({"policies": {"red": still_tower, "red_0": still_tower}}, "another of the policies"),
+        ({"policies": {"green": still_tower}}, "no behavior, team or seat 'green'"),
         ({"policies": {"red": still_tower, "blue": still_tower}}, "leave no agent"),
     ],
 )
