@@ -7,8 +7,8 @@ import numpy as np
 from bridge.fleet.fleet import Fleet
 from bridge.fleet.update import Update
 from bridge.protocol.tensors import Array
+from bridge.rollout.quiet_ticks import QuietTicks
 from bridge.rollout.router import PolicyRouter
-from bridge.rollout.stepping import QuietTicks
 from bridge.rollout.transition_builder import TransitionBuilder
 from bridge.training.mappo.ppo import Ppo
 from bridge.training.mappo.recent_episodes import RecentEpisodes
