@@ -8,14 +8,13 @@ import numpy as np
 from bridge.client.behavior import completion_column
 from bridge.client.behavior_runner import BehaviorRunner, info_columns
 from bridge.client.describe import supplies
-from bridge.client.population import and_not
 from bridge.client.simulator import Simulator
 from bridge.protocol.commands import Chosen
 from bridge.protocol.episodes import Episodes
 from bridge.protocol.events import AgentsAdded, ArenaBatch, Event, combine
 from bridge.protocol.layout import as_column
 from bridge.protocol.spec import ArenaSpec
-from bridge.protocol.tensors import FLOAT64, Array
+from bridge.protocol.tensors import FLOAT64, Array, all_true, any_ending, any_true, but_not
 
 
 class ArenaRunner:
@@ -27,6 +26,7 @@ class ArenaRunner:
         self._simulator = simulator
         self._just_ended = np.zeros(spec.count, np.bool_)
         self._spec = spec
+        self._teams = len(spec.teams)
         self._has_team_rewards = supplies(simulator, "team_rewards")
         self._has_info = supplies(simulator, "arena_info")
 
@@ -42,8 +42,8 @@ class ArenaRunner:
             members = runner.members(chosen.ids)
             population = runner.population
             population.reset_is_coming[members] = True
-            empty_seats = members[~population.occupied[members]]
-            population.change(AgentsAdded(0, empty_seats))
+            if not all_true(population.occupied):
+                population.change(AgentsAdded(0, members[~population.occupied[members]]))
         self._simulator.reset_arena_batch(chosen.ids, chosen.seed_list(), options)
         self.episodes.begin(chosen.ids)
 
@@ -51,17 +51,20 @@ class ArenaRunner:
         """Add the rows of the arenas that an advance has moved. They go before their members' events."""
         episodes = self.episodes
         simulator = self._simulator
-        ids = and_not(episodes.live, episodes.unseen).nonzero()[0]
+        ids = episodes.every_id if episodes.steady else but_not(episodes.live, episodes.unseen).nonzero()[0]
         if not len(ids):
             return
-        rewards = np.zeros((len(ids), len(self._spec.teams)))
+        shape = (len(ids), self._teams)
         if self._has_team_rewards:
-            rewards[:] = as_column(simulator.team_rewards_batch(ids), FLOAT64, rewards.shape, "the team rewards")
-        own = completion_column(simulator.arena_completion_batch(ids), len(ids))
-        completions = combine(own, episodes.imposed[ids])
+            rewards = as_column(simulator.team_rewards_batch(ids), FLOAT64, shape, "the team rewards").copy()
+        else:
+            rewards = np.zeros(shape)
+        completions = completion_column(simulator.arena_completion_batch(ids), len(ids)).copy()
+        if not episodes.steady and any_ending(episodes.imposed):
+            completions = combine(completions, episodes.imposed[ids])
         events.append(self._batch(ids, rewards, completions))
-        is_ending = completions.astype(np.bool_)
-        if is_ending.any():
+        if any_ending(completions):
+            is_ending = completions.astype(np.bool_)
             ended = ids[is_ending]
             episodes.end(ended)
             self._just_ended[ended] = True
@@ -71,15 +74,20 @@ class ArenaRunner:
     def hold_latecomers(self, events: list[Event]) -> None:
         """Agents that join an arena that is over wait for its reset."""
         for runner in self.runners:
-            runner.flush(events)
+            if runner.population.changes:
+                runner.flush(events)
             episodes = runner.episodes
-            if episodes.steady:
+            if episodes.steady or not any_true(episodes.unseen):
                 continue
             # One with an imposed completion was there when the arena ended, and is owed a final row.
-            newcomers = and_not(episodes.unseen, episodes.imposed)[: runner.seated].nonzero()[0]
+            newcomers = but_not(episodes.unseen, episodes.imposed)[: runner.seated].nonzero()[0]
             if len(newcomers):
                 is_in_time = self.episodes.live[newcomers // runner.seats]
                 episodes.end(newcomers[~is_in_time])
+
+    def forget_ended(self) -> None:
+        """At the start of a tick, since only its own endings are restarted."""
+        self._just_ended.fill(False)
 
     def take_ended(self) -> Array:
         """The arenas that have ended since the last call."""
@@ -89,9 +97,11 @@ class ArenaRunner:
 
     def report_first(self, events: list[Event]) -> None:
         """Add the first row of each arena that has had none."""
+        if self.episodes.steady:
+            return
         ids = self.episodes.unseen.nonzero()[0]
         if len(ids):
-            rewards = np.zeros((len(ids), len(self._spec.teams)))
+            rewards = np.zeros((len(ids), self._teams))
             events.append(self._batch(ids, rewards, np.zeros(len(ids), np.uint8)))
             self.episodes.record(ids, None, None)
 

@@ -12,7 +12,7 @@ from bridge.protocol.events import AgentsAdded, AgentsRemoved, AgentsReset, Comp
 from bridge.protocol.info import copied_info
 from bridge.protocol.layout import Layout, as_column
 from bridge.protocol.spaces import Space
-from bridge.protocol.tensors import FLOAT64, UINT8, Array
+from bridge.protocol.tensors import BOOL, FLOAT64, UINT8, Array
 
 _LAST_COMPLETION = int(max(Completion))
 
@@ -218,8 +218,9 @@ def _one_each(value: Any, count: int) -> Any:
 
 def completion_column(values: Any, count: int) -> Array:
     """A callback's completions as a checked column."""
+    if type(values) is np.ndarray and values.dtype is BOOL:
+        values = values.astype(UINT8)
     column = as_column(values, UINT8, (count,), "the completion")
-    # `argmax` is several times quicker than `max` on a short array.
     if count and column.item(column.argmax()) > _LAST_COMPLETION:
         raise UsageError(f"a completion is {column.max()}; use a bridge.client.Completion, or True or False")
     return column

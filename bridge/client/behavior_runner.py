@@ -7,23 +7,20 @@ import numpy as np
 
 from bridge.client.behavior import Behavior, completion_column
 from bridge.client.describe import supplies
-from bridge.client.population import and_not
 from bridge.errors import UsageError
 from bridge.protocol.commands import Actions, Targets
-from bridge.protocol.episodes import Index
+from bridge.protocol.episodes import EVERY_SLOT, Index
 from bridge.protocol.events import Batch, Event, combine, take_rows
 from bridge.protocol.info import Info, info_from_batch, info_from_rows
 from bridge.protocol.layout import as_column
 from bridge.protocol.spec import SimulatorSpec
-from bridge.protocol.tensors import BOOL, FLOAT64, Array, all_true, any_ending, any_true
+from bridge.protocol.tensors import BOOL, FLOAT64, Array, all_true, any_ending, any_true, but_not
 from bridge.protocol.validity import has_nan
-
-_ALL = slice(None)
 
 
 def info_columns(given: Mapping[str, Any] | Sequence[Mapping[str, Any]], count: int) -> Info:
     """An info callback's result as columns. It is a dict of arrays, or a dict for each row."""
-    return info_from_batch(given, count) if isinstance(given, Mapping) else info_from_rows(given)
+    return info_from_batch(given, count) if isinstance(given, (dict, Mapping)) else info_from_rows(given)
 
 
 class BehaviorRunner:
@@ -39,6 +36,7 @@ class BehaviorRunner:
         """How many seats the behavior has in each arena."""
         self.seated = self.seats * spec.arenas.count if spec.arenas else 0
         """The slots below this are in arenas, and the others are agents on their own."""
+        self._members = np.arange(self.seated).reshape(-1, self.seats or 1)
         self._has_info = supplies(behavior, "info")
         self._has_deciding = supplies(behavior, "deciding")
         self._has_reward = supplies(behavior, "reward")
@@ -50,7 +48,7 @@ class BehaviorRunner:
 
     def members(self, arenas: Array) -> Array:
         """The slots of these arenas' seats, arena by arena."""
-        return np.asarray(arenas[:, None] * self.seats + np.arange(self.seats)).ravel()
+        return self._members.take(arenas, 0).ravel() if self.seats else arenas[:0]
 
     def flush(self, events: list[Event]) -> None:
         """Add the arrivals, departures and restarts that the user has asked for."""
@@ -72,7 +70,10 @@ class BehaviorRunner:
         """Give the actions to the agents that still ask, and close every request."""
         episodes = self.episodes
         columns = actions.columns
-        ids = episodes.every_id[: len(columns[0])] if actions.ids is None else actions.ids
+        ids = actions.ids
+        if ids is None:
+            count = len(columns[0])
+            ids = episodes.every_id if count == episodes.capacity else episodes.every_id[:count]
         if not episodes.steady:
             # One may have left since it asked.
             asking = episodes.asking[ids]
@@ -80,7 +81,7 @@ class BehaviorRunner:
                 ids = ids[asking]
                 columns = take_rows(columns, asking.nonzero()[0])
             # A truncated agent that gets an action carries it out before its final row.
-            if any_true(self._cut_short):
+            if self._has_deciding and any_true(self._cut_short):
                 self._cut_short[ids] = False
         episodes.answer()
         if len(ids):
@@ -108,10 +109,8 @@ class BehaviorRunner:
     def _advanced(self) -> tuple[Array, Index]:
         """The agents that time has passed for."""
         episodes = self.episodes
-        if episodes.steady:
-            return episodes.every_id, _ALL
-        ids = and_not(episodes.live, self.population.fresh).nonzero()[0]
-        return ids, _ALL if len(ids) == episodes.capacity else ids
+        ids = but_not(episodes.live, self.population.fresh).nonzero()[0]
+        return ids, EVERY_SLOT if len(ids) == episodes.capacity else ids
 
     def collect_outcomes(self, events: list[Event]) -> None:
         """Ask for rewards and completions after an advance."""
@@ -119,7 +118,8 @@ class BehaviorRunner:
         # Every callback may add or remove agents. The test is repeated here to save a call in each step.
         if population.changes:
             population.flush(self.index, events)
-        ids, index = self._advanced()
+        episodes = self.episodes
+        ids, index = (episodes.every_id, EVERY_SLOT) if episodes.steady else self._advanced()
         if not len(ids):
             return
         if self._has_reward:
@@ -140,12 +140,18 @@ class BehaviorRunner:
         population = self.population
         if population.changes:
             population.flush(self.index, events)
-        all_are_running = episodes.steady or (all_true(episodes.live) and not any_ending(episodes.imposed))
-        if all_are_running and not (only_final or self._has_deciding):
-            self._add_batch(events, episodes.every_id, population.completions.copy(), copy)
-        else:
-            ids, completions = self._choose_rows(only_final)
-            self._add_batch(events, ids, completions, copy)
+        ids = episodes.every_id
+        completions = population.completions.copy()
+        if not episodes.steady and any_ending(episodes.imposed):
+            completions = combine(completions, episodes.imposed)
+        if self._has_deciding:
+            ids = self._deciding_or_ending(completions, only_final)
+        elif only_final:
+            ids = np.logical_and(completions, episodes.live).nonzero()[0]
+        elif not (episodes.steady or all_true(episodes.live)):
+            ids = episodes.live.nonzero()[0]
+        if len(ids):
+            self._add_batch(events, ids, completions if len(ids) == episodes.capacity else completions[ids], copy)
 
     def report_first(self, events: list[Event]) -> None:
         """Add a batch of only the agents that have had no row, when no time has passed for the others."""
@@ -153,66 +159,58 @@ class BehaviorRunner:
         ids = self.episodes.unseen.nonzero()[0]
         if self._has_deciding and len(ids):
             ids = ids[self._deciding(ids)]
-        self._add_batch(events, ids, np.zeros(len(ids), np.uint8), copy=True)
-
-    def _add_batch(self, events: list[Event], ids: Array, completions: Array, copy: bool) -> None:
-        episodes = self.episodes
-        population = self.population
-        if not len(ids):
-            return
-        index: Index = _ALL if len(ids) == episodes.capacity else ids
-        rewards = population.pay(index)
-        events.append(self._observe(ids, rewards, completions, copy))
-        ended = completions.astype(BOOL) if any_ending(completions) else None
-        episodes.record(index, ended, None)
-        if ended is not None:
-            # So that `last_completion` also shows what a limit or the arena imposed.
-            population.completions[index] = completions
-        if population.changes:
-            population.flush(self.index, events)
+        if len(ids):
+            self._add_batch(events, ids, np.zeros(len(ids), np.uint8), copy=True)
 
     def _deciding(self, ids: Array) -> Array:
         return as_column(self.behavior.deciding_batch(ids), BOOL, ids.shape, "deciding")
 
-    def _choose_rows(self, only_final: bool) -> tuple[Array, Array]:
-        """The agents that have a row now, and their completions."""
+    def _deciding_or_ending(self, completions: Array, only_final: bool) -> Array:
+        """The agents that have a row now, in a behavior whose agents do not always decide."""
         episodes = self.episodes
-        completions = self.population.completions
-        is_ending = completions.astype(BOOL)
-        has_imposed = any_ending(episodes.imposed)
-        if has_imposed:
-            # Unless it is cut short, a truncated agent's last action runs until it would next decide.
-            is_imposed = episodes.imposed.astype(BOOL)
-            is_ending |= is_imposed & self._cut_short
-            completions = combine(completions, episodes.imposed)
-        wanted = and_not(episodes.live, is_ending)
+        # Unless it is cut short, a truncated agent's last action runs until it would next decide.
+        is_ending = self.population.completions.astype(BOOL) | (completions.astype(BOOL) & self._cut_short)
+        wanted = but_not(episodes.live, is_ending)
         if only_final:
             # The next decision of a truncated agent is its final row.
-            wanted = wanted & is_imposed if has_imposed else np.zeros_like(wanted)
-        if self._has_deciding:
-            candidates = wanted.nonzero()[0]
-            if len(candidates):
-                wanted[candidates] = self._deciding(candidates)
-        ids = (wanted | (is_ending & episodes.live)).nonzero()[0]
-        return ids, completions[ids]
+            wanted &= completions.astype(BOOL)
+        candidates = wanted.nonzero()[0]
+        if len(candidates):
+            wanted[candidates] = self._deciding(candidates)
+        return (wanted | (is_ending & episodes.live)).nonzero()[0]
 
-    def _observe(self, ids: Array, rewards: Array, completions: Array, copy: bool) -> Batch:
+    def _add_batch(self, events: list[Event], ids: Array, completions: Array, copy: bool) -> None:
         spec = self.spec
-        behavior = self.behavior
+        population = self.population
         count = len(ids)
-        observations = spec.observations.columns(behavior.observe_batch(ids), count, "the observation")
+        is_whole = count == spec.capacity
+        index: Index = EVERY_SLOT if is_whole else ids
+        rewards = population.pay(index)
+        observations = spec.observations.columns(self.behavior.observe_batch(ids), count, "the observation")
         if copy:
             observations = [column.copy() for column in observations]
-        batch = Batch(self.index, None if count == spec.capacity else ids, observations, rewards, completions)
-        if spec.has_masks:
-            masks = spec.actions.split(behavior.mask_batch(ids), "the mask")
-            batch.masks = [
-                as_column(mask, BOOL, (count, leaf.mask_size), "the mask", leaf.key).copy()
-                for leaf, mask in zip(spec.actions.leaves, masks, strict=True)
-                if leaf.choices
-            ]
-        if self._has_info:
-            batch.info = info_columns(behavior.info_batch(ids), count)
-        if self.played is not None:
-            batch.actions = take_rows(self.played, ids)
-        return batch
+        masks = self._masks(ids) if spec.has_masks else []
+        info = info_columns(self.behavior.info_batch(ids), count) if self._has_info else {}
+        played = [] if self.played is None else take_rows(self.played, ids)
+        sent_ids = None if is_whole else ids
+        events.append(Batch(self.index, sent_ids, observations, rewards, completions, None, masks, info, played))
+        ended = None
+        if any_ending(completions):
+            ended = completions.astype(BOOL)
+            # So that `last_completion` also shows what a limit or the arena imposed.
+            population.completions[index] = completions
+        if is_whole:
+            self.episodes.record_all(ended)
+        else:
+            self.episodes.record(ids, ended, None)
+        if population.changes:
+            population.flush(self.index, events)
+
+    def _masks(self, ids: Array) -> list[Array]:
+        layout = self.spec.actions
+        masks = layout.split(self.behavior.mask_batch(ids), "the mask")
+        return [
+            as_column(mask, BOOL, (len(ids), leaf.mask_size), "the mask", leaf.key).copy()
+            for leaf, mask in zip(layout.leaves, masks, strict=True)
+            if leaf.choices
+        ]

@@ -11,7 +11,6 @@ from bridge.client.arena_runner import ArenaRunner
 from bridge.client.behavior_runner import BehaviorRunner
 from bridge.client.calls import answer_call
 from bridge.client.describe import behaviors_of, describe
-from bridge.client.population import and_not
 from bridge.client.simulator import Simulator
 from bridge.errors import UsageError
 from bridge.protocol.commands import (
@@ -29,7 +28,7 @@ from bridge.protocol.commands import (
 from bridge.protocol.events import AgentsAdded, AgentsReset, ArenasReset, Tick
 from bridge.protocol.limits import MAX_SEED
 from bridge.protocol.parameters import check_parameters
-from bridge.protocol.tensors import Array, all_true, any_ending
+from bridge.protocol.tensors import Array, all_true, any_ending, but_not
 
 
 class CommandExecutor:
@@ -92,14 +91,15 @@ class CommandExecutor:
 
     def _step(self, step: Step) -> None:
         for runner in self._runners:
-            runner.population.fresh.fill(False)
-            runner.flush(self._tick.events)
+            population = runner.population
+            population.fresh.fill(False)
+            if population.changes:
+                population.flush(runner.index, self._tick.events)
         if self._arenas is not None:
-            # Forget the endings of earlier ticks: only this tick's are restarted.
-            self._arenas.take_ended()
-        if step.reset:
+            self._arenas.forget_ended()
+        if step.reset is not None:
             self._abandon(step.reset)
-        if step.truncate:
+        if step.truncate is not None:
             self._truncate(step.truncate)
         for actions in step.actions:
             self._runners[actions.behavior].act(actions)
@@ -162,7 +162,8 @@ class CommandExecutor:
             if not ended:
                 break
             self._reset_and_settle(ended)
-        self._were_live.clear()
+        if self._were_live:
+            self._were_live.clear()
         if self._arenas is not None:
             self._arenas.report_first(self._tick.events)
         self._report(only_final=False)
@@ -183,9 +184,9 @@ class CommandExecutor:
                 continue
             was_live = runner.episodes.live | self._were_live.get(runner.index, False)
             runner.report(self._tick.events, only_final=True, copy=True)
-            ids = and_not(was_live & runner.episodes.present, runner.episodes.live).nonzero()[0]
+            ids = but_not(was_live & runner.episodes.present, runner.episodes.live).nonzero()[0]
             # A member of an arena waits for the arena's reset.
-            ended.add_agents(runner.index, ids[ids >= runner.seated])
+            ended.add_agents(runner.index, ids[ids >= runner.seated] if runner.seated else ids)
         if self._arenas is not None:
             ended.add_arenas(self._arenas.take_ended())
         return ended
@@ -208,7 +209,8 @@ class CommandExecutor:
         for index, chosen in targets.agents.items():
             runner = self._runners[index]
             runner.flush(events)
-            ids = chosen.ids[runner.episodes.present[chosen.ids]]
+            present = runner.episodes.present
+            ids = chosen.ids if all_true(present) else chosen.ids[present[chosen.ids]]
             if len(ids):
                 events.append(AgentsReset(index, ids))
                 self._begin(runner, chosen, options)
@@ -243,10 +245,9 @@ class CommandExecutor:
         """Begin the episodes of those that are there."""
         # Another behavior's reset may have added some.
         runner.flush(self._tick.events)
-        runner.population.reset_is_coming[chosen.ids] = False
-        present = runner.episodes.present[chosen.ids]
-        if not all_true(present):
-            chosen = chosen.where(present)
+        if not all_true(runner.episodes.present):
+            runner.population.reset_is_coming[chosen.ids] = False
+            chosen = chosen.where(runner.episodes.present[chosen.ids])
         if len(chosen.ids):
             runner.population.begin(chosen.ids)
             runner.behavior.reset_batch(chosen.ids, chosen.seed_list(), options)

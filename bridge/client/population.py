@@ -5,14 +5,11 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 
 from bridge.errors import UsageError
-from bridge.protocol.episodes import Episodes, Index
+from bridge.protocol.episodes import EVERY_SLOT, Episodes, Index
 from bridge.protocol.events import AgentsAdded, AgentsRemoved, AgentsReset, Event, combine
 from bridge.protocol.tensors import Array
 
 Change = AgentsAdded | AgentsRemoved | AgentsReset
-
-and_not = np.greater
-"""`flags & ~others`, in one pass over the arrays instead of two."""
 
 
 class Population:
@@ -90,9 +87,13 @@ class Population:
 
     def pay(self, index: Index) -> Array:
         """What these have earned since their last rows, which they are now getting."""
-        owed = self.owed[index].copy()
-        self.owed[index] = 0
-        self._is_paid_up |= len(owed) == len(self.owed)
+        if index is EVERY_SLOT:
+            owed = self.owed.copy()
+            self.owed.fill(0)
+            self._is_paid_up = True
+        else:
+            owed = self.owed[index]
+            self.owed[index] = 0
         return owed
 
     def begin(self, index: Index) -> None:

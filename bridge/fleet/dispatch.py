@@ -47,19 +47,11 @@ def dispatch(
     return masked
 
 
-def dispatch_dense(
-    behavior: int,
-    actions: Any,
-    capacity: int,
-    steps: Sequence[tuple[SimulatorHandle, Step]],
-    on_masked: OnMasked | None,
-) -> int:
-    """The same, where `steps` is for the whole fleet and `actions` must have a row for every slot."""
-    spec = steps[0][0].spec.behaviors[behavior]
-    columns = action_columns(spec.actions, actions)
+def require_every_slot(behavior: BehaviorSpec, actions: Any, capacity: int) -> None:
+    """Refuse a batch that does not have a row for every slot, though it might have one for each request."""
+    columns = action_columns(behavior.actions, actions)
     if len(columns[0]) != capacity:
-        raise _miscounted(spec, columns, str(capacity))
-    return _divide_dense(behavior, columns, steps, on_masked)
+        raise _miscounted(behavior, columns, str(capacity))
 
 
 def _divide_dense(

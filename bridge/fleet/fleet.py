@@ -13,9 +13,10 @@ from bridge.errors import UsageError
 from bridge.fleet import views
 from bridge.fleet.calls import FleetCall, checked_slots
 from bridge.fleet.claims import Claims, count_arenas, count_slots
-from bridge.fleet.dispatch import dispatch, dispatch_dense
+from bridge.fleet.dispatch import dispatch, require_every_slot
 from bridge.fleet.handle import SimulatorHandle
 from bridge.fleet.options import checked_autoreset_mode, checked_rules, require_choice
+from bridge.fleet.planned import StepPlanner
 from bridge.fleet.reset_guard import ResetGuard, finish_despite_interrupt
 from bridge.fleet.seeds import full_reset
 from bridge.fleet.selection import Selection, check_resettable, count_through, divide
@@ -122,6 +123,7 @@ class Fleet:
         self._claims = Claims(launch, labels or {}, rules)
         self._handles = self._claims.handles
         self._infos: list[SimulatorInfo] = []
+        self._planner = StepPlanner(self._handles, autoresets=self._autoresets, restarts=self._restarts)
         self._timer = StepTimer(self._handles)
         self._waiter = Waiter(self._handles, self._timer, needs_all=needs_all)
         self._give_back = functools.partial(_give_back, self._claims, self._guard, self._timer, self._waiter)
@@ -309,6 +311,23 @@ class Fleet:
         simulators: Iterable[int] | None,
     ) -> None:
         self._check_ready()
+        steps = None
+        if reset is None and truncate is None and simulators is None and type(actions) is dict and len(actions) == 1:
+            steps = self._planner.steps(actions.get(self.spec.behaviors[0].name))
+        if steps is None:
+            steps = self._general_steps(actions, reset, truncate, simulators)
+        self._guard.has_begun = True
+        for handle, step in steps:
+            handle.step(step)
+
+    def _general_steps(
+        self,
+        actions: Mapping[str, Any] | None,
+        reset: Selection | None,
+        truncate: Selection | None,
+        simulators: Iterable[int] | None,
+    ) -> list[tuple[SimulatorHandle, Step]]:
+        """A step for each simulator that is to take one, with every action checked."""
         handles = self._claims.idle(simulators)
         if not handles:
             raise UsageError("every simulator is still working on a step; call recv() first")
@@ -325,21 +344,19 @@ class Fleet:
             capacity = count_slots(self._handles, index)
             masked += dispatch(index, actions.get(behavior.name), capacity, steps, self._on_masked)
         self.masked_actions += masked
-        self._guard.has_begun = True
-        for handle, step in steps:
-            handle.step(step)
+        return steps
 
     @_guarded
     def step_every_slot(self, actions: Any) -> Update:
-        """The quickest `step`, for a fleet with one behavior and a batch that has a row for every slot."""
+        """`step`, for a fleet with one behavior and a batch that has a row for every slot."""
         self._check_ready()
-        steps = []
-        for handle in self._handles:
-            handle.require_idle()
-            steps.append((handle, self._new_step(handle, None, None)))
-        if len(self.spec.behaviors) > 1:
-            raise UsageError("the simulators have several behaviors, so use step()")
-        self.masked_actions += dispatch_dense(0, actions, count_slots(self._handles, 0), steps, self._on_masked)
+        steps = self._planner.steps(actions)
+        if steps is None:
+            behavior, *others = self.spec.behaviors
+            if others:
+                raise UsageError("the simulators have several behaviors, so use step()")
+            require_every_slot(behavior, actions, count_slots(self._handles, 0))
+            steps = self._general_steps({behavior.name: actions}, None, None, range(len(self._handles)))
         self._guard.has_begun = True
         for handle, step in steps:
             handle.step(step)
@@ -363,7 +380,7 @@ class Fleet:
         """A step with no actions yet, which also resets whatever autoreset does."""
         if reset is not None:
             check_resettable(reset, handle)
-        if self._autoresets and not handle.ledger.is_steady():
+        if self._autoresets:
             reset = reset or Targets()
             handle.ledger.add_ended(reset)
         restart = self._restarts and Capability.RESTART in handle.spec.capabilities

@@ -11,6 +11,8 @@ from bridge.protocol.tensors import Array, all_true, any_ending, any_true, but_n
 Index: TypeAlias = Array | slice
 """Some slots. A slice stands for the first so many, because NumPy is quicker with one."""
 
+EVERY_SLOT = slice(None)
+
 
 def constant(array: Array) -> Array:
     """Make an array safe to hand out again and again."""
@@ -47,7 +49,7 @@ class Episodes:
 
     def clear(self) -> None:
         """Empty every slot."""
-        self.remove(slice(None))
+        self.remove(EVERY_SLOT)
 
     def begin(self, index: Index) -> None:
         """Fill these slots, each with a new episode that has had no row."""
@@ -101,6 +103,18 @@ class Episodes:
         elif not self.steady:
             self.unseen[index] = False
             self.steady = all_true(self.live) and not (any_true(self.unseen) or any_ending(self.imposed))
+
+    def record_all(self, ended: Array | None) -> None:
+        """Note a row of every slot, of which `ended` are final and the others ask. Nothing stays imposed."""
+        if ended is None:
+            self.asking.fill(True)
+        else:
+            np.logical_not(ended, self.asking)
+        if ended is not None or not self.steady:
+            self.live[...] = self.asking
+            self.unseen.fill(False)
+            self.imposed.fill(0)
+            self.steady = ended is None
 
     def ended(self) -> Array:
         """The ids that are there but wait for a reset."""

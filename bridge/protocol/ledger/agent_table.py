@@ -27,17 +27,18 @@ class AgentTable(EpisodeTable):
         self.seats = len(seats)
         self.seated = 0 if arenas is None else arenas.count * len(seats)
         """Slots below this are in arenas; the others are on their own."""
-        self._teams = [] if arenas is None else [arenas.teams.index(seat.team) for seat in seats]
+        self.teams = np.array([] if arenas is None else [arenas.teams.index(seat.team) for seat in seats], np.intp)
+        """For each seat, the column of its team's rewards."""
+        self._members = np.arange(self.seated).reshape(-1, self.seats or 1)
         # What each member's team has earned since the member's last row.
-        self._team_rewards = np.zeros(capacity) if seats else None
+        self.pending_team_rewards = np.zeros(capacity)
         self.owes_ending = np.zeros(capacity, np.bool_)
         """Somebody waits for this episode's final row, even if it has had no other."""
-        self._none = constant(np.zeros(capacity, np.bool_))
         self._all = constant(np.ones(capacity, np.bool_))
 
     def members(self, arenas: Array) -> Array:
         """The slots of these arenas, arena by arena."""
-        return np.asarray(arenas[:, None] * self.seats + np.arange(self.seats)).ravel()
+        return self._members.take(arenas, 0).ravel() if self.seats else arenas[:0]
 
     def any_in_each_arena(self, flags: Array) -> Array:
         """For each arena, whether the flag of any of its slots is set."""
@@ -47,8 +48,19 @@ class AgentTable(EpisodeTable):
         """Begin a new episode for each of these agents."""
         super().begin(ids)
         self.owes_ending[ids] = False
-        if self._team_rewards is not None:
-            self._team_rewards[ids] = 0
+        if self.seats:
+            self.pending_team_rewards[ids] = 0
+
+    def restart_ended(self, ids: Array) -> None:
+        """As `begin`, for a tick that gives every slot a row next. No slot but these may be out of an episode."""
+        self.episodes.steps[ids] = 0
+        self.episodes.seconds[ids] = 0
+        self.returns[ids] = 0
+        self.owes_ending[ids] = False
+        # Only a slot that is out of an episode has any of these.
+        self.ended_by_server.fill(False)
+        self.parked.fill(False)
+        self._reset_owed.fill(False)
 
     def add(self, ids: Array) -> None:
         """Put agents in empty slots, each with a new episode."""
@@ -81,9 +93,9 @@ class AgentTable(EpisodeTable):
 
     def share(self, arenas: Array, team_rewards: Array) -> None:
         """Credit the live members of these arenas with their teams' rewards."""
-        if self._team_rewards is not None:
+        if self.seats:
             members = self.members(arenas)
-            self._team_rewards[members] += team_rewards[:, self._teams].ravel() * self.episodes.live[members]
+            self.pending_team_rewards[members] += team_rewards.take(self.teams, 1).ravel() * self.episodes.live[members]
 
     def record(self, batch: Batch) -> AgentRows | None:
         """Apply a batch. The rows that come back share its arrays."""
@@ -95,15 +107,12 @@ class AgentTable(EpisodeTable):
         # The simulator's own completions. `completions` becomes another array only if the server adds endings.
         own = batch.completions
         completions = own
-        if episodes.steady:
-            first = self._none if is_whole else self._none[:count]
-        else:
-            kept = self._live_rows(ids, index, own)
-            if kept is not None:
-                return self.record(batch.take(kept))
-            first = episodes.unseen[index].copy()
-            if any_ending(episodes.imposed):
-                completions = combine(own, episodes.imposed[index])
+        kept = self._live_rows(ids, index, own)
+        if kept is not None:
+            return self.record(batch.take(kept))
+        first = episodes.unseen[index].copy()
+        if any_ending(episodes.imposed):
+            completions = combine(own, episodes.imposed[index])
         if not count:
             return None
         fault = find_fault(batch.rewards, self.spec.observations.leaves, batch.observations, "observation")
@@ -122,9 +131,7 @@ class AgentTable(EpisodeTable):
         for place, column in enumerate(batch.observations):
             self.columns[place][index] = column
         if batch.masks:
-            for kept_mask, mask in zip(self.masks, batch.masks, strict=True):
-                kept_mask[index] = mask
-            self._check_masks(rows)
+            self.keep_masks(index, rows)
         ended = None if rows.totals is None else rows.ended
         if ended is not None and completions is not own:
             self.ended_by_server[index] = but_not(ended, own)
@@ -135,10 +142,10 @@ class AgentTable(EpisodeTable):
         asking = self._all[: len(ids)] if batch.deciding is None else batch.deciding
         earned = batch.rewards
         team_rewards = None
-        if self._team_rewards is not None:
-            team_rewards = self._team_rewards[index].copy()
+        if self.seats:
+            team_rewards = self.pending_team_rewards[index].copy()
             earned = earned + team_rewards
-            self._team_rewards[index] = 0
+            self.pending_team_rewards[index] = 0
         self.returns[index] += earned
         totals = None
         if any_ending(completions):
@@ -159,10 +166,12 @@ class AgentTable(EpisodeTable):
             batch.actions,
         )
 
-    def _check_masks(self, rows: AgentRows) -> None:
-        for leaf, mask in zip(self.spec.actions.maskable, rows.mask_columns, strict=True):
+    def keep_masks(self, index: Index, rows: AgentRows) -> None:
+        """Keep these rows' masks, and refuse one that allows no action to an agent that asks."""
+        for leaf, kept, mask in zip(self.spec.actions.maskable, self.masks, rows.mask_columns, strict=True):
+            kept[index] = mask
             allows_any = np.logical_or.reduceat(mask, leaf.mask_offsets, axis=1)
-            if allows_any.all():
+            if all_true(allows_any):
                 continue
             # A row that does not ask, such as a final one, may allow nothing.
             stuck = rows.ids[rows_with(~allows_any) & rows.asking]
@@ -184,8 +193,8 @@ class AgentTable(EpisodeTable):
         own = np.zeros(len(ids), np.uint8) if completions is None else completions
         # An episode that nobody saw, and in which nothing happened, has no ending to deliver.
         happened = ~episodes.unseen[ids] | (rewards != 0) | (own != 0) | self.owes_ending[ids]
-        if self._team_rewards is not None:
-            happened |= self._team_rewards[ids] != 0
+        if self.seats:
+            happened |= self.pending_team_rewards[ids] != 0
         kept = live & happened
         rows = self._final_rows(ids[kept], reason, rewards[kept], own[kept]) if kept.any() else None
         episodes.end(ids)

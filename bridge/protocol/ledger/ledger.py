@@ -22,9 +22,10 @@ from bridge.protocol.info_keys import BRIDGE_END_REASON, END_REASON
 from bridge.protocol.ledger.agent_table import AgentTable
 from bridge.protocol.ledger.arena_table import ArenaTable
 from bridge.protocol.ledger.episode_table import EpisodeTable, Rules
+from bridge.protocol.ledger.planned import plan_for
 from bridge.protocol.rows import AgentRows, AnyRows, EndReason
 from bridge.protocol.spec import SimulatorSpec
-from bridge.protocol.tensors import Array, any_true, but_not
+from bridge.protocol.tensors import Array, all_true, any_true, but_not
 
 # Turns may take no time, so a few steps without any mean nothing.
 _TIMELESS_STEPS = 20
@@ -42,6 +43,7 @@ class Ledger:
         self.arenas = None if spec.arenas is None else ArenaTable(spec.arenas, rules)
         self._tables: list[EpisodeTable] = [*self.agents] if self.arenas is None else [*self.agents, self.arenas]
         self._seated = [table for table in self.agents if table.seats]
+        self._planned = plan_for(self.agents, self.arenas) if spec.action_timeout is None else None
         self._has_limit = rules.max_steps is not None or rules.max_seconds is not None
         self._tolerates_invalid = rules.on_invalid == "truncate"
         self._step_seconds = spec.step_duration
@@ -57,18 +59,14 @@ class Ledger:
         """How many rows held an invalid value and were truncated for it."""
         return sum(table.invalid_values for table in self._tables)
 
-    def is_steady(self) -> bool:
-        """Whether every slot and arena is in an episode that is free to go on."""
-        for table in self._tables:  # noqa: SIM110 (a generator would cost more than the loop)
-            if not table.episodes.steady:
-                return False
-        return True
-
     def may_truncate(self) -> bool:
         """Whether `step` might add truncations to the next command."""
-        if self._has_limit or self.arenas is not None:
+        if self._has_limit or (self._tolerates_invalid and self.arenas is not None):
             return True
-        return not self.is_steady() and any(any_true(table.ended_by_server) for table in self.agents)
+        for table in self._tables:  # noqa: SIM110 (a generator would cost more than the loop)
+            if not table.episodes.steady and any_true(table.ended_by_server):
+                return True
+        return False
 
     # Commands
 
@@ -108,10 +106,10 @@ class Ledger:
     def add_ended(self, targets: Targets) -> None:
         """Add what autoreset resets: each ended arena, and each ended agent on its own."""
         for index, table in enumerate(self.agents):
-            if not table.episodes.steady:
+            if not table.episodes.steady and table.seated < table.episodes.capacity:
                 ended = table.awaiting_reset()
                 targets.add_agents(index, ended[ended >= table.seated] if table.seated else ended)
-        if self.arenas is not None:
+        if self.arenas is not None and not self.arenas.episodes.steady:
             targets.add_arenas(self.arenas.awaiting_reset())
 
     def answerable(self, behavior: int, reset: Targets | None) -> Array:
@@ -145,6 +143,10 @@ class Ledger:
 
     def _count_arena_steps(self, arenas: ArenaTable) -> None:
         """An arena takes a step when a member does. Once all have gone, every tick is one, or no limit would come."""
+        if all_true(self._seated[0].episodes.asking):
+            arenas.episodes.steps += 1
+            arenas.had_member.fill(True)
+            return
         has_member = np.zeros_like(arenas.had_member)
         for table in self._seated:
             arenas.episodes.asking |= table.any_in_each_arena(table.episodes.asking)
@@ -197,6 +199,11 @@ class Ledger:
                 table.episodes.pass_time(tick.elapsed)
             if self._guesses_step_seconds and self._is_stepping:
                 self._guess_step_seconds(tick)
+        if self._planned is not None and self._frozen is None:
+            planned = self._planned.apply(tick.events)
+            if planned is not None:
+                self._expects_resets = False
+                return planned
         found: list[AnyRows] = []
         for event in tick.events:
             if type(event) is not Batch:
