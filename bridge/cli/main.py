@@ -12,7 +12,8 @@ from bridge.cli import check, demo, eval, export, record, replay, sim, train
 from bridge.cli.plain_flags import Command, Group, flags_of_subcommand
 from bridge.errors import BridgeError, UsageError
 
-EXIT_USAGE, EXIT_INFRASTRUCTURE = 2, 3
+EXIT_USAGE = 2
+EXIT_INFRASTRUCTURE = 3
 
 app = typer.Typer(
     cls=Group,
@@ -46,6 +47,7 @@ def _options(
 
 
 def main() -> None:
+    """The entry point."""
     try:
         app(prog_name="envbridge")
     except BridgeError as error:

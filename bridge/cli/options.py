@@ -81,4 +81,5 @@ def server_options(
         "record": record,
         "prometheus": prometheus,
     }
-    return {**options, "token": token} if (token := os.environ.get(TOKEN_VARIABLE)) else options
+    token = os.environ.get(TOKEN_VARIABLE)
+    return {**options, "token": token} if token else options

@@ -20,9 +20,12 @@ class Meter:
         ]
         self._bar = Progress(*columns, console=self._console) if self._console.is_terminal else None
         self._task = self._bar.add_task("", total=total) if self._bar else None
-        self._title, self._plain_every, self._last_line = title, plain_every, -math.inf
+        self._title = title
+        self._plain_every = plain_every
+        self._last_line = -math.inf
 
     def show(self, done: float, status: str) -> None:
+        """Say how far the work has come."""
         if self._bar is not None and self._task is not None:
             self._bar.update(self._task, completed=done, description=status)
         elif time.monotonic() - self._last_line >= self._plain_every:

@@ -44,7 +44,8 @@ def command(
     from bridge.recording import demonstrate, summarize
     from bridge.transport.address import DEFAULT_ADDRESS
 
-    if (path := file or record) is None or (file and record):
+    path = file or record
+    if path is None or (file and record):
         raise UsageError("name one file to record to: envbridge record FILE")
     settings = options.server_options(
         tls_certificate, tls_key, tls_ca, tls_name, insecure, connect_timeout, step_timeout, path

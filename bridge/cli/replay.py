@@ -12,7 +12,9 @@ from bridge.errors import UsageError
 if TYPE_CHECKING:
     from bridge.recording import Recording
 
-_COMPARE, _SERVE, _EXPORT = "Compare with a live simulator", "Stand in for the simulator", "Export"
+_COMPARE = "Compare with a live simulator"
+_SERVE = "Stand in for the simulator"
+_EXPORT = "Export"
 
 
 def _in(panel: str, text: str, *names: str, metavar: str | None = None) -> Any:

@@ -31,7 +31,8 @@ def interruptible() -> Iterator[None]:
 
     with contextlib.ExitStack() as restore:
         for number in (signal.SIGINT, signal.SIGTERM):
-            if (before := signal.getsignal(number)) not in (signal.SIG_IGN, None):
+            before = signal.getsignal(number)
+            if before not in (signal.SIG_IGN, None):
                 restore.callback(signal.signal, number, before)
                 signal.signal(number, interrupt)
         yield

@@ -27,11 +27,13 @@ def _baseline(probe: Probe, steps: int) -> Trace | None:
 
 
 def seeding(probe: Probe) -> Result:
+    """The same seed gives the same run, and another seed another."""
     if _is_real(probe):
         return skipped(_REAL_WORLD)
     runs = {seed: trace(probe, seed, _STEPS) for seed in _SEEDS}
     again = {seed: trace(probe, seed, _STEPS) for seed in reversed(_SEEDS)}
-    wrong = {seed: name for seed in _SEEDS if (name := different_start(runs[seed].start, again[seed].start))}
+    culprits = {seed: different_start(runs[seed].start, again[seed].start) for seed in _SEEDS}
+    wrong = {seed: name for seed, name in culprits.items() if name}
     if list(wrong) == [0]:
         return failed(
             f"two resets with the seed 0 gave {wrong[0]} different starts", "Treat 0 as a seed like any other."
@@ -57,7 +59,9 @@ def _reseeded(probe: Probe, seed: int) -> list[AnyRows]:
 
 
 def actions(probe: Probe) -> Result:
-    if (baseline := _baseline(probe, _STEPS)) is None:
+    """Other actions give another run."""
+    baseline = _baseline(probe, _STEPS)
+    if baseline is None:
         return skipped(_REAL_WORLD if _is_real(probe) else "runs don't repeat, so the effect of actions cannot be seen")
     if all(are_alike(baseline, trace(probe, 1, _STEPS, actions=other)) for other in (1, 2)):
         return warned(f"other actions made no difference in {_STEPS} steps", "Check that actions reach the agents.")
@@ -65,11 +69,13 @@ def actions(probe: Probe) -> Result:
 
 
 def float64_actions(probe: Probe) -> Result:
+    """Actions sent as float64 act as they do as float32."""
     if Capability.FLOAT64_ACTIONS not in probe.spec.capabilities:
         return skipped("Hello does not declare FLOAT64_ACTIONS")
     if not any(leaf.dtype.kind == "f" for behavior in probe.spec.behaviors for leaf in behavior.actions.leaves):
         return skipped("no action is a floating-point Box")
-    baseline, wide = _baseline(probe, 2), trace(probe, 1, 2, as_float64=True)
+    baseline = _baseline(probe, 2)
+    wide = trace(probe, 1, 2, as_float64=True)
     if baseline is not None and not are_alike(baseline, wide, roughly=True):
         fix = "Read each action tensor by its own dtype, or don't declare FLOAT64_ACTIONS."
         return failed("the same actions had another effect when they were sent as float64", fix)
@@ -77,7 +83,9 @@ def float64_actions(probe: Probe) -> Result:
 
 
 def parameters(probe: Probe) -> Result:
-    if not (declared := probe.spec.parameters):
+    """Each parameter can be set, and some have an effect."""
+    declared = probe.spec.parameters
+    if not declared:
         return skipped("Hello declares no parameters")
     defaults = default_parameters(declared)
     if probe.spec.hardware:
@@ -98,7 +106,8 @@ def parameters(probe: Probe) -> Result:
 
 def _try_parameter(probe: Probe, name: str, baseline: Trace | None) -> bool:
     """Whether any of the values tried made a difference."""
-    parameter, has_effect = probe.spec.parameters[name], False
+    parameter = probe.spec.parameters[name]
+    has_effect = False
     for value in _other_values(parameter):
         probe.call(SetParameters({name: value}))
         run = trace(probe, 1, 2 if has_effect or baseline is None else _STEPS)

@@ -23,8 +23,10 @@ class History:
         self.transitions = np.zeros(spec.capacity, np.int64)
         self.has_changed = np.zeros((len(spec.observations.leaves), spec.capacity), np.bool_)
         """For each leaf and slot, whether it ever changed within an episode."""
-        self.lowest_reward, self.highest_reward = math.inf, -math.inf
-        self.terminations = self.truncations = 0
+        self.lowest_reward = math.inf
+        self.highest_reward = -math.inf
+        self.terminations = 0
+        self.truncations = 0
         self.has_masked = False
         self.restarts: Counter[str] = Counter()
         """New episodes that followed one in motion, by the check that answers for them."""
@@ -35,7 +37,9 @@ class History:
         self._was_terminated = np.zeros(spec.capacity, np.bool_)
 
     def note(self, rows: AgentRows, kind_of_reset: str) -> None:
-        ids, later = rows.ids, ~rows.first
+        """Take in a block of rows. `kind_of_reset` names the check that answers for new episodes in it."""
+        ids = rows.ids
+        later = ~rows.first
         changed = np.array([rows_with(last[ids] != now) for last, now in zip(self._last, rows.columns, strict=True)])
         moved = changed.any(axis=0)
         restarted = rows.first & self._was_moving[ids]
@@ -43,7 +47,8 @@ class History:
         for name, counted in (("endings", restarted & terminated), (kind_of_reset, restarted & ~terminated)):
             self.restarts[name] += int(counted.sum())
             self.repeats[name] += int((counted & ~moved).sum())
-        self._was_moving[ids], self._was_terminated[ids] = moved & later, rows.terminated
+        self._was_moving[ids] = moved & later
+        self._was_terminated[ids] = rows.terminated
         for last, now in zip(self._last, rows.columns, strict=True):
             last[ids] = now
         self.has_changed[:, ids] |= changed & later
@@ -61,23 +66,29 @@ class History:
 
 
 class Evidence:
+    """Gathered by every check that drives the simulator, and judged by those that come last."""
+
     def __init__(self, spec: SimulatorSpec) -> None:
         self.histories = {behavior.name: History(behavior) for behavior in spec.behaviors}
         self.out_of_bounds: dict[str, str] = {}
         """The first sighting for each leaf of a value outside a Box or a Text space."""
         self.not_a_choice: dict[str, str] = {}
         """The same for the spaces whose values a learner uses as indices."""
-        self.steps = self.agent_steps = 0
-        self.wall_seconds = self.simulated_seconds = 0.0
+        self.steps = 0
+        self.agent_steps = 0
+        self.wall_seconds = 0.0
+        self.simulated_seconds = 0.0
         self._spec = spec
 
     def note_step(self, wall_seconds: float, agent_steps: int, simulated_seconds: float) -> None:
+        """Count one step, and the time that it took."""
         self.steps += 1
         self.agent_steps += agent_steps
         self.wall_seconds += wall_seconds
         self.simulated_seconds += simulated_seconds
 
     def note_rows(self, found: Sequence[AnyRows], kind_of_reset: str) -> None:
+        """Add one tick's rows to their behaviors' histories."""
         for rows in found:
             if isinstance(rows, AgentRows):
                 self.histories[rows.behavior.name].note(rows, kind_of_reset)
@@ -99,9 +110,13 @@ class Evidence:
         self, field: str, leaf: Leaf, column: Array, ids: Array | None, name: Callable[[int], str], tick: int
     ) -> None:
         seen = self.out_of_bounds if isinstance(leaf.space, spaces.Box | spaces.Text) else self.not_a_choice
-        if field not in seen and (outside := _outside(leaf, column)).any():
+        if field in seen:
+            return
+        outside = _outside(leaf, column)
+        if outside.any():
             row, *place = np.argwhere(outside)[0].tolist()
-            owner, element = name(row if ids is None else int(ids[row])), f" at {place}" if place else ""
+            owner = name(row if ids is None else int(ids[row]))
+            element = f" at {place}" if place else ""
             seen[field] = (
                 f"{field} holds {column[outside][0]!s:.80}{element} for {owner} in tick {tick}, "
                 f"which is not in {leaf.space!s:.200}"

@@ -33,13 +33,15 @@ def _choose(leaf: Leaf, count: int, mask: Array | bool, random: np.random.Genera
 
 
 def _draw(leaf: Leaf, count: int, random: np.random.Generator) -> Array:
-    space, shape = leaf.space, (count, *leaf.shape)
+    space = leaf.space
+    shape = (count, *leaf.shape)
     if isinstance(space, spaces.Text):
         lengths = random.integers(space.min_length, space.max_length, count, endpoint=True)
         return np.array(["".join(random.choice(space.character_list, length)) for length in lengths], TEXT)
     if not isinstance(space, spaces.Box):
         return random.integers(2, size=shape).astype(leaf.dtype)
-    low, high = space.low.astype(np.float64), space.high.astype(np.float64)
+    low = space.low.astype(np.float64)
+    high = space.high.astype(np.float64)
     low = np.where(low < -_WIDEST_BOUND, np.minimum(high, 1) - 2, low)
     high = np.where(high > _WIDEST_BOUND, np.maximum(low, -1) + 2, high)
     values = (

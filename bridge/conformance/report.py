@@ -32,18 +32,22 @@ class Result:
 
 
 def passed(message: str) -> Result:
+    """The rule was kept."""
     return Result(Status.PASS, message)
 
 
 def warned(message: str, fix: str) -> Result:
+    """The protocol allows what was seen, but it is usually a bug."""
     return Result(Status.WARN, message, fix)
 
 
 def failed(message: str, fix: str) -> Result:
+    """The rule was broken."""
     return Result(Status.FAIL, message, fix)
 
 
 def skipped(message: str) -> Result:
+    """The check did not run, for this reason."""
     return Result(Status.SKIP, message)
 
 

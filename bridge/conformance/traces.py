@@ -15,12 +15,15 @@ _TOLERANCE = 1e-3
 
 @dataclass
 class Trace:
+    """The rows of one short run."""
+
     start: list[AnyRows]
     """The rows until the first request."""
     rest: list[AnyRows]
 
     @property
     def rows(self) -> list[AnyRows]:
+        """All of them, in order."""
         return self.start + self.rest
 
 
@@ -32,12 +35,14 @@ def trace(probe: Probe, seed: int, steps: int, *, actions: int = 0, as_float64: 
 
 
 def owner(rows: AnyRows, row: int) -> str:
+    """The name of the agent or arena that a row is of."""
     return rows.behavior.agent_name(rows.ids[row]) if isinstance(rows, AgentRows) else f"arena {rows.ids[row]}"
 
 
 def different_start(one: Sequence[AnyRows], other: Sequence[AnyRows]) -> str | None:
     """An agent or arena that has a first row in both, with clearly different observations."""
-    firsts, others = _first_rows(one), _first_rows(other)
+    firsts = _first_rows(one)
+    others = _first_rows(other)
     return next((name for name in firsts if name in others and not all(map(_close, firsts[name], others[name]))), None)
 
 
@@ -56,7 +61,8 @@ def _close(one: Array, other: Array) -> bool:
 
 def are_alike(one: Trace, other: Trace, *, roughly: bool = False, with_info: bool = False) -> bool:
     """Whether the two have the same rows. Info is left out unless asked for, as it may hold a clock."""
-    first, second = _arrays(one, with_info), _arrays(other, with_info)
+    first = _arrays(one, with_info)
+    second = _arrays(other, with_info)
     if [array.shape for array in first] != [array.shape for array in second]:
         return False
     return all(map(_close if roughly else np.array_equal, first, second))

@@ -9,7 +9,7 @@ from bridge.fleet.tracker import EpisodeTracker
 from bridge.protocol.commands import Chosen, Reset, Step, Targets
 from bridge.protocol.events import ArenasReset, Tick
 from bridge.protocol.rows import AgentRows, ArenaRows
-from bridge.recording.episode import Cell, Draft, Episode, Sight
+from bridge.recording.episode import AgentRow, Cell, Episode, EpisodeBuilder
 from bridge.recording.exchanges import Exchange, RecordedSimulator
 
 Slot = tuple[int, int]
@@ -35,7 +35,7 @@ class _Assembler:
         self._tracker = EpisodeTracker.for_recorded(self._spec)
         # False until the first reset of everything, and again from a fault until the next.
         self._is_following = False
-        self._drafts: dict[Slot, Draft] = {}
+        self._builders: dict[Slot, EpisodeBuilder] = {}
         self._seeds: dict[Slot, int | None] = {}
         self._arena_seeds: dict[int, int | None] = {}
         self._arena_episodes: Counter[int] = Counter()
@@ -55,11 +55,11 @@ class _Assembler:
     def abandon_all(self) -> list[Episode | None]:
         self._is_following = False
         self._seeds.clear()
-        return [self._abandon(slot) for slot in list(self._drafts)]
+        return [self._abandon(slot) for slot in list(self._builders)]
 
     def _abandon(self, slot: Slot) -> Episode | None:
-        draft = self._drafts.pop(slot, None)
-        return None if draft is None else draft.finish(has_ended=False)
+        builder = self._builders.pop(slot, None)
+        return None if builder is None else builder.finish(has_ended=False)
 
     def _command(self, command: Reset | Step) -> Iterator[Episode | None]:
         if isinstance(command, Reset):
@@ -76,8 +76,8 @@ class _Assembler:
                 if slot not in sent and not command.demonstration:
                     # The trainer had set this agent aside, and never saw what followed.
                     yield self._abandon(slot)
-                elif slot in self._drafts:
-                    self._drafts[slot].decide(sent.get(slot))
+                elif slot in self._builders:
+                    self._builders[slot].decide(sent.get(slot))
         self._tracker.show(command)
 
     def _tick(self, tick: Tick, command: Reset | Step) -> Iterator[Episode | None]:
@@ -115,14 +115,14 @@ class _Assembler:
         for row, (agent, is_first, reward, has_ended) in enumerate(zip(*(one.tolist() for one in facts), strict=True)):
             slot = (behavior, agent)
             arena = agent // seats if agent < seated else None
-            sight = Sight(rows, row, None if arena is None else self._states.get(arena))
+            agent_row = AgentRow(rows, row, None if arena is None else self._states.get(arena))
             if is_first:
                 yield self._abandon(slot)
-                self._drafts[slot] = Draft(sight, self._identity(slot, arena))
-            if slot in self._drafts:
-                self._drafts[slot].see(sight, reward)
+                self._builders[slot] = EpisodeBuilder(agent_row, self._identity(slot, arena))
+            if slot in self._builders:
+                self._builders[slot].see(agent_row, reward)
                 if has_ended:
-                    yield self._drafts.pop(slot).finish(has_ended=True)
+                    yield self._builders.pop(slot).finish(has_ended=True)
 
     def _identity(self, slot: Slot, arena: int | None) -> dict[str, Any]:
         identity = {"simulator": self._number, "agent": slot[1]}

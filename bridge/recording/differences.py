@@ -61,9 +61,16 @@ def mismatches(recorded: Any, live: Any, tolerance: float = 0.0) -> Iterator[Mis
         yield from mismatches(dict(enumerate(recorded)), dict(enumerate(live)), tolerance)
     elif isinstance(recorded, dict | list) or isinstance(live, dict | list):
         yield "", recorded, live
-    elif (one := np.asarray(recorded)).shape != (other := np.asarray(live)).shape:
+    else:
+        yield from _array_mismatches(np.asarray(recorded), np.asarray(live), tolerance)
+
+
+def _array_mismatches(one: Array, other: Array, tolerance: float) -> Iterator[tuple[str, Any, Any]]:
+    if one.shape != other.shape:
         yield " shape", one.shape, other.shape
-    elif (unequal := _unequal(one, other, tolerance)).any():
+        return
+    unequal = _unequal(one, other, tolerance)
+    if unequal.any():
         place = tuple(np.argwhere(unequal)[0].tolist())
         yield str(list(place)) if place else "", one.item(place), other.item(place)
 
@@ -77,16 +84,21 @@ def _unequal(one: Array, other: Array, tolerance: float) -> Array:
 
 
 class TickComparer:
+    """Compares one simulator's ticks, and excuses the rows that no seed has reached yet."""
+
     def __init__(
         self, simulator: RecordedSimulator, seeding: Seeding, tolerance: float, ignore: Collection[str]
     ) -> None:
         self.seeding = seeding
         self.unseeded_rows = 0
         """Rows that differed, but were not expected to repeat."""
-        self._simulator, self._spec = simulator.number, simulator.spec
-        self._tolerance, self._ignore = tolerance, ignore
+        self._simulator = simulator.number
+        self._spec = simulator.spec
+        self._tolerance = tolerance
+        self._ignore = ignore
 
     def first_difference(self, recorded: Tick, live: Tick) -> Difference | None:
+        """None if the two ticks are the same."""
         return next(self._differences(recorded, live), None)
 
     def _differences(self, recorded: Tick, live: Tick) -> Iterator[Difference]:
@@ -96,7 +108,8 @@ class TickComparer:
             yield differ("failure", recorded.error and last_line(recorded.error), live.error and last_line(live.error))
         for index in range(max(len(recorded.events), len(live.events))):
             pair = [tick.events[index] if index < len(tick.events) else None for tick in (recorded, live)]
-            if (outlines := [self._outline(event) for event in pair])[0] != outlines[1]:
+            outlines = [self._outline(event) for event in pair]
+            if outlines[0] != outlines[1]:
                 yield differ(f"event {index}", outlines[0], outlines[1])
             elif pair[0] is not None and pair[1] is not None:
                 yield from self._row_differences(recorded.number, pair[0], pair[1])
@@ -115,8 +128,10 @@ class TickComparer:
         return self._spec.behaviors[int(event.behavior)].name
 
     def _row_differences(self, tick: int, recorded: Event, live: Event) -> Iterator[Difference]:
-        ones, others = self._fields(recorded), self._fields(live)
-        if not (names := [name for name in {**ones, **others} if not _are_identical(ones.get(name), others.get(name))]):
+        ones = self._fields(recorded)
+        others = self._fields(live)
+        names = [name for name in {**ones, **others} if not _are_identical(ones.get(name), others.get(name))]
+        if not names:
             return
         for row, id_ in enumerate(ids_of(recorded).tolist()):
             found = (
@@ -124,10 +139,12 @@ class TickComparer:
                 for name in names
                 for path, one, other in mismatches(_cell(ones, name, row), _cell(others, name, row), self._tolerance)
             )
-            if (first := next(found, None)) is None:
+            first = next(found, None)
+            if first is None:
                 continue
             if isinstance(recorded, ArenaBatch | ArenasReset):
-                is_seeded, difference = self.seeding.arenas[id_], Difference(self._simulator, tick, *first, arena=id_)
+                is_seeded = self.seeding.arenas[id_]
+                difference = Difference(self._simulator, tick, *first, arena=id_)
             else:
                 is_seeded = self.seeding.agents[recorded.behavior][id_]
                 difference = Difference(self._simulator, tick, *first, self._behavior_name(recorded), id_)
@@ -138,7 +155,8 @@ class TickComparer:
 
     def _fields(self, event: Event) -> dict[str, InfoColumn]:
         """Each column of an event by its name, with the value that the schema gives one that is unset."""
-        count, arenas = len(ids_of(event)), self._spec.arenas
+        count = len(ids_of(event))
+        arenas = self._spec.arenas
         columns: dict[str, Array] = {}
         if isinstance(event, Batch):
             spec = self._spec.behaviors[event.behavior]
@@ -164,6 +182,7 @@ class TickComparer:
 
 
 def ids_of(event: Event) -> Array:
+    """The ids that an event is about, also where a batch leaves them out."""
     if isinstance(event, Batch):
         return np.arange(len(event.rewards)) if event.ids is None else event.ids
     return event.ids

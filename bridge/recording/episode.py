@@ -1,4 +1,4 @@
-"""One agent's episode as arrays, and the draft that it grows from."""
+"""One agent's episode as arrays, and what builds it from rows."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
@@ -51,6 +51,7 @@ class Episode:
 
     @property
     def return_(self) -> float:
+        """The sum of its rewards."""
         return float(self.rewards.sum())
 
 
@@ -61,7 +62,7 @@ class Cell(NamedTuple):
     row: int
 
 
-class Sight(NamedTuple):
+class AgentRow(NamedTuple):
     """An agent's row, and its arena's latest."""
 
     rows: AgentRows
@@ -69,13 +70,13 @@ class Sight(NamedTuple):
     state: tuple[ArenaRows, int] | None
 
 
-class Draft:
+class EpisodeBuilder:
     """A transition runs from one decision to the next, so the rows between them only add to its reward."""
 
-    def __init__(self, first: Sight, identity: dict[str, Any]) -> None:
+    def __init__(self, first: AgentRow, identity: dict[str, Any]) -> None:
         self._identity = identity
         self._latest = first
-        self._sights: list[Sight] = []
+        self._seen: list[AgentRow] = []
         self._actions: list[Cell | None] = []
         # What it earns before its first decision goes to the first transition, so that the return stays whole.
         self._rewards = [0.0]
@@ -85,33 +86,37 @@ class Draft:
         """None stands for a player's action, which the next row reports."""
         if self._actions:
             self._rewards.append(0.0)
-        self._sights.append(self._latest)
+        self._seen.append(self._latest)
         self._actions.append(action)
         self._is_answered = False
 
-    def see(self, sight: Sight, reward: float) -> None:
-        self._latest = sight
+    def see(self, agent_row: AgentRow, reward: float) -> None:
+        """Take the agent's next row, and what it earned."""
+        self._latest = agent_row
         self._rewards[-1] += reward
-        if not self._is_answered and sight.rows.action_columns:
-            self._actions[-1] = Cell(sight.rows.action_columns, sight.row)
+        if not self._is_answered and agent_row.rows.action_columns:
+            self._actions[-1] = Cell(agent_row.rows.action_columns, agent_row.row)
         self._is_answered = True
 
     def finish(self, *, has_ended: bool) -> Episode | None:
         """The episode as far as its actions and their outcomes are known. None if that is nowhere."""
         known = self._actions if self._is_answered else self._actions[:-1]
         actions = [cell for cell in (known[: known.index(None)] if None in known else known) if cell is not None]
-        if not (steps := len(actions)):
+        steps = len(actions)
+        if not steps:
             return None
-        sights = [*self._sights, self._latest][: steps + 1]
-        rows, row, _ = sights[-1]
+        seen = [*self._seen, self._latest][: steps + 1]
+        rows, row, _ = seen[-1]
         is_whole = has_ended and steps == len(self._actions)
         completion = rows.completions[row] if is_whole else np.uint8(Completion.TRUNCATED)
-        infos = [info_of_row(sight.rows.info_columns, sight.row) for sight in sights]
-        masks = _stack([Cell(sight.rows.mask_columns, sight.row) for sight in sights])
+        infos = [info_of_row(agent_row.rows.info_columns, agent_row.row) for agent_row in seen]
+        masks = _stack([Cell(agent_row.rows.mask_columns, agent_row.row) for agent_row in seen])
         spec = rows.behavior
         return Episode(
             behavior=spec.name,
-            observations=spec.observations.nest(_stack([Cell(sight.rows.columns, sight.row) for sight in sights])),
+            observations=spec.observations.nest(
+                _stack([Cell(agent_row.rows.columns, agent_row.row) for agent_row in seen])
+            ),
             actions=spec.actions.nest(_stack(actions)),
             rewards=np.array(self._rewards[:steps]),
             masks=spec.actions.nest_masks(masks) if masks else None,
@@ -119,7 +124,7 @@ class Draft:
             terminated=bool(is_terminated(np.asarray(completion))),
             truncated=bool(is_truncated(np.asarray(completion))),
             end_reason=rows.end_reason(row) if is_whole else UNFINISHED,
-            states=_states(sights),
+            states=_states(seen),
             **self._identity,
         )
 
@@ -131,7 +136,7 @@ def _stack(cells: Sequence[Cell]) -> list[Array]:
     ]
 
 
-def _states(sights: Sequence[Sight]) -> Any:
-    found = [sight.state for sight in sights if sight.state is not None]
-    layout: Layout | None = found[0][0].arenas.states if len(found) == len(sights) else None
+def _states(seen: Sequence[AgentRow]) -> Any:
+    found = [agent_row.state for agent_row in seen if agent_row.state is not None]
+    layout: Layout | None = found[0][0].arenas.states if len(found) == len(seen) else None
     return None if layout is None else layout.nest(_stack([Cell(rows.columns, row) for rows, row in found]))

@@ -66,10 +66,10 @@ class Transcript:
         for entry in self._frames():
             if only is not None and entry.simulator != only:
                 continue
-            if (stream := self._streams.get(entry.simulator)) is None:
-                stream = self._streams[entry.simulator] = _Stream(self.simulators[entry.simulator], self._file.limits)
+            if entry.simulator not in self._streams:
+                self._streams[entry.simulator] = _Stream(self.simulators[entry.simulator], self._file.limits)
             try:
-                exchange = stream.take(entry)
+                exchange = self._streams[entry.simulator].take(entry)
             except ProtocolError as error:
                 raise self._file.damaged(error) from None
             if exchange is not None:
@@ -124,7 +124,8 @@ class _Stream:
             response, attachment = parse(pb.ExchangeResponse, entry.data, b"")
             self._asked[response.command.number] = self._commands.decode(response.command, attachment)
             return None
-        if (tick := self._read_tick(entry.data)) is None:
+        tick = self._read_tick(entry.data)
+        if tick is None:
             return None
         if tick.number != self._answered + 1:
             raise ProtocolError(f"tick {self._answered + 1} of simulator {self._simulator.number} is missing")
@@ -132,7 +133,8 @@ class _Stream:
         return Exchange(self._simulator, self._asked.pop(tick.number), tick, entry.time)
 
     def fatal_exchange(self) -> Iterator[Exchange]:
-        number, reason = self._answered + 1, self._simulator.ended_because
+        number = self._answered + 1
+        reason = self._simulator.ended_because
         command = self._asked.get(number)
         if not (isinstance(command, Release | Quit | None) or self._has_quit or reason in _NOT_THE_SIMULATORS_DOING):
             yield Exchange(self._simulator, command, Tick(number=number, command=number, error=reason), self._time)

@@ -20,6 +20,8 @@ _TOPIC = re.compile(rf"/simulator/(\d{{1,9}})/({COMMANDS}|{TICKS}|{NOTES})")
 
 @dataclass(slots=True)
 class Entry:
+    """One message of a recording: a command, a tick or a note."""
+
     simulator: int
     kind: str
     time: float
@@ -34,7 +36,8 @@ class _WholeReads:
     """The mcap package would take a short read for a whole one, and allocate whatever a damaged length asks for."""
 
     def __init__(self, stream: BinaryIO, size: int) -> None:
-        self._stream, self._left = stream, size
+        self._stream = stream
+        self._left = size
 
     def read(self, count: int) -> bytes:
         if not 0 <= count <= self._left:
@@ -56,6 +59,7 @@ class McapFile:
         self.limits = self._read_limits()
 
     def damaged(self, problem: object) -> UsageError:
+        """The error for this file's being damaged."""
         return UsageError(f"the recording {self.path} is damaged: {printable(str(problem))}")
 
     def entries(self) -> Iterator[Entry]:
@@ -72,17 +76,21 @@ class McapFile:
             elif type(record) is Statistics and record.message_count != count:
                 # A chunk whose first byte is damaged looks like a record of a future kind, and is skipped.
                 raise self.damaged(f"it should have {record.message_count:,} messages, and has {count:,}")
-            elif type(record) is Channel and (found := _TOPIC.fullmatch(record.topic)):
-                topics[record.id] = int(found[1]), found[2]
+            elif type(record) is Channel:
+                found = _TOPIC.fullmatch(record.topic)
+                if found:
+                    topics[record.id] = int(found[1]), found[2]
 
     def _read_limits(self) -> Limits:
         with needs_extra("record", "Reading a recording"):
             from mcap.records import Metadata
         found = (one.metadata for one in self._records() if type(one) is Metadata and one.name == METADATA_NAME)
-        if (facts := next(found, None)) is None:
+        facts = next(found, None)
+        if facts is None:
             raise UsageError(f"{self.path} is an MCAP file, but not a recording by envbridge")
         try:
-            if (version := int(facts["format"])) <= FORMAT_VERSION:
+            version = int(facts["format"])
+            if version <= FORMAT_VERSION:
                 return Limits(int(facts["max_frame_bytes"]), int(facts["max_agents"]))
         except (KeyError, ValueError) as error:
             raise self.damaged(f"its metadata lacks a number: {error}") from None

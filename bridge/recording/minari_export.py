@@ -49,9 +49,11 @@ def export_minari(
     recording = opened(recording)
     spec = _one_behavior(recording, behavior, simulator)
     episodes = recording.episodes(spec.name, simulator=simulator, unfinished=unfinished)
-    if (first := next(episodes, None)) is None:
+    first = next(episodes, None)
+    if first is None:
         raise UsageError(f"{recording.path} has no episode that ended; --unfinished includes any that were under way")
-    if (folder := get_dataset_path(dataset_id)).exists():
+    folder = get_dataset_path(dataset_id)
+    if folder.exists():
         raise UsageError(f"the Minari dataset {dataset_id} exists, in {folder}; choose another name or version")
     buffers: Any = (EpisodeBuffer(**_fields(episode)) for episode in itertools.chain([first], episodes))
     spaces = {"observation_space": spec.observation_space, "action_space": spec.action_space}

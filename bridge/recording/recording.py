@@ -25,6 +25,7 @@ class Recording:
         """False if the file was cut off."""
 
     def transcript(self) -> Transcript:
+        """A new pass over the file, which learns of simulators as it goes."""
         return Transcript(self._file)
 
     @cached_property
@@ -71,4 +72,5 @@ Source = Recording | str | os.PathLike[str]
 
 
 def opened(source: Source) -> Recording:
+    """A recording, from itself or its path."""
     return source if isinstance(source, Recording) else Recording(source)

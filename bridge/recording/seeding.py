@@ -8,6 +8,7 @@ from bridge.protocol.tensors import Array
 
 
 def has_seed(command: Command) -> bool:
+    """Whether a command seeds anything."""
     return _seeds_some(_targets(command)) or (isinstance(command, Reset) and command.seed is not None)
 
 
@@ -22,7 +23,9 @@ class Seeding:
         self._seats = [len(spec.seats(behavior.name)) for behavior in spec.behaviors]
 
     def follow(self, command: Command) -> None:
-        if _seeds_some(targets := _targets(command)):
+        """Note what a command seeds."""
+        targets = _targets(command)
+        if _seeds_some(targets):
             for behavior, chosen in targets.agents.items():
                 self.agents[behavior][_seeded(chosen)] = True
             self.arenas[_seeded(targets.arenas)] = True

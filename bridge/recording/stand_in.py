@@ -41,7 +41,8 @@ def stand_in(
         any_actions: Answer even if the actions, seeds, options or parameters differ. The ticks then do not follow
             from the actions, so nothing can be learned from them.
     """
-    recording, route = opened(recording), find_route(address, transport, token, tls, tls_name, None, False)
+    recording = opened(recording)
+    route = find_route(address, transport, token, tls, tls_name, None, False)
     recorded = _choose(recording, route.launch_index) if simulator is None else recording.simulator(simulator)
     spec = replace(recorded.spec, labels=dict(labels or {}), launch_index=route.launch_index, hardware=False)
     if connect_timeout is None and route.launch_index is not None:
@@ -49,7 +50,10 @@ def stand_in(
     script = _Script(recording, recorded, any_actions)
     stream = Dialler(route, spec, connect_timeout, False).connect()
     with contextlib.closing(stream.link), contextlib.suppress(LinkClosedError):
-        while type(command := stream.receive()) is not Quit:
+        while True:
+            command = stream.receive()
+            if type(command) is Quit:
+                return
             if command is not None:
                 stream.send(script.answer(command))
 
@@ -71,7 +75,9 @@ class _Script:
     """The recorded resets and steps, in order. The other commands move nothing, so they may come and go."""
 
     def __init__(self, recording: Recording, recorded: RecordedSimulator, any_actions: bool) -> None:
-        self._recording, self._recorded, self._any_actions = recording, recorded, any_actions
+        self._recording = recording
+        self._recorded = recorded
+        self._any_actions = any_actions
         self._parameters: dict[str, Any] = default_parameters(recorded.spec.parameters)
         self._rewind()
 
@@ -81,7 +87,8 @@ class _Script:
         self._next = next(self._exchanges, None)
 
     def _take(self) -> Iterator[Exchange]:
-        while (exchange := self._next) is not None:
+        while self._next is not None:
+            exchange = self._next
             self._next = next(self._exchanges, None)
             if isinstance(exchange.command, SetParameters):
                 self._recorded_parameters.update(exchange.command.values)
@@ -123,7 +130,8 @@ class _Script:
         for _ in range(2):
             for exchange in self._take():
                 if isinstance(exchange.command, Reset) and exchange.command.everything:
-                    if (found := self._objection(exchange, reset)) is None:
+                    found = self._objection(exchange, reset)
+                    if found is None:
                         return exchange.tick
                     problem = problem or found
             self._rewind()
@@ -134,7 +142,8 @@ class _Script:
             if not isinstance(exchange.command, SetParameters | Render | Call | Release):
                 problem = self._objection(exchange, command)
                 return exchange.tick if problem is None else Tick(error=problem)
-        number, simulators = self._recorded.number, self._recording.simulators
+        number = self._recorded.number
+        simulators = self._recording.simulators
         heir = next((f"; simulator {one.number} took its place" for one in simulators if one.replaces == number), "")
         why = next(one.ended_because for one in simulators if one.number == number) or "it was cut off"
         return Tick(error=f"the recording of simulator {number} ends here ({why}{heir})")
@@ -143,7 +152,8 @@ class _Script:
         assert isinstance(exchange.command, Reset | Step)
         pairs = [(_shape(exchange.command), _shape(command), "Use the recorded run's autoreset mode and limits")]
         if not self._any_actions:
-            recorded, sent = _content(exchange.command, self._recorded_parameters), _content(command, self._parameters)
+            recorded = _content(exchange.command, self._recorded_parameters)
+            sent = _content(command, self._parameters)
             pairs.append((recorded, sent, "To get the recorded ticks all the same, use --any-actions"))
         for recorded, sent, advice in pairs:
             for path, one, other in mismatches(recorded, sent):

@@ -24,7 +24,8 @@ def summarize(recording: Source, simulator: int | None = None) -> str:
 class _Summary:
     def __init__(self, recording: Recording, only: int | None) -> None:
         self._only = None if only is None else recording.simulator(only).number
-        self._recording, self._transcript = recording, recording.transcript()
+        self._recording = recording
+        self._transcript = recording.transcript()
         self._times: list[float] = []
         self._counts: defaultdict[int, Counter[str]] = defaultdict(Counter)
         self._failures: dict[int, str] = {}
@@ -39,7 +40,9 @@ class _Summary:
                 self._episodes[key]["steps"] += len(episode)
 
     def _count(self, exchange: Exchange) -> Exchange:
-        number, command, tick = exchange.simulator.number, exchange.command, exchange.tick
+        number = exchange.simulator.number
+        command = exchange.command
+        tick = exchange.tick
         self._times[1:] = [exchange.time]
         self._counts[number]["ticks"] += 1
         if isinstance(command, Step):
@@ -49,7 +52,8 @@ class _Summary:
         return exchange
 
     def lines(self) -> Iterator[str]:
-        recording, span = self._recording, ""
+        recording = self._recording
+        span = ""
         if self._times:
             start = datetime.fromtimestamp(self._times[0], timezone.utc)
             span = f", {self._times[-1] - self._times[0]:,.1f} s from {start:%Y-%m-%d %H:%M:%S} UTC"
@@ -61,7 +65,8 @@ class _Summary:
                 yield from self._simulator_lines(simulator)
 
     def _simulator_lines(self, simulator: RecordedSimulator) -> Iterator[str]:
-        number, spec = simulator.number, simulator.spec
+        number = simulator.number
+        spec = simulator.spec
         facts = [f"{count:,} {what}" for what, count in self._counts[number].items()]
         facts += [] if spec.arenas is None else [f"{spec.arenas.count:,} arenas"]
         facts += [] if simulator.replaces is None else [f"in place of simulator {simulator.replaces}"]
@@ -76,7 +81,8 @@ class _Summary:
             yield f"  Its connection ended: {simulator.ended_because}"
 
     def _episode_line(self, number: int, behavior: BehaviorSpec) -> str:
-        returns, counts = self._returns[number, behavior.name], self._episodes[number, behavior.name]
+        returns = self._returns[number, behavior.name]
+        counts = self._episodes[number, behavior.name]
         means = ""
         if returns:
             means = f", mean return {np.mean(returns):,.2f}, mean length {counts['steps'] / len(returns):,.1f}"

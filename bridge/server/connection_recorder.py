@@ -22,6 +22,7 @@ class ConnectionRecorder:
         self._number: int | None = None
 
     def command(self, command: Command, message: bytes, parts: Sequence[Any], size: int) -> None:
+        """Record a command that is about to be sent."""
         # A failed recording stops steps, and never the release that makes a robot safe.
         if type(command) is Step:
             self._recorder.check()
@@ -31,13 +32,16 @@ class ConnectionRecorder:
             self._recorder.add(self._enter(), COMMANDS, _whole(message, parts, size))
 
     def tick(self, message: bytes, parts: Sequence[Any], size: int) -> None:
+        """Record a frame that has come."""
         if self._number is not None:
             self._recorder.add(self._number, TICKS, _whole(message, parts, size))
 
     def note_replacing(self, lost: "ConnectionRecorder") -> None:
+        """Record whose place this connection takes."""
         self._note(replaces=lost._enter())
 
     def note_end(self, reason: str) -> None:
+        """Record why the connection ended."""
         if self._number is not None:
             self._note(ended=reason)
 

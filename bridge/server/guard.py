@@ -24,6 +24,7 @@ def own_group() -> dict[str, Any]:
 
 
 def end_group(process_id: int, *, force: bool) -> None:
+    """Ask a process and its children to end, or with `force`, kill them."""
     if sys.platform == "win32":
         command = ["taskkill", "/T", "/PID", str(process_id), *(["/F"] if force else [])]
         subprocess.run(command, capture_output=True, check=False)
@@ -33,6 +34,8 @@ def end_group(process_id: int, *, force: bool) -> None:
 
 
 class Guard:
+    """The trainer's end of the guard process."""
+
     def __init__(self) -> None:
         command = [sys.executable, "-I", "-S", __file__]
         silent = subprocess.DEVNULL
@@ -42,9 +45,11 @@ class Guard:
         _guards.add(self)
 
     def watch(self, process_id: int) -> None:
+        """End this process's group if the trainer dies."""
         self._tell(f"+{process_id}")
 
     def forget(self, process_id: int) -> None:
+        """The process has gone, and its id may be given to another."""
         self._tell(f"-{process_id}")
 
     def _tell(self, line: str) -> None:
@@ -53,10 +58,12 @@ class Guard:
             self._process.stdin.write(f"{line}\n".encode())
 
     def close_pipe(self) -> None:
+        """Let go of the pipe. The guard acts when its last holder has."""
         assert self._process.stdin is not None
         self._process.stdin.close()
 
     def close(self) -> None:
+        """Let the guard end what is left, and wait for it."""
         self.close_pipe()
         self._process.wait()
 

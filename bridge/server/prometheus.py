@@ -36,7 +36,8 @@ class Endpoint(Collector):
         registry = CollectorRegistry()
         registry.register(self)
         try:
-            if not ((address := wanted.numeric()).is_loopback or insecure):
+            address = wanted.numeric()
+            if not (address.is_loopback or insecure):
                 raise UsageError(
                     f"the Prometheus endpoint has no token, so serving it on {wanted} needs "
                     + advice("`insecure=True`", "a loopback address instead")
@@ -47,6 +48,7 @@ class Endpoint(Collector):
         self.url = f"http://{Address(address.host, self._server.server_port).dialable()}/metrics"
 
     def collect(self) -> Iterator[Any]:
+        """The metrics, for each request."""
         stats = self._read()
         for family, texts in ((GaugeMetricFamily, _GAUGES), (CounterMetricFamily, _COUNTERS)):
             for name, text in texts.items():
@@ -59,5 +61,6 @@ class Endpoint(Collector):
         yield from (times, shares)
 
     def close(self) -> None:
+        """Stop serving, and free the port."""
         self._server.shutdown()
         self._server.server_close()

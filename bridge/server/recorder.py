@@ -20,7 +20,9 @@ from bridge.server.redaction import Redactor
 
 FORMAT_VERSION = 1
 METADATA_NAME = "envbridge"
-COMMANDS, TICKS, NOTES = "commands", "ticks", "notes"
+COMMANDS = "commands"
+TICKS = "ticks"
+NOTES = "notes"
 ENVELOPES: dict[str, type[pb.ExchangeRequest] | type[pb.ExchangeResponse]] = {
     COMMANDS: pb.ExchangeResponse,
     TICKS: pb.ExchangeRequest,
@@ -51,7 +53,8 @@ class Recorder:
         # So that a change of the system's clock cannot reorder the messages.
         self._epoch = time.time_ns() - time.perf_counter_ns()
         self._failure: Exception | None = None
-        self._has_reported = self._is_closing = False
+        self._has_reported = False
+        self._is_closing = False
         self._wake = threading.Event()
         self._thread = threading.Thread(target=self._work, name="envbridge-recorder", daemon=True)
         self._thread.start()
@@ -132,7 +135,8 @@ class _McapFile:
             raise _cannot_write(path, error) from None
 
     def _begin(self, limits: Limits) -> None:
-        writer, descriptors = self._writer, FileDescriptorSet()
+        writer = self._writer
+        descriptors = FileDescriptorSet()
         writer.start(library="envbridge")
         facts = {"format": FORMAT_VERSION, "max_frame_bytes": limits.max_frame_bytes, "max_agents": limits.max_agents}
         writer.add_metadata(METADATA_NAME, {name: str(value) for name, value in facts.items()})
@@ -145,13 +149,14 @@ class _McapFile:
         self.flush()
 
     def write(self, simulator: int, kind: str, stamp: int, data: bytes) -> None:
-        if (channel := self._channels.get((simulator, kind))) is None:
+        channel = self._channels.get((simulator, kind))
+        if channel is None:
             if simulator >= _MAX_SIMULATORS:
                 raise RecordingError(f"a file holds at most {_MAX_SIMULATORS:,} connections")
-            topic, encoding = f"/simulator/{simulator}/{kind}", "json" if kind == NOTES else "protobuf"
-            channel = self._channels[simulator, kind] = self._writer.register_channel(
-                topic, encoding, self._schemas[kind]
-            )
+            topic = f"/simulator/{simulator}/{kind}"
+            encoding = "json" if kind == NOTES else "protobuf"
+            channel = self._writer.register_channel(topic, encoding, self._schemas[kind])
+            self._channels[simulator, kind] = channel
         self._writer.add_message(channel, stamp, data, stamp)
 
     def flush(self) -> None:

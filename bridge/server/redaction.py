@@ -11,13 +11,16 @@ _BLANK = "[token]"
 
 
 class Redactor:
+    """Blanks one token in recorded messages."""
+
     def __init__(self, token: str) -> None:
         if 0 < len(token) < _SHORTEST_TOKEN:
             raise UsageError(
                 f"recording needs a token of at least {_SHORTEST_TOKEN} characters: "
                 "it is blanked in every recorded text, and a shorter one would match ordinary words"
             )
-        self._token, self._encoded = token, token.encode()
+        self._token = token
+        self._encoded = token.encode()
 
     def clean(self, data: bytes, envelope: type[Message] | None) -> bytes:
         """Only texts change, since an array can hold the same bytes by chance."""
