@@ -1,5 +1,6 @@
 """`envbridge check`."""
 
+import contextlib
 import json
 import sys
 from typing import Annotated
@@ -38,7 +39,7 @@ def command(
     )
     if launch is None:
         print(f"Waiting for a simulator on {listen or DEFAULT_ADDRESS}, or by tcp on the next port.", file=sys.stderr)
-    with Meter("Checking", len(CHECK_NAMES)) as meter:
+    with contextlib.ExitStack() as at_exit, Meter("Checking", len(CHECK_NAMES)) as meter:
         report = check(
             launch=launch,
             listen=listen,
@@ -46,7 +47,9 @@ def command(
             seconds=seconds,
             allow_hardware=allow_hardware,
             on_check=lambda name: meter.show(CHECK_NAMES.index(name) + 1, name),
+            on_report=lambda found: at_exit.callback(
+                print, json.dumps(found.as_dict(), indent=2) if as_json else found
+            ),
             **settings,
         )
-    print(json.dumps(report.as_dict(), indent=2) if as_json else report)
     raise Exit(0 if report.passed and not (strict and report.names(Status.WARN)) else 1)

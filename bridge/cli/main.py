@@ -8,9 +8,9 @@ import typer
 
 import bridge
 from bridge import advice
-from bridge.cli import check, demo, eval, export, record, replay, sim, train
+from bridge.cli import check, demo, eval, export, record, replay, sim, tournament, train
 from bridge.cli.plain_flags import Command, Group, flags_of_subcommand
-from bridge.errors import BridgeError, UsageError
+from bridge.errors import BridgeError, UsageError, WriteError, printable
 
 EXIT_USAGE = 2
 EXIT_INFRASTRUCTURE = 3
@@ -23,7 +23,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
 )
 # Each command imports what it needs when it runs, so that a launched simulator starts quickly.
-for _module in (demo, sim, train, eval, export, check, record, replay):
+for _module in (demo, sim, train, eval, tournament, export, check, record, replay):
     app.command(_module.__name__.rpartition(".")[2], cls=Command)(_module.command)
 
 
@@ -52,4 +52,9 @@ def main() -> None:
         app(prog_name="envbridge")
     except BridgeError as error:
         print(f"error: {error}", file=sys.stderr)
-        sys.exit(EXIT_USAGE if isinstance(error, UsageError) else EXIT_INFRASTRUCTURE)
+        is_misuse = isinstance(error, UsageError) and not isinstance(error, WriteError)
+        sys.exit(EXIT_USAGE if is_misuse else EXIT_INFRASTRUCTURE)
+    except OSError as error:
+        # The system ran out of something, such as descriptors. Python's own exit code would read as a failed gate.
+        print(f"error: {printable(str(error))}", file=sys.stderr)
+        sys.exit(EXIT_INFRASTRUCTURE)

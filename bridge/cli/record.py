@@ -1,7 +1,5 @@
 """`envbridge record`."""
 
-import contextlib
-import signal
 import statistics
 import sys
 from pathlib import Path
@@ -37,36 +35,30 @@ def command(
     step_timeout: options.StepTimeout = 0.0,
 ) -> None:
     """Record a player's demonstrations, until Ctrl-C or until the simulator quits."""
-    import secrets
-
     from bridge.cli.progress import Meter
-    from bridge.fleet.fleet import Fleet
-    from bridge.recording import demonstrate, summarize
+    from bridge.cli.stopping import interruptible
+    from bridge.recording import summarize
+    from bridge.recording.demonstration import record_player
     from bridge.transport.address import DEFAULT_ADDRESS
 
     path = file or record
     if path is None or (file and record):
         raise UsageError("name one file to record to: envbridge record FILE")
     settings = options.server_options(
-        tls_certificate, tls_key, tls_ca, tls_name, insecure, connect_timeout, step_timeout, path
+        tls_certificate, tls_key, tls_ca, tls_name, insecure, connect_timeout, step_timeout
     )
     settings["parameters"] = {name: options.plain_value(text) for name, text in options.pairs(param, "--param").items()}
-    # A player who closes the window has finished, so nothing waits for a replacement.
-    settings.update(max_restarts=0, max_episode_steps=max_episode_steps)
-    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    settings.update(launch=launch, listen=listen, max_episode_steps=max_episode_steps)
     if launch is None:
         print(f"Waiting for a simulator on {listen or DEFAULT_ADDRESS}, or by tcp on the next port.", file=sys.stderr)
-    with (
-        contextlib.suppress(KeyboardInterrupt),
-        Fleet(None, simulators, launch=launch, listen=listen, **settings) as fleet,
-        Meter("Recording", episodes or steps) as meter,
-    ):
-        demonstrate(
-            fleet,
+    with interruptible(), Meter("Recording", episodes or steps) as meter:
+        record_player(
+            path,
+            simulators,
+            settings,
+            seed=seed,
             episodes=episodes,
             steps=steps,
-            # With a seed in it, the recording can be replayed.
-            seed=secrets.randbits(30) if seed is None else seed,
             pace=pace or None,
             on_step=lambda played: meter.show(played.episodes if episodes else played.steps, _progress(played)),
         )

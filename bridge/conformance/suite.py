@@ -67,6 +67,7 @@ def check(
     seconds: float = 30.0,
     allow_hardware: bool = False,
     on_check: Callable[[str], None] | None = None,
+    on_report: Callable[[Report], None] | None = None,
     **server_options: Any,
 ) -> Report:
     """Run every check on one simulator. Whatever the simulator does wrong is in the report, and is not raised.
@@ -79,6 +80,7 @@ def check(
         seconds: Cut that run short after this long.
         allow_hardware: Reset and move a simulator that declares hardware, with random actions.
         on_check: Called with each check's name as it begins.
+        on_report: Called with the report before the server closes, which fails if a recording cannot be finished.
         server_options: Any of `Server`'s arguments, when it makes its own.
     """
     if not (steps >= 1 and seconds > 0):
@@ -92,7 +94,10 @@ def check(
         except BridgeError as error:
             return _without_a_simulator(error)
         probe = Probe(simulator, Settings(steps, seconds, allow_hardware, launch is not None))
-        return _Run(probe).everything(on_check or (lambda name: None))
+        report = _Run(probe).everything(on_check or (lambda name: None))
+        if on_report is not None:
+            on_report(report)
+        return report
 
 
 def _without_a_simulator(error: BridgeError) -> Report:
@@ -131,6 +136,8 @@ class _Run:
             if name == "reset" and self._probe.spec.parameters:
                 self._restore_parameters()
             self._results[name] = function(self._probe)
+        except RecordingError:
+            raise
         except BridgeError as error:
             self._fail(name, error)
 

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator, Mapping
 from typing import Any
 
 from bridge.errors import UsageError
-from bridge.fleet.own_server import give_up_server, open_server
+from bridge.fleet.own_server import own_server
 from bridge.protocol.commands import Command, Quit
 from bridge.protocol.events import Tick
 from bridge.server.connection import Connection, Holder
@@ -67,8 +67,7 @@ def connect_directly(
     # On a server that others can reach, only the launched program may be driven.
     labels = {"check": uuid.uuid4().hex[:8]} if launch is not None and (server or listen) else {}
     with contextlib.ExitStack() as cleanup:
-        cleanup.callback(give_up_server, holder)
-        server = server or open_server(holder, listen, server_options, launches=launch is not None)
+        server = server or cleanup.enter_context(own_server(listen, server_options, launches=launch is not None))
         cleanup.callback(_give_back, server, holder, labels)
         if launch is not None:
             server.launch(launch, labels=labels)

@@ -1,8 +1,9 @@
 """Servers that an environment makes for itself when it is given plain data."""
 
+import contextlib
 import secrets
 import threading
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -23,6 +24,16 @@ class _OwnServer:
 _servers: dict[str | Holder, _OwnServer] = {}
 # Reentrant, because the garbage collector can close a forgotten fleet at any moment.
 _lock = threading.RLock()
+
+
+@contextlib.contextmanager
+def own_server(listen: str | None, options: Mapping[str, Any], *, launches: bool) -> Iterator[Server]:
+    """A server for the length of a block."""
+    user = Holder()
+    try:
+        yield open_server(user, listen, options, launches=launches)
+    finally:
+        give_up_server(user)
 
 
 def open_server(user: Holder, listen: str | None, options: Mapping[str, Any], *, launches: bool) -> Server:

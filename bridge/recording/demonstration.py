@@ -1,8 +1,12 @@
 """Lets a player play, while the server records."""
 
+import contextlib
+import os
+import secrets
 import time
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from typing import Any
 
 from bridge.errors import SimulatorExitedError, SimulatorLostError, UsageError
 from bridge.fleet.fleet import Fleet
@@ -61,6 +65,17 @@ def demonstrate(
         if not any(simulator.has_quit for simulator in fleet.simulators):
             raise
     return played
+
+
+def record_player(
+    path: str | os.PathLike[str], simulators: int, fleet_options: dict[str, Any], *, seed: int | None, **budget: Any
+) -> None:
+    """What `envbridge record` does: `demonstrate` on a fleet of its own, which records, until Ctrl-C at the latest."""
+    # A player who closes the window has finished, so nothing waits for a replacement.
+    options = {**fleet_options, "record": path, "max_restarts": 0}
+    with contextlib.suppress(KeyboardInterrupt), Fleet(None, simulators, **options) as fleet:
+        # With a seed in it, the recording can be replayed.
+        demonstrate(fleet, seed=secrets.randbits(30) if seed is None else seed, **budget)
 
 
 def _count(fleet: Fleet, update: Update, played: Played) -> None:

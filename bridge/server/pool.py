@@ -222,7 +222,10 @@ class Pool:
                 connection.drain(self.timeouts.reset)
                 connection.send(Release(), WAIT_SLICE)
             connection.link.may_spin = False
-            connection.claim = None
+            with self._lock:
+                # To the back, so that one which a fleet cannot use does not block those behind it.
+                self._known = [*(one for one in self._known if one is not connection), connection]
+                connection.claim = None
         self._changes += 1
 
     def end(self, programs: Sequence[LaunchedProcess]) -> None:

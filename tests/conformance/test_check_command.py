@@ -1,6 +1,7 @@
 """`envbridge check`, and the Python client under it."""
 
 import json
+import resource
 import shlex
 
 import pytest
@@ -44,3 +45,14 @@ def test_json_and_the_exit_code_of_a_pass():
 def test_bad_arguments_are_refused(server, arguments):
     with pytest.raises(UsageError):
         check(server, **arguments)
+
+
+def test_a_full_disk_is_not_blamed_on_the_simulator(tmp_path):
+    def fill_the_disk():
+        resource.setrlimit(resource.RLIMIT_FSIZE, (8000, 8000))
+
+    arguments = ["--steps", 50, "--record", tmp_path / "run.mcap", "--launch", shlex.join(sim("demo:drone"))]
+    done = envbridge("check", *arguments, preexec_fn=fill_the_disk)
+    assert done.returncode == 3
+    assert f"cannot write the recording {tmp_path / 'run.mcap'}" in done.stderr
+    assert "FAIL" not in done.stdout
