@@ -1,13 +1,19 @@
 """Writes a file so that a reader sees either the old one or all of the new one."""
 
 import contextlib
+import functools
 import os
+import time
 import uuid
 from collections.abc import Iterator
 from pathlib import Path
 from typing import BinaryIO
 
 from bridge.errors import UsageError, WriteError
+
+_DRAFTS = "." + "[0-9a-f]" * 32 + ".part"
+_ABANDONED_AFTER = 24 * 3600
+"""Seconds. A younger draft may be one that another process is still writing."""
 
 
 def check_writable(path: str | os.PathLike[str]) -> None:
@@ -28,6 +34,7 @@ def replacing(path: str | os.PathLike[str]) -> Iterator[BinaryIO]:
     try:
         check_writable(path)
         target.parent.mkdir(parents=True, exist_ok=True)
+        _remove_abandoned_drafts(target.parent)
         with draft.open("xb") as file:
             yield file
             file.flush()
@@ -38,3 +45,12 @@ def replacing(path: str | os.PathLike[str]) -> Iterator[BinaryIO]:
     finally:
         with contextlib.suppress(OSError):
             draft.unlink()
+
+
+@functools.cache
+def _remove_abandoned_drafts(folder: Path) -> None:
+    """A process that is killed leaves its draft. Each process looks once, since a folder may hold many files."""
+    with contextlib.suppress(OSError):
+        for draft in folder.glob(_DRAFTS):
+            if time.time() - draft.stat().st_mtime > _ABANDONED_AFTER:
+                draft.unlink()

@@ -133,5 +133,5 @@ def test_one_row_of_godot_rl_is_shared_out_among_the_actions(tmp_path, row):
     assert actions["move"].tolist() == [[1, -0.25], [-1, 0.25]]
     masks = {"jump": np.int8([[1, 0], [0, 1]]), "move": None}
     assert play(policy, seen, done, observations, masks)["jump"].tolist() == [0, 1]
-    with pytest.raises(UsageError, match=r"gives 'output' as float32.*'action/jump'"):
+    with pytest.raises(UsageError, match=r"gives 'output' as tensor\(float\).*'action/jump'"):
         play(policy, seen, spaces.Dict(jump=spaces.Discrete(9), move=UNIT), observations)

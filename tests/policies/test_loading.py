@@ -53,6 +53,16 @@ def test_a_policy_that_cannot_be_saved_leaves_the_old_file(tmp_path, monkeypatch
     assert (os.listdir(tmp_path), bridge.load_policy(path).weights.tolist()) == (["policy.npz"], [[1]])
 
 
+def test_the_draft_of_a_killed_writer_is_removed_once_it_is_old(tmp_path):
+    abandoned, fresh, users = (tmp_path / name for name in (f".{'a' * 32}.part", f".{'b' * 32}.part", ".mine.part"))
+    for path in (abandoned, fresh, users):
+        path.touch()
+    for path in (abandoned, users):
+        os.utime(path, (0, 0))
+    LinearPolicy(np.ones((1, 1)), np.zeros(1), np.ones(1)).save(tmp_path / "policy.npz")
+    assert set(tmp_path.iterdir()) == {fresh, users, tmp_path / "policy.npz"}
+
+
 def test_the_frozen_linear_policy():
     assert bridge.load_policy(SAMPLES / "linear-v1.npz")(np.array([[3.0, 10.0]])).tolist() == [[5, 11, -1]]
 

@@ -68,7 +68,7 @@ def reading_for(model: OnnxModel, outputs: Sequence[Tensor], behavior: BehaviorS
         reading = _side_by_side(model, main, behavior)
         if reading is not None:
             return reading
-    has = ", ".join(f"{output.name!r} as {output.dtype} of shape {tuple(output.shape[1:])}" for output in outputs)
+    has = ", ".join(f"{one.name!r} as {one.declared_type} of shape {tuple(one.shape[1:])}" for one in outputs)
     needs = ", ".join(f"{names.ACTION + leaf.key!r} of shape {leaf.shape} in {leaf.space!r:.200}" for leaf in leaves)
     raise misfit("the ONNX model", behavior, f"gives {has}", f"takes {needs}")
 
