@@ -1,7 +1,7 @@
 """Proximal policy optimisation (Schulman et al., 2017) for all the agents of one behavior, with a central critic."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 import torch
@@ -110,7 +110,7 @@ class Ppo:
             if self.demonstrations is not None and cloning_weight > 0:
                 figures["cloning_loss"] = self.demonstrations.loss()
                 loss = loss + cloning_weight * figures["cloning_loss"]
-            self.descend(loss, rate)
+            self.descend(loss, rate, batch.columns)
 
             # Clipping alone does not hold a policy back at a high rate. Cloning is meant to move it far.
             divergence = (ratios.detach() - 1 - log_ratios.detach()).mean()
@@ -160,13 +160,13 @@ class Ppo:
         """The rate after this many agent steps of the run's total."""
         return self.settings.learning_rate * (max(1 - steps / total_steps, 0) if self.settings.anneal else 1)
 
-    def descend(self, loss: Tensor, rate: float) -> None:
+    def descend(self, loss: Tensor, rate: float, observations: Sequence[Array] = ()) -> None:
         """One step of the optimiser. A gradient that is not finite is refused before it can spoil the weights."""
         self.optimizer.zero_grad()
         torch.autograd.backward(loss)
         for group in self._groups:
             if not torch.nn.utils.clip_grad_norm_(group, self.settings.max_gradient_norm, foreach=True).isfinite():
-                raise self._not_finite([])
+                raise self._not_finite(observations)
         self.optimizer.param_groups[0]["lr"] = rate
         self.optimizer.step()
 
@@ -199,7 +199,7 @@ class Ppo:
     def _tensor(self, array: Array) -> Tensor:
         return to_tensor(array, self._device)
 
-    def _not_finite(self, columns: list[Array]) -> UsageError:
+    def _not_finite(self, columns: Sequence[Array]) -> UsageError:
         advice = "Lower the learning rate, or look for huge observations and rewards"
         for leaf, column in zip(self.behavior.observations.leaves, columns, strict=False):
             if np.isinf(column).any():

@@ -3,7 +3,14 @@
 import numpy as np
 from gymnasium import spaces
 
+import bridge
 from bridge.client import Behavior, Completion, EntityList, Parameter, Seat, Simulator
+
+
+def train(server, folder, **options):
+    """With short rollouts, since these tasks have many agents and short episodes."""
+    defaults = {"rollout_steps": 4, "keep_every": 10**9, "tensorboard": False}
+    return bridge.train("mappo", server, out=folder, **defaults | options)
 
 
 def rows_of(batch, agents):
