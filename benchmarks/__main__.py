@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from importlib.metadata import version
 from pathlib import Path
 
-from benchmarks import calls, scale, step
+from benchmarks import calls, footprint, scale, step
 from benchmarks.timing import ROOT
 
 PAGE = ROOT / "docs" / "performance.md"
@@ -28,6 +28,7 @@ def sections(arguments: argparse.Namespace) -> Iterator[tuple[str, str]]:
     yield "step", step.run(arguments, with_bridges=True)
     yield "calls", calls.run()
     yield "scale", scale.run()
+    yield "footprint", footprint.run()
 
 
 def put_in_page(name: str, text: str) -> None:

@@ -5,13 +5,14 @@ import signal
 import subprocess
 import sys
 import time
+from collections.abc import Sequence
 
 import psutil
 
 import bridge
 from benchmarks import ours
 from benchmarks.simulators import python_simulator
-from benchmarks.timing import ROOT, report
+from benchmarks.timing import ROOT, table
 
 STEPS = 1_000_000
 WARM_UP = 50_000
@@ -23,7 +24,7 @@ def private_bytes(process: psutil.Process) -> int:
     return info.rss - info.shared
 
 
-def memory(kind: str = "Ending") -> None:
+def memory(kind: str = "Ending") -> list[list[str]]:
     """Each end's growth over a million steps with endings and info."""
     with bridge.Server("127.0.0.1:0") as server:
         (program,) = server.launch(python_simulator("squad", "shm", kind), cwd=ROOT)
@@ -34,30 +35,34 @@ def memory(kind: str = "Ending") -> None:
             for _ in range(steps):
                 step()
             sizes.append([private_bytes(process) for process in processes])
-        for name, before, after in zip(("server", "simulator"), *sizes, strict=True):
-            report(benchmark=f"memory of the {name}", before=before, after=after, growth=f"{after / before - 1:.2%}")
+    return [
+        [f"Private memory of the {end}", f"{before / 1e6:.2f} MB, then {after / 1e6:.2f} MB"]
+        for end, before, after in zip(("server", "simulator"), *sizes, strict=True)
+    ]
 
 
-def turnover() -> None:
+def turnover() -> list[list[str]]:
     """The same where one agent leaves and another joins in every step."""
-    memory("Turnover")
+    return memory("Turnover")
 
 
-def waiting() -> None:
+def waiting() -> list[list[str]]:
     """The share of a core that a server takes while a simulator works."""
+    rows = []
     with bridge.Server("127.0.0.1:0") as server:
         for lane in ("shm", "grpc"):
-            server.launch(python_simulator("robot", lane, delay=5), cwd=ROOT)
+            server.launch(python_simulator("robot", lane, delay=2), cwd=ROOT)
             envs = bridge.VectorEnv(server)
             envs.reset()
             started = time.perf_counter()
             used = time.process_time()
             envs.step(envs.action_space.sample())
             share = (time.process_time() - used) / (time.perf_counter() - started)
-            report(benchmark=f"share of a core while waiting, {lane}", share=f"{share:.2%}")
+            rows.append([f"A server that waits for a tick on {lane}", f"{share:.1%} of a core"])
+    return rows
 
 
-def leaving() -> None:
+def leaving() -> list[list[str]]:
     """The time from Ctrl-C in a step until the trainer and its simulators are gone."""
     commands = [python_simulator("robot", lane, delay=600) for lane in ("shm", "grpc")]
     script = f"""
@@ -79,12 +84,19 @@ envs.step(envs.action_space.sample())
         started = time.perf_counter()
         trainer.send_signal(signal.SIGINT)
         psutil.wait_procs(family)
-    report(benchmark="from Ctrl-C until no process is left", seconds=round(time.perf_counter() - started, 2))
+    return [["From Ctrl-C in a step that hangs until no process is left", f"{time.perf_counter() - started:.1f} s"]]
+
+
+CHECKS = {one.__name__: one for one in (waiting, leaving, memory, turnover)}
+QUICK = ("waiting", "leaving")
+
+
+def run(names: Sequence[str] = QUICK) -> str:
+    """The table."""
+    return table(["What", "Measured"], [row for name in names for row in CHECKS[name]()])
 
 
 if __name__ == "__main__":
-    known = {one.__name__: one for one in (waiting, leaving, memory, turnover)}
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("names", nargs="*", default=list(known), help=f"some of {list(known)}")
-    for name in parser.parse_args().names:
-        known[name]()
+    parser.add_argument("names", nargs="*", default=QUICK, help=f"some of {', '.join(CHECKS)}")
+    print(run(parser.parse_args().names))

@@ -83,12 +83,12 @@ def straggler() -> list[str]:
 
 def mujoco() -> list[str]:
     """Real work, against Gymnasium's own processes."""
-    command = [sys.executable, "-m", "bridge", "sim", "gym:HalfCheetah-v5", "--copies", "2"]
-    local = gymnasium.make_vec("HalfCheetah-v5", 4, "async", vector_kwargs={"context": "spawn"})
+    command = [sys.executable, "-m", "bridge", "sim", "gym:HalfCheetah-v5", "--copies", "8"]
+    local = gymnasium.make_vec("HalfCheetah-v5", 16, "async", vector_kwargs={"context": "spawn"})
     with contextlib.closing(local), vector_env(command, 2) as bridged:
         local.reset(seed=0)
         actions = local.action_space.sample()
-        name = "Four HalfCheetah-v5 in Gymnasium's `AsyncVectorEnv`, and in two simulators"
+        name = "Sixteen HalfCheetah-v5 in Gymnasium's `AsyncVectorEnv`, and in two simulators"
         return compare(name, timer_of(lambda: local.step(actions)), bridged)
 
 

@@ -133,6 +133,8 @@ def _serve_forks(workload: str, count: int) -> None:
             break
     # Only the first to connect is the launched program. The server takes the rest as started by hand.
     run(Idle(workload), transport="shm")
+    # Hundreds of interpreters that each clean up would keep the machine busy for seconds.
+    os._exit(0)
 
 
 if __name__ == "__main__":

@@ -77,7 +77,10 @@ SharedMemory SharedMemory::attach(std::string_view offer) {
 
 namespace envbridge::detail {
 
-bool Region::reach(std::size_t size) { return size == 0; }
+bool Region::reach(std::size_t size) {
+  static_cast<void>(start_);
+  return size == 0;
+}
 
 SharedMemory SharedMemory::attach(std::string_view /*offer*/) { return {}; }
 
