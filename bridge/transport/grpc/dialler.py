@@ -26,7 +26,8 @@ class GrpcClientLink(CallLink):
 
     def __init__(self, address: Address, settings: DialSettings) -> None:
         super().__init__(str(address))
-        self._channel: Any = _open_channel(address, settings)
+        self._channel = _open_channel(address, settings)
+        self._core_channel = self._channel._channel  # type: ignore[attr-defined]
         self._status: Any = None
         metadata = (("authorization", f"Bearer {settings.token}"),) if settings.token else ()
         opening = [
@@ -35,7 +36,7 @@ class GrpcClientLink(CallLink):
             ([cygrpc.ReceiveStatusOnClientOperation(NO_FLAGS)], self._on_status),
         ]
         # The arguments that are None are the host, the deadline and the call's own credentials.
-        self._call = self._channel._channel.integrated_call(
+        self._call = self._core_channel.integrated_call(
             cygrpc.PropagationConstants.GRPC_PROPAGATE_DEFAULTS, METHOD.encode(), None, None, metadata, None, opening
         )
         self._under_way = len(opening)
@@ -52,7 +53,7 @@ class GrpcClientLink(CallLink):
                 self._under_way -= 1
 
     def _poll(self) -> None:
-        next_event = self._channel._channel.next_call_event
+        next_event = self._core_channel.next_call_event
         while True:
             event = next_event()
             event.tag(event)

@@ -7,7 +7,7 @@ os.environ.setdefault("GRPC_ENABLE_FORK_SUPPORT", "0")
 os.environ.setdefault("GRPC_VERBOSITY", "NONE")
 
 import grpc as grpc
-from grpc._cython import cygrpc as cygrpc
+from grpc._cython import cygrpc as cygrpc  # type: ignore[attr-defined]
 
 SERVICE = "envbridge.v1.BridgeService"
 METHOD = f"/{SERVICE}/Exchange"
