@@ -27,7 +27,7 @@ def private_bytes(process: psutil.Process) -> int:
 def memory(kind: str = "Ending") -> list[list[str]]:
     """Each end's growth over a million steps with endings and info."""
     with bridge.Server("127.0.0.1:0") as server:
-        (program,) = server.launch(python_simulator("squad", "shm", kind), cwd=ROOT)
+        (program,) = server.launch(python_simulator("robot", "shm", kind), cwd=ROOT)
         step = ours.fleet_step(server)
         processes = [psutil.Process(), psutil.Process(program.pid)]
         sizes = []
