@@ -51,7 +51,8 @@ def warn_of_other_bounds(policy: str, bounds: Any, leaf: Leaf) -> None:
 def warn_of_other_range(policy: str, own: Leaf, leaf: Leaf) -> None:
     """Warn if the Box that a policy observed in training has other bounds than the simulator's leaf."""
     # Sorted, because an image's channels may have been moved, and stacked frames arranged in either way.
-    if not np.allclose(*(np.sort(finite_bounds(bounds_of(one))) for one in (own, leaf))):
+    trained, given = (np.sort(finite_bounds(bounds_of(one))) for one in (own, leaf))
+    if not np.allclose(trained, given):
         message = (
             f"The {leaf.field('observation')} is {leaf.space!r:.300}, but {policy} was made for {own.space!r:.300}. "
             "If it was trained under a wrapper such as NormalizeObservation, it will not act as it did."

@@ -268,6 +268,20 @@ def test_onnx_with_named_leaves_and_a_mask(tmp_path):
         policy.bind(BehaviorSpec("agent", seen, spaces.Discrete(4), 1))
 
 
+def test_onnx_outputs_that_are_named_as_parts_are_never_taken_for_the_whole_action(tmp_path):
+    graph = """
+    g (float[N, 1] x) => (float[N, 1] value, float[N, 1] "action/turn") {
+        value = Neg (x)
+        "action/turn" = Identity (x)
+    }"""
+    policy = bridge.load_policy(save_onnx(tmp_path, graph))
+    box = spaces.Box(-9, 9, (1,))
+    act = policy.bind(BehaviorSpec("agent", box, spaces.Dict(turn=box), 1))
+    assert act(np.ones((1, 1)), None, np.ones(1, bool), None)[0] == {"turn": 1}
+    with pytest.raises(errors.UsageError, match="does not fit"):
+        policy.bind(BehaviorSpec("agent", box, box, 1))
+
+
 def test_onnx_that_does_not_fit_or_is_damaged(server, serve, tmp_path):
     serve(Dice())
     path = save_onnx(tmp_path, BEST_OF.format(rows="N", size=7))

@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
+from gymnasium import spaces
 
 from bridge.errors import UsageError
 from bridge.policies.actions import Action, ChoicesAction, NumbersAction, actions_for, decode
@@ -48,8 +49,11 @@ def main_output(outputs: Sequence[Tensor]) -> Tensor | None:
         for output in outputs:
             if output.name == name:
                 return output
+    first, *others = outputs
+    if others and any(output.name.startswith(f"{names.ACTION}/") for output in outputs):
+        return None
     # Stable-Baselines3's policies return the action, and then its value and log-probability.
-    return outputs[0] if all(other.fits(()) or other.fits((1,)) for other in outputs[1:]) else None
+    return first if all(other.fits(()) or other.fits((1,)) for other in others) else None
 
 
 def reading_for(model: OnnxModel, outputs: Sequence[Tensor], behavior: BehaviorSpec) -> Reading:
@@ -78,7 +82,7 @@ def _holds(output: Tensor, leaf: Leaf) -> bool:
 
 
 def _one_leaf(model: OnnxModel, output: Tensor, leaf: Leaf) -> Reading:
-    if names.VERSION_FIELD in model.metadata or leaf.choices is not None:
+    if names.VERSION_FIELD in model.metadata or not isinstance(leaf.space, spaces.Box | spaces.MultiBinary):
         return Reading([output.name])
     is_known = is_from_sb3(model) or is_from_godot_rl(model)
     if leaf.is_binary:
