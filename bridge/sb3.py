@@ -1,6 +1,7 @@
 """Stable-Baselines3's vector API."""
 
 import contextlib
+import functools
 import time
 from collections.abc import Mapping, Sequence
 from typing import Any, cast
@@ -11,10 +12,12 @@ from gymnasium.utils.env_checker import data_equivalence
 from bridge.envs.vector_env import VectorEnv
 from bridge.errors import UsageError
 from bridge.extras import needs_extra
-from bridge.protocol.info_keys import BRIDGE_END_REASON, END_REASON
+from bridge.protocol.info import Info, info_of_row
+from bridge.protocol.info_keys import make_room
 from bridge.protocol.rows import EndReason
 from bridge.protocol.spec import BehaviorSpec
 from bridge.protocol.tensors import Array
+from bridge.rollout.collector import Result
 from bridge.rollout.delivery import delivers
 from bridge.rollout.unsupported import UnsupportedTaskError
 from bridge.server.server import Server
@@ -28,6 +31,7 @@ __all__ = ["VecEnv"]
 
 _SHARED_ATTRIBUTES = ("render_mode", "observation_space", "action_space", "metadata")
 _MASKS_METHOD = "action_masks"
+_TRUNCATED = "TimeLimit.truncated"
 
 
 class VecEnv(vec_env.VecEnv):
@@ -50,7 +54,7 @@ class VecEnv(vec_env.VecEnv):
             )
         if "autoreset_mode" in options:
             raise UsageError("VecEnv takes no autoreset_mode: Stable-Baselines3 always resets in the same step")
-        envs = VectorEnv(server, simulators, autoreset_mode="same_step", **options)
+        envs = _InfolessEnv(server, simulators, autoreset_mode="same_step", **options)
         self._envs = envs
         self._behavior = envs.behavior
         self.fleet = envs.fleet
@@ -60,7 +64,7 @@ class VecEnv(vec_env.VecEnv):
             on_failure.pop_all()
         self.render_mode = envs.render_mode
         super().__init__(envs.num_envs, envs.single_observation_space, envs.single_action_space)
-        self.metadata["render_fps"] = envs.metadata["render_fps"]
+        self.metadata = {key: value for key, value in envs.metadata.items() if key != "autoreset_mode"} | self.metadata
         self._actions: Array | None = None
         self._returns = np.zeros(self.num_envs)
         self._lengths = np.zeros(self.num_envs, np.int64)
@@ -72,13 +76,12 @@ class VecEnv(vec_env.VecEnv):
         options = self._options[0]
         if not data_equivalence(self._options, [options] * self.num_envs, exact=True):
             raise UsageError("a simulator resets all its agents with the same options; give set_options one dict")
-        observations, info = self._envs.reset(seed=self._seeds, options=options)
+        observations, _ = self._envs.reset(seed=self._seeds, options=options)
         self._reset_seeds()
         self._reset_options()
         self._returns[:] = 0
         self._lengths[:] = 0
-        self._drop_masks(info)
-        self.reset_infos = _info_rows(info, self.num_envs)
+        self.reset_infos = _info_rows(self._latest.info, self.num_envs)
         return cast(VecEnvObs, observations)
 
     def step_async(self, actions: Array) -> None:
@@ -88,38 +91,37 @@ class VecEnv(vec_env.VecEnv):
     @delivers
     def step_wait(self) -> VecEnvStepReturn:
         """Step, and return observations, rewards, dones and infos. An episode that ends begins again at once."""
-        observations, rewards, terminated, truncated, info = self._envs.step(self._actions)
-        self._drop_masks(info)
+        observations, rewards, terminated, truncated, _ = self._envs.step(self._actions)
         self._returns += rewards
         self._lengths += 1
         dones = terminated | truncated
-        infos = self._infos_with_endings(info, dones) if dones.any() else _info_rows(info, self.num_envs)
+        infos = _info_rows(self._latest.info, self.num_envs)
+        if dones.any():
+            self._show_endings(infos, dones)
         for row, is_cut in zip(infos, (truncated & ~terminated).tolist(), strict=True):
-            row["TimeLimit.truncated"] = is_cut
+            # An older TimeLimit wrapper sends this same flag.
+            if _TRUNCATED in row and not np.array_equal(row[_TRUNCATED], is_cut):
+                make_room(row, _TRUNCATED)
+            row[_TRUNCATED] = is_cut
         return observations, rewards.astype(np.float32), dones, infos
 
-    def _drop_masks(self, info: dict[str, Any]) -> None:
-        """The library asks for masks through `action_masks`. With advisory masks, the key is the simulator's."""
-        if self._behavior.has_masks and not self._behavior.advisory_masks:
-            del info["action_mask"]
-
-    def _infos_with_endings(self, info: dict[str, Any], dones: Array) -> list[dict[str, Any]]:
-        """An ended slot's info is its final one. That of its new episode goes to `reset_infos`."""
+    @property
+    def _latest(self) -> Result:
         assert self._envs.latest is not None
-        reasons = self._envs.latest.end_reasons
-        finals = info.pop("final_obs")
-        final_infos = _info_rows(info.pop("final_info"), self.num_envs)
-        if reasons is not None and reasons.astype(np.bool_).any():
-            # VectorEnv repeats the end reasons here, and they are not the new episodes'.
-            del info[BRIDGE_END_REASON if BRIDGE_END_REASON in info else END_REASON]
-        infos = _info_rows(info, self.num_envs)
+        return self._envs.latest
+
+    def _show_endings(self, infos: list[dict[str, Any]], dones: Array) -> None:
+        """An ended slot's info is its final one. That of its new episode goes to `reset_infos`."""
+        result = self._latest
+        assert result.final_columns is not None
+        final_infos = _info_rows(result.final_info or {}, self.num_envs)
         for slot in dones.nonzero()[0].tolist():
             self.reset_infos[slot] = infos[slot]
-            infos[slot] = {**final_infos[slot], "terminal_observation": finals[slot], "episode": self._end(slot)}
-            if reasons is not None and reasons[slot] == EndReason.SIMULATOR_LOST.value:
+            final = self._behavior.observations.row(result.final_columns, slot)
+            infos[slot] = {**final_infos[slot], "terminal_observation": final, "episode": self._end(slot)}
+            if result.end_reasons is not None and result.end_reasons[slot] == EndReason.SIMULATOR_LOST.value:
                 # Without the key, the library's logs and evaluations leave the episode out.
                 del infos[slot]["episode"]
-        return infos
 
     def _end(self, slot: int) -> dict[str, float]:
         """An episode's statistics, as a Monitor gives them."""
@@ -131,12 +133,7 @@ class VecEnv(vec_env.VecEnv):
 
     def action_masks(self) -> Array:
         """A row for each environment: true where its next action is allowed."""
-        if not self._behavior.has_masks:
-            raise UsageError(f"the behavior {self._behavior.name!r} has no masks")
-        if self._envs.latest is None:
-            raise UsageError("call reset() before asking for masks")
-        # The action is one leaf, so there is one mask.
-        return self._envs.latest.masks[0].copy()
+        return self._envs.action_masks()
 
     def set_parameters(self, values: Mapping[str, Any], simulator: int | None = None) -> None:
         """Change parameters in every simulator, or in one. They apply by the next episode at the latest."""
@@ -164,37 +161,47 @@ class VecEnv(vec_env.VecEnv):
 
     def has_attr(self, attr_name: str) -> bool:
         """Whether `get_attr` can read it."""
-        return attr_name in _SHARED_ATTRIBUTES or (attr_name == _MASKS_METHOD and self._behavior.has_masks)
+        return attr_name in _SHARED_ATTRIBUTES or attr_name in self.fleet.spec.exposed or self._is_masks(attr_name)
+
+    def _is_masks(self, name: str) -> bool:
+        return name == _MASKS_METHOD and self._behavior.has_masks
+
+    def _slots(self, indices: VecEnvIndices) -> Array:
+        return self._envs.slots[list(self._get_indices(indices))]
 
     def get_attr(self, attr_name: str, indices: VecEnvIndices = None) -> list[Any]:
-        """An attribute of each of these environments."""
-        if not self.has_attr(attr_name):
-            raise _NotLocalError(attr_name)
-        if attr_name == _MASKS_METHOD:
-            return [lambda slot=slot: self.action_masks()[slot] for slot in self._get_indices(indices)]
-        return [getattr(self, attr_name) for _ in self._get_indices(indices)]
+        """An attribute of each of these environments, if the simulators expose it."""
+        chosen = self._get_indices(indices)
+        if attr_name in _SHARED_ATTRIBUTES:
+            return [getattr(self, attr_name) for _ in chosen]
+        if self._is_masks(attr_name) or self.fleet.spec.exposed.get(attr_name):
+            return [functools.partial(self._call_one, attr_name, index) for index in chosen]
+        return self.fleet.call(attr_name, behavior=self._behavior.name, agents=self._slots(indices))
+
+    def _call_one(self, name: str, index: int, /, *args: Any, **kwargs: Any) -> Any:
+        return self.env_method(name, *args, indices=index, **kwargs)[0]
 
     def set_attr(self, attr_name: str, value: Any, indices: VecEnvIndices = None) -> None:
-        """Refused, since the environments are in other processes."""
-        raise _NotLocalError(attr_name)
+        """Set an attribute of each of these environments, if the simulators expose it."""
+        slots = self._slots(indices)
+        self.fleet.set_attr(attr_name, [value] * len(slots), behavior=self._behavior.name, agents=slots)
 
     def env_method(self, method_name: str, *args: Any, indices: VecEnvIndices = None, **kwargs: Any) -> list[Any]:
-        """Call a method of each of these environments."""
-        if method_name != _MASKS_METHOD:
-            raise _NotLocalError(method_name)
-        return list(self.action_masks()[list(self._get_indices(indices))])
+        """Call a method of each of these environments, if the simulators expose it."""
+        if self._is_masks(method_name):
+            return list(self.action_masks()[list(self._get_indices(indices))])
+        return self.fleet.call(method_name, args, kwargs, behavior=self._behavior.name, agents=self._slots(indices))
 
     def env_is_wrapped(self, wrapper_class: type[Any], indices: VecEnvIndices = None) -> list[bool]:
         """True only for `Monitor`, whose episode statistics the infos have."""
         return [wrapper_class is Monitor for _ in self._get_indices(indices)]
 
 
-class _NotLocalError(UsageError, AttributeError):
-    def __init__(self, name: str) -> None:
-        super().__init__(
-            f"{name!r} cannot be reached, because the environments are in other processes. "
-            "Change a simulator with set_parameters, and read from it through its info"
-        )
+class _InfolessEnv(VectorEnv):
+    """The dicts are made straight from the columns, so Gymnasium's own keys and flags cannot get in their way."""
+
+    def _info(self, result: Result) -> dict[str, Any]:
+        return {}
 
 
 def _check_actions(behavior: BehaviorSpec) -> None:
@@ -208,28 +215,12 @@ def _check_actions(behavior: BehaviorSpec) -> None:
         raise UnsupportedTaskError(f"Stable-Baselines3 counts choices from 0, so it cannot act in {leaf.space!r:.300}")
 
 
-def _info_rows(batch: Mapping[str, Any], count: int) -> list[dict[str, Any]]:
-    rows = _unbatch(batch, count)
-    if "episode" in batch:
-        # Stable-Baselines3 would take it for an episode's statistics.
-        for row in rows:
-            if "episode" in row:
-                row["simulator_episode"] = row.pop("episode")
-    return rows
-
-
-def _unbatch(batch: Mapping[str, Any], count: int) -> list[dict[str, Any]]:
-    """Gymnasium's vector info, in which "_key" says which rows have "key", as a dict for each row."""
-    rows: list[dict[str, Any]] = [{} for _ in range(count)]
-    for key, column in batch.items():
-        present = batch.get(f"_{key}")
-        if present is None:
-            continue
-        if isinstance(column, dict):
-            values: Any = _unbatch(column, count)
-        else:
-            # Single numbers become Python's own, as a local environment gives them.
-            values = column.tolist() if column.ndim == 1 else column
-        for slot in present.nonzero()[0].tolist():
-            rows[slot][key] = values[slot]
+def _info_rows(info: Info, count: int) -> list[dict[str, Any]]:
+    if not info:
+        return [{} for _ in range(count)]
+    rows = [info_of_row(info, slot) for slot in range(count)]
+    for row in rows:
+        # Stable-Baselines3 acts on these wherever it finds them.
+        make_room(row, "episode")
+        make_room(row, "terminal_observation")
     return rows

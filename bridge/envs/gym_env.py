@@ -1,11 +1,14 @@
 """Gymnasium's API for one agent."""
 
 import contextlib
+import functools
 from collections.abc import Mapping
 from copy import deepcopy
+from types import MappingProxyType
 from typing import Any
 
 import gymnasium
+import numpy as np
 
 from bridge.errors import UsageError
 from bridge.fleet.fleet import Fleet
@@ -36,6 +39,8 @@ class GymEnv(gymnasium.Env[Any, Any]):
 
     # gymnasium.make reads this before there is a simulator to ask.
     metadata: dict[str, Any] = {"render_modes": ["rgb_array", "ansi"]}  # noqa: RUF012
+    # Empty until the constructor has set this object's own attributes.
+    _exposed: Mapping[str, bool] = MappingProxyType({})
 
     def __init__(
         self,
@@ -70,6 +75,8 @@ class GymEnv(gymnasium.Env[Any, Any]):
         # Copies, so that seeding one environment's space does not seed another's.
         self.observation_space = deepcopy(self.behavior.observation_space)
         self.action_space = deepcopy(self.behavior.action_space)
+        self._slots = slots.ids
+        self._exposed = self.fleet.spec.exposed
 
     @delivers
     def reset(self, *, seed: int | None = None, options: dict[str, Any] | None = None) -> tuple[Any, dict[str, Any]]:
@@ -96,6 +103,30 @@ class GymEnv(gymnasium.Env[Any, Any]):
             make_room(info, "action_mask")
             info["action_mask"] = self.behavior.actions.nest_masks([mask[0] for mask in result.masks])
         return info
+
+    def __getattr__(self, name: str) -> Any:
+        """What the simulator exposes, and `action_masks` if it has masks. Wrappers find out by asking."""
+        is_method = self._exposed.get(name)
+        if name == "action_masks" and self.behavior.has_masks:
+            return self._action_masks
+        if is_method is None:
+            raise AttributeError(f"{type(self).__name__} has no {name!r}, and its simulator does not expose it")
+        return functools.partial(self._call, name) if is_method else self._call(name)
+
+    def __setattr__(self, name: str, value: Any) -> None:
+        is_own = name in vars(self) or hasattr(type(self), name)
+        if is_own or name not in self._exposed:
+            super().__setattr__(name, value)
+        else:
+            self.fleet.set_attr(name, [value], behavior=self.behavior.name, agents=self._slots)
+
+    def _call(self, name: str, /, *arguments: Any, **keywords: Any) -> Any:
+        return self.fleet.call(name, arguments, keywords, behavior=self.behavior.name, agents=self._slots)[0]
+
+    def _action_masks(self) -> Any:
+        """True where the next action is allowed. All the choices lie side by side."""
+        masks = self.fleet.snapshot(self.behavior.name).mask_columns
+        return np.concatenate([mask[self._slots[0]] for mask in masks])
 
     def set_parameters(self, values: Mapping[str, Any]) -> None:
         """Change the simulator's parameters. They apply by the next episode at the latest."""

@@ -10,6 +10,7 @@ from gymnasium import spaces
 from bridge.errors import InvalidActionError, UsageError
 from bridge.fleet.selection import check_seeds
 from bridge.protocol.events import Completion
+from bridge.protocol.info_keys import make_room
 from bridge.protocol.tensors import Array
 from bridge.rollout.arena_driver import ArenaDriver, Report
 from bridge.rollout.delivery import delivers
@@ -94,7 +95,12 @@ class SmacEnv:
         lives = self._driver.lives
         reward = lives.earned
         lives.earned = 0.0
-        info = {"battle_won": False, **self._driver.info, "episode_limit": lives.ending == Completion.TRUNCATED}
+        info = {"battle_won": False, **self._driver.info}
+        is_cut = lives.ending == Completion.TRUNCATED
+        # A served SMAC environment sends this same flag.
+        if not np.array_equal(info.get("episode_limit", is_cut), is_cut):
+            make_room(info, "episode_limit")
+        info["episode_limit"] = is_cut
         if lives.ending and lives.end_reason is None:
             self.battles_game += 1
             self.battles_won += bool(info["battle_won"])

@@ -168,6 +168,30 @@ class VectorEnv(gymnasium.vector.VectorEnv[Any, Any, Any]):
         info[key] = values
         info[f"_{key}"] = np.ones(self.num_envs, np.bool_) if present is None else present
 
+    def action_masks(self) -> Array:
+        """A row of flags for each slot, true where its next action is allowed. All the choices lie side by side."""
+        if not self.behavior.has_masks:
+            raise UsageError(f"the behavior {self.behavior.name!r} has no masks")
+        if self.latest is None:
+            raise UsageError("call reset() before asking for masks")
+        return np.concatenate(self.latest.masks, axis=1)
+
+    def call(self, name: str, *arguments: Any, **keywords: Any) -> tuple[Any, ...]:
+        """Call a method that the simulators expose, or read such an attribute, for each slot."""
+        if name == "action_masks" and self.behavior.has_masks:
+            return tuple(self.action_masks())
+        return tuple(self.fleet.call(name, arguments, keywords, behavior=self.behavior.name, agents=self.slots))
+
+    def get_attr(self, name: str) -> tuple[Any, ...]:
+        """Read an attribute that the simulators expose, for each slot."""
+        return self.call(name)
+
+    def set_attr(self, name: str, values: Any) -> None:
+        """Set an attribute that the simulators expose. A list or tuple has a value for each slot."""
+        if not isinstance(values, list | tuple):
+            values = [values] * self.num_envs
+        self.fleet.set_attr(name, values, behavior=self.behavior.name, agents=self.slots)
+
     def set_parameters(self, values: Mapping[str, Any], simulator: int | None = None) -> None:
         """Change parameters in every simulator, or in one. They apply by the next episode at the latest."""
         self.fleet.set_parameters(values, simulator)

@@ -166,11 +166,22 @@ class ZooBase:
             return
         is_in_observation = isinstance(report.observation, dict) and _MASK in report.observation
         if not is_in_observation:
-            # A served PettingZoo environment sends this same mask in its info, so nothing is lost.
+            # A served PettingZoo environment sends this same mask in its info, and it need not be there twice.
+            if _MASK in report.info and not _is_same_mask(report.info[_MASK], mask):
+                make_room(report.info, _MASK)
             report.info[_MASK] = mask
         elif not report.alive and isinstance(mask, np.ndarray):
             # The dead see zeros, and a mask of zeros would allow nothing.
             report.observation[_MASK][...] = mask
+
+
+def _is_same_mask(given: Any, mask: Any) -> bool:
+    if isinstance(mask, dict):
+        return isinstance(given, dict) and all(_is_same_mask(given.get(key), part) for key, part in mask.items())
+    if isinstance(mask, tuple):
+        return isinstance(given, tuple | list) and len(given) == len(mask) and all(map(_is_same_mask, given, mask))
+    # The bridge allows everything to an agent whose own mask allows nothing.
+    return mask is None or np.array_equal(given, mask) or np.array_equal(given, np.zeros_like(mask))
 
 
 def _for_sampling(space: Space, masks: Iterator[Array]) -> Any:

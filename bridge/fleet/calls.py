@@ -19,7 +19,8 @@ class NotExposedError(UsageError, AttributeError):
     def __init__(self, name: str, simulator: str, exposed: Mapping[str, bool]) -> None:
         super().__init__(
             f"{name!r} cannot be reached: {simulator} exposes {list(exposed) or 'nothing'}. "
-            f"Start it with `envbridge sim --expose {name}`, or with expose= in bridge.client.run"
+            f"Start it with `envbridge sim --expose {name}`, or with expose= in bridge.client.run. "
+            "A declared parameter is changed with set_parameters"
         )
 
 

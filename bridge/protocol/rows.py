@@ -65,13 +65,18 @@ class Rows:
         """In the form of Gymnasium's vector environments: "_key" says which rows have "key"."""
         return info_as_batch(self.info_columns, len(self.ids))
 
+    @property
+    def own_info_columns(self) -> Info:
+        """`info_columns` without the bridge's end reasons."""
+        if self.end_reasons is None:
+            return self.info_columns
+        # Where both are there, the plain key is the simulator's.
+        shown = (BRIDGE_END_REASON,) if (BRIDGE_END_REASON,) in self.info_columns else (END_REASON,)
+        return {path: column for path, column in self.info_columns.items() if path != shown}
+
     def own_info(self, row: int) -> dict[str, Any]:
         """One row's info, without the bridge's end reason."""
-        info = info_of_row(self.info_columns, row)
-        # Where both are there, the plain key is the simulator's.
-        if self.end_reason(row) is not None:
-            info.pop(BRIDGE_END_REASON if BRIDGE_END_REASON in info else END_REASON, None)
-        return info
+        return info_of_row(self.own_info_columns, row)
 
     def end_reason(self, row: int) -> str | None:
         """Why the bridge ended this row's episode, if it did."""

@@ -13,14 +13,14 @@ from bridge.rllib.modules import masked_version
 from bridge.rllib.multi_agent_env import MultiAgentEnv
 from bridge.rllib.policy_map import PolicyMap, PolicyPer
 from bridge.rllib.single_agent_env import SingleAgentEnv, refuse_unfit_options
-from bridge.rllib.translation import Translation
+from bridge.rllib.translation import Masks, Translation
 from bridge.rollout.named_actions import refuses_masked
 
 Config = TypeVar("Config", bound=AlgorithmConfig)
 
 
 def single_agent(
-    config: Config, *, simulators: int | None = None, preprocess: bool = True, masks: bool = True, **options: Any
+    config: Config, *, simulators: int | None = None, preprocess: bool = True, masks: Masks = True, **options: Any
 ) -> Config:
     """Make `config` train one policy, with each agent of each simulator as a sub-environment, and return it.
 
@@ -33,6 +33,7 @@ def single_agent(
         preprocess: Make observations what RLlib's default models take: a float32 vector, or with three axes a
             float32 image, from 0 to 1 if it was uint8.
         masks: If the simulator has action masks, put them in the observation and use a model that obeys them.
+            "advisory" does so for those of a served Gymnasium environment too.
         options: Any of `bridge.VectorEnv`'s arguments, such as `launch`, `parameters` and `max_episode_steps`.
     """
     _check_options(simulators, options)
@@ -54,7 +55,7 @@ def multi_agent(
     simulators: int | None = None,
     max_lives: int = 1,
     preprocess: bool = True,
-    masks: bool = True,
+    masks: Masks = True,
     **options: Any,
 ) -> Config:
     """Make `config` train the agents of an arena, with one simulator for each sub-environment, and return it.
@@ -109,7 +110,7 @@ def _choose_model(
     options: Mapping[str, Any],
     *,
     preprocess: bool,
-    masks: bool,
+    masks: Masks,
 ) -> None:
     """Put the model that obeys masks in the default's place. One that the user chose stays."""
     translations = [Translation(behavior, preprocess=preprocess, masks=masks) for behavior in behaviors]

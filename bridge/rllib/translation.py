@@ -2,7 +2,7 @@
 
 import math
 from copy import deepcopy
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 import tree  # type: ignore[import-untyped]
@@ -15,6 +15,8 @@ from bridge.protocol.spec import BehaviorSpec
 from bridge.protocol.tensors import Array
 
 OBSERVATIONS = "observations"
+Masks = bool | Literal["advisory"]
+
 ACTION_MASK = "action_mask"
 
 
@@ -27,13 +29,15 @@ class Translation:
         masks: If the behavior has masks, make each observation {"observations": ..., "action_mask": ...}.
     """
 
-    def __init__(self, behavior: BehaviorSpec, *, preprocess: bool, masks: bool) -> None:
+    def __init__(self, behavior: BehaviorSpec, *, preprocess: bool, masks: Masks) -> None:
         if preprocess and behavior.observations.has_text:
             raise UsageError(
                 f"the behavior {behavior.name!r} observes text, which RLlib's default models cannot read; "
                 "give preprocess=False and an RLModule of your own"
             )
-        self.has_masks = masks and behavior.has_masks
+        # A served Gymnasium environment looks to RLlib as it does locally, unless its masks are asked for.
+        is_wanted = masks == "advisory" if behavior.advisory_masks else bool(masks)
+        self.has_masks = is_wanted and behavior.has_masks
         self._behavior = behavior
         self._preprocess = preprocess
         actions = behavior.actions

@@ -11,6 +11,7 @@ from bridge.errors import InvalidActionError, SimulatorError, UsageError
 from bridge.fleet.fleet import Fleet
 from bridge.fleet.selection import Selection
 from bridge.protocol.events import Completion
+from bridge.protocol.info_keys import END_REASON, free_key
 from bridge.protocol.tensors import Array
 from bridge.rollout.false_starts import FalseStarts, ended_unseen
 from bridge.rollout.idle import IdleSlots
@@ -215,14 +216,16 @@ class ArenaDriver:
 
     def _reports(self, *, pay: bool) -> dict[str, Report]:
         lives = self.lives
-        self.info = lives.info
+        arena_info = lives.info
+        self.info = _with_reason(arena_info, lives.end_reason)
         lives.info = {}
         reports = {}
         for life in list(lives.named.values()):
-            report = _report(life, self.info)
+            report = _report(life, _with_reason({**arena_info, **life.info}, life.end_reason or lives.end_reason))
             reports[life.name] = report
             if not report.is_waiting:
                 life.info = {}
+                life.end_reason = None
             if pay and (self._pays_waiting or not report.is_waiting):
                 report.reward = life.reward
                 life.reward = 0.0
@@ -252,7 +255,14 @@ def _slots_by_behavior(places: list[Place]) -> dict[str, Array]:
     return {behavior: np.array(ids) for behavior, ids in slots.items()}
 
 
-def _report(life: Life, arena_info: Mapping[str, Any]) -> Report:
+def _with_reason(info: dict[str, Any], reason: str | None) -> dict[str, Any]:
+    """Add the bridge's end reason, beside any key of that name that the simulator sent."""
+    if reason is None:
+        return info
+    return {**info, free_key([(key,) for key in info], END_REASON): reason}
+
+
+def _report(life: Life, info: dict[str, Any]) -> Report:
     return Report(
         place=life.place,
         observation=life.observation,
@@ -260,7 +270,7 @@ def _report(life: Life, arena_info: Mapping[str, Any]) -> Report:
         reward=0.0,
         terminated=life.ending in TERMINAL,
         truncated=life.ending in (Completion.TRUNCATED, Completion.TERMINATED_AT_LIMIT),
-        info={**arena_info, **life.info},
+        info=info,
         alive=life.alive,
         deciding=life.asking,
         has_been_seen=life.rows is not None,

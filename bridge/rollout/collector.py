@@ -7,8 +7,9 @@ import numpy as np
 
 from bridge.fleet.update import Snapshot
 from bridge.protocol.events import Completion, take_rows
-from bridge.protocol.info import Info, merge_info, take_info
-from bridge.protocol.rows import AgentRows, ArenaRows
+from bridge.protocol.info import Info, InfoColumn, merge_info, take_info
+from bridge.protocol.info_keys import END_REASON, free_key
+from bridge.protocol.rows import AgentRows, ArenaRows, Rows
 from bridge.protocol.tensors import Array
 
 
@@ -53,6 +54,8 @@ class _InfoPart:
     info: Info
     was_open: Array
     """True where the row is of the episode that the learner is in, and false where it is of a later one."""
+    is_reason: bool
+    """It holds the bridge's end reasons, and nothing of the simulator's."""
 
 
 @dataclass(slots=True)
@@ -105,7 +108,7 @@ class Collector:
         self._unpaid[ids] += rows.total_rewards
         self.has_asked[ids] = rows.asking
         if rows.info_columns:
-            self._infos.append(_InfoPart(ids, rows.info_columns, was_open))
+            self._keep_info(rows, ids, None, was_open)
         if rows.totals is not None:
             self._add_endings(rows, np.flatnonzero(rows.ended & was_open))
 
@@ -129,8 +132,16 @@ class Collector:
         row_of_member = order[rows.ids.searchsorted(self._arena_of[members], sorter=order)]
         self.arena_ended[members] |= rows.ended[row_of_member]
         if rows.info_columns:
-            info = take_info(rows.info_columns, row_of_member)
-            self._infos.append(_InfoPart(members, info, self.is_open[members]))
+            self._keep_info(rows, members, row_of_member, self.is_open[members])
+
+    def _keep_info(self, rows: Rows, slots: Array, positions: Array | None, was_open: Array) -> None:
+        """The end reasons are kept apart, so that they replace no key that another row gives the same slot."""
+        parts = [(rows.own_info_columns, False)]
+        if rows.end_reasons is not None:
+            parts.append(({(END_REASON,): InfoColumn(rows.end_reasons, rows.end_reasons.astype(np.bool_))}, True))
+        for info, is_reason in parts:
+            chosen = info if positions is None else take_info(info, positions)
+            self._infos.append(_InfoPart(slots, chosen, was_open, is_reason))
 
     def hand_over(self, latest: Snapshot, wanted: Array, starting: Array, *, same_step: bool) -> Result:
         """Make the result for the `wanted` slots, and forget what is in it.
@@ -181,12 +192,17 @@ class Collector:
 
     def _info(self, of_open: Array, of_new: Array) -> Info:
         """The info of the open episodes of some slots, and of the new episodes of others."""
-        parts = []
+        own: list[tuple[Array, Info]] = []
+        reasons: list[tuple[Array, Info]] = []
         for part in self._infos:
             rows = np.flatnonzero(np.where(part.was_open, of_open[part.slots], of_new[part.slots]))
             if len(rows):
+                parts = reasons if part.is_reason else own
                 parts.append((part.slots[rows], take_info(part.info, rows)))
-        return merge_info(parts, len(self.is_open))
+        info = merge_info(own, len(self.is_open))
+        for column in merge_info(reasons, len(self.is_open)).values():
+            info[(free_key(info, END_REASON),)] = column
+        return info
 
     def _settle(self, wanted: Array, stepped: Array, starting: Array) -> None:
         self.is_open |= starting

@@ -10,8 +10,6 @@ import numpy as np
 from bridge.fleet.fleet import Fleet
 from bridge.fleet.update import EpisodeStates, Update
 from bridge.protocol.events import Completion
-from bridge.protocol.info import info_of_row
-from bridge.protocol.info_keys import END_REASON, free_key
 from bridge.protocol.rows import AgentRows, ArenaRows, EndReason
 from bridge.protocol.tensors import Array
 from bridge.rollout.places import Place
@@ -37,6 +35,7 @@ class Life:
     row: int = 0
     reward: float = 0.0
     info: dict[str, Any] = field(default_factory=dict)
+    end_reason: str | None = None
 
     @property
     def masks(self) -> list[Array]:
@@ -104,8 +103,6 @@ class NamedAgents:
         if was_lost:
             self.ending = Completion.TRUNCATED
             # An arena that had sent no row has no final one to give the reason.
-            if self.end_reason is None:
-                _give_reason(self.info, EndReason.SIMULATOR_LOST)
             self.end_reason = EndReason.SIMULATOR_LOST.value
         if not self.ending:
             self._take_attendance()
@@ -139,7 +136,7 @@ class NamedAgents:
         self.ending = int(rows.completions[row])
         self.end_reason = rows.end_reason(row)
         self.state = [column[row : row + 1] for column in rows.columns]
-        self.info.update(info_of_row(rows.info_columns, row))
+        self.info.update(rows.own_info(row))
         rewards = dict(zip(rows.arenas.teams, rows.team_rewards[row].tolist(), strict=True))
         self.earned += sum(reward for team, reward in rewards.items() if team in self._teams)
         if self._keep_dead:
@@ -159,7 +156,8 @@ class NamedAgents:
             life.rows = rows
             life.row = row
             life.reward += rewards[row]
-            life.info.update(info_of_row(rows.info_columns, row))
+            life.info.update(rows.own_info(row))
+            life.end_reason = rows.end_reason(row) or life.end_reason
             self.earned += own_rewards[row]
             if endings[row]:
                 self._end(life, endings[row])
@@ -172,7 +170,7 @@ class NamedAgents:
                 self._life_in(place).asking = bool(episodes.asking[slot])
             elif place in self._seated:
                 life = self._seated[place]
-                _give_reason(life.info, EndReason.REMOVED)
+                life.end_reason = EndReason.REMOVED.value
                 self._end(life, Completion.TRUNCATED)
 
     # Births and endings
@@ -239,8 +237,3 @@ class NamedAgents:
         order = {place: position for position, place in enumerate(self._places.values())}
         for life in sorted(newcomers, key=lambda life: order[life.place]):
             self.named[life.name] = self.named.pop(life.name)
-
-
-def _give_reason(info: dict[str, Any], reason: EndReason) -> None:
-    """Add an end reason, beside any key of that name that the simulator sent."""
-    info[free_key([(key,) for key in info], END_REASON)] = reason.value

@@ -71,18 +71,17 @@ def play_once(
     on_step: Callable[[Array], None] = lambda playing: None,
 ) -> Episodes:
     """One episode in every slot. After each step, `on_step` is told which slots were still in theirs."""
-    observations, info = envs.reset(seed=seeds)
+    observations, _ = envs.reset(seed=seeds)
     returns, lengths = np.zeros(envs.num_envs), np.zeros(envs.num_envs, np.int64)
     playing, is_spoiled = np.ones(envs.num_envs, np.bool_), False
-    takes_masks = "action_mask" in info
     while playing.any():
-        actions = policy(observations, info["action_mask"]) if takes_masks else policy(observations)
-        observations, rewards, terminated, truncated, info = envs.step(actions)
+        actions = policy(observations, envs.action_masks()) if envs.behavior.has_masks else policy(observations)
+        observations, rewards, terminated, truncated, _ = envs.step(actions)
         returns += rewards * playing
         lengths += playing
         on_step(playing)
-        if "end_reason" in info:
-            is_spoiled |= bool((info["end_reason"][playing] == EndReason.SIMULATOR_LOST.value).any())
+        if envs.latest is not None and envs.latest.end_reasons is not None:
+            is_spoiled |= bool((envs.latest.end_reasons[playing] == EndReason.SIMULATOR_LOST.value).any())
         playing &= ~(terminated | truncated)
     return Episodes(returns, lengths, is_spoiled)
 
