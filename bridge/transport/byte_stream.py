@@ -20,8 +20,9 @@ WOULD_BLOCK = (BlockingIOError, ssl.SSLWantReadError, ssl.SSLWantWriteError)
 
 # A yield that takes this long gave the core to a process that has work for it.
 _DISPLACED_SECONDS = 50e-6
-# Finding that out costs a turn on the core, so each time doubles the waits that go without a spin, up to this many.
-_MOST_RESTS = 64
+# Finding that out can cost milliseconds, so each time doubles the waits that go without a spin, up to this many.
+# A spin that succeeds takes off only one, because on a busy machine some succeed by luck.
+_MOST_RESTS = 256
 # The system refuses more buffers than about this in one call.
 _MAX_GATHERED = 512
 
@@ -90,18 +91,18 @@ class ByteStream:
 
     def _spin(self, end: float) -> bool:
         """Whether something came before `end`. It gives up sooner if another process wants the core."""
-        rests = self._next_rests
         before = perf_counter()
         while before < end:
             if self._poller.poll(0):
+                if self._next_rests:
+                    self._next_rests -= 1
                 return True
             os.sched_yield()
             after = perf_counter()
             if after - before > _DISPLACED_SECONDS:
-                self._rests_left = rests
-                self._next_rests = min(2 * rests + 1, _MOST_RESTS)
+                self._rests_left = self._next_rests
+                self._next_rests = min(2 * self._next_rests + 1, _MOST_RESTS)
                 break
-            self._next_rests = 0
             before = after
         return False
 
