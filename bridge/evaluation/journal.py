@@ -118,8 +118,9 @@ class Journal:
                     if not line.endswith(b"\n"):
                         # The run was killed in the middle of this entry, so its episode is played again.
                         break
-                    with self._reading(number):
-                        self._take(self._codec.entry(line))
+                    if not line.isspace():
+                        with self._reading(number):
+                            self._take(self._codec.entry(line))
                     self._size += len(line)
         except OSError as error:
             raise UsageError(f"cannot read the journal {self._path}: {error.strerror}") from None

@@ -54,9 +54,11 @@ def command_without_secrets(words: Sequence[str], known: Sequence[str] = ()) -> 
     shown = []
     for before, word in zip(["", *words], words, strict=False):
         name, equals, value = word.partition("=")
+        # A shell's script may begin with TOKEN=..., and the rest of it is not that token.
+        is_assignment = equals and before != "-c" and re.fullmatch(_NAME, name)
         if re.fullmatch(_FLAG, before) and not word.startswith("--") and _is_secret(before, word):
             shown.append(HIDDEN)
-        elif equals and re.fullmatch(_NAME, name) and _is_secret(name, value):
+        elif is_assignment and _is_secret(name, value):
             shown.append(f"{name}={HIDDEN}")
         else:
             shown.append(shlex.quote(hide_secrets(word, known)))

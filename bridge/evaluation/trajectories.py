@@ -37,10 +37,13 @@ def read_trajectories(path: str | os.PathLike[str]) -> dict[str, Array]:
     """The arrays that `write_trajectories` wrote, by key."""
     try:
         with open(path, "rb") as file, np.lib.npyio.NpzFile(file, allow_pickle=False) as archive:
+            # No checksum covers a zip's directory. A wrong length there turns the next entries into a comment.
+            if archive.zip is None or any(member.comment for member in archive.zip.infolist()):
+                raise ValueError("its directory is damaged")
             arrays = dict(archive)
     except Exception as error:
         # zipfile, zlib and NumPy each have errors of their own for a damaged file, and they share no base.
-        raise UsageError(printable(f"cannot read {path}: {error or type(error).__name__}")) from None
+        raise UsageError(printable(f"cannot read {path}: {str(error) or type(error).__name__}")) from None
     version = str(arrays.pop("version", ""))
     if str(arrays.pop("format", "")) != FORMAT or not version.isdecimal():
         raise UsageError(f"{path} does not hold an evaluation's trajectories")

@@ -3,6 +3,7 @@
 import importlib.util
 import json
 import shlex
+import subprocess
 import sys
 
 import numpy as np
@@ -11,9 +12,10 @@ import pytest
 import trustme
 
 import bridge
+from bridge.evaluation import read_report
 from tests.support.ars_policies import FOLDER, TASKS, ars_file, local_returns
 from tests.support.namespaces import run_offline
-from tests.support.running import ENVBRIDGE, envbridge, require, sim
+from tests.support.running import ENVBRIDGE, envbridge, require, sim, wait_until
 from tests.support.seeded_worlds import rewards_of
 
 pytestmark = pytest.mark.heavy
@@ -55,6 +57,33 @@ def test_four_simulators_and_one_killed_in_mid_run(server, name, env_id):
         assert {**vars(one), "simulator": "", "retries": 0} == {**vars(other), "simulator": "", "retries": 0}
 
 
+def without_addresses(report):
+    episodes = [{**episode, "simulator": ""} for episode in report["episodes"]]
+    return {**report, "created": "", "wall_seconds": 0, "episodes": episodes}
+
+
+def test_a_run_that_is_killed_at_random_moments_resumes_to_the_unbroken_report(tmp_path):
+    launch = shlex.join(sim("gym:CartPole-v1", copies=4))
+    arguments = ["eval", "random", "--launch", launch, "--episodes", "300", "--baseline", "random", "--resume", "--out"]
+    assert envbridge(*arguments, tmp_path / "unbroken").returncode == 0
+    whole = (tmp_path / "unbroken" / "journal.jsonl").stat().st_size
+    journal = tmp_path / "killed" / "journal.jsonl"
+    # Each kill comes when the journal has reached a random size, at whatever the run is doing then.
+    for size in sorted(np.random.default_rng(0).uniform(0, 0.9 * whole, 4)):
+        with subprocess.Popen([*ENVBRIDGE, *arguments, journal.parent], stdout=subprocess.DEVNULL) as run:
+            before = journal.stat().st_size if journal.exists() else 0
+            least = max(size, before)
+            wait_until(lambda least=least: journal.exists() and journal.stat().st_size > least)
+            run.kill()
+        assert run.returncode != 0
+    assert envbridge(*arguments, journal.parent).returncode == 0
+    found, expected = (read_report(tmp_path / name / "report.json") for name in ("killed", "unbroken"))
+    assert without_addresses(found.pop("baseline")) == without_addresses(expected.pop("baseline"))
+    assert without_addresses(found) == without_addresses(expected)
+    # A header, the simulator, and no episode twice.
+    assert journal.read_bytes().count(b"\n") == 602
+
+
 ON_RAY = """
 import glob, json, os, shlex, subprocess, sys
 import pytest, ray
@@ -81,6 +110,17 @@ found = bridge.evaluate(kills_its_worker_once, launch=dice, ray=address, steps=5
 bridge.evaluation.write_json(bridge.evaluation.make_report(found), "dice.json")
 with pytest.raises(bridge.errors.UsageError, match="the policy raised ValueError"):
     bridge.evaluate(broken, launch=dice, ray=address, episodes=1)
+
+duel = dict(launch=sim("tests.support.seeded_worlds:Duel", copies=2), episodes=3, out="duel", resume=True)
+local = bridge.tournament([ones, "random"], **duel)
+lines = open("duel/journal.jsonl").readlines()
+open("duel/journal.jsonl", "w").write("".join(lines[:4]) + lines[4][:50])
+resumed = bridge.tournament([ones, "random"], ray=address, workers=1, **duel)
+assert resumed.ratings == local.ratings
+for pairing, games in local.games.items():
+    assert [one.team_returns for one in resumed.games[pairing]] == [one.team_returns for one in games]
+after = open("duel/journal.jsonl").readlines()
+assert (after[:4], len(after)) == (lines[:4], len(lines))
 assert ray.is_initialized()
 """
 

@@ -4,6 +4,7 @@ import itertools
 import time
 from dataclasses import replace
 
+import gymnasium
 import numpy as np
 import pytest
 from hypothesis import given
@@ -11,12 +12,13 @@ from hypothesis import strategies as st
 
 import bridge
 from bridge import errors
+from bridge.demos import catalogue
 from bridge.evaluation import Episode, read_trajectories, write_trajectories
 from bridge.evaluation.jobs import Report
 from bridge.evaluation.plan import Plan
 from bridge.evaluation.schedule import Schedule
 from tests.support.counting import Counter
-from tests.support.seeded_worlds import Bird, Dice, Latecomer, Mortal, length_of, ones, rewards_of, zeros
+from tests.support.seeded_worlds import Bird, Dice, Duel, Latecomer, Mortal, length_of, ones, rewards_of, zeros
 
 
 def assert_as_worked_out(evaluation, seeds):
@@ -141,6 +143,78 @@ def test_scenarios_and_rounds(server, serve):
     assert [len(one.episodes) for one in evaluation.scenarios + evaluation.rounds] == [8] * 4 + [16] * 2
 
 
+@pytest.mark.parametrize("copies", [1, 5])
+def test_paired_scenarios_play_the_same_seeds(server, serve, copies):
+    serve(Dice(copies))
+    sweep = {"stretch": [1, 3]}
+    evaluation = bridge.evaluate(ones, server, episodes=3, rounds=2, scenarios=sweep, paired=True, baseline=zeros)
+    found = [(one.seed, one.scenario, one.round) for one in evaluation.episodes]
+    assert found == [(seed, scenario, seed // 3) for seed in range(6) for scenario in range(2)]
+    gains = [sum(rewards_of(seed, stretch=3)) - sum(rewards_of(seed)) for seed in range(6)]
+    assert [own.return_ - first.return_ for own, first in evaluation.paired_differences[1].pairs] == gains
+    assert [own.return_ - other.return_ for own, other in evaluation.comparison.pairs] == [
+        one.length for one in evaluation.episodes
+    ]
+    short, long = bridge.evaluate(ones, server, steps=40, scenarios=sweep, paired=True).scenarios
+    assert ([one.seed for one in short.episodes], [one.seed for one in long.episodes]) == ([*range(6)], [0, 1, 2])
+
+
+def test_chosen_seeds_replay_their_episodes(server, serve):
+    world = serve(Dice(2))
+    everything = bridge.evaluate("random", server, episodes=9).episodes
+    world.played.clear()
+    assert bridge.evaluate("random", server, seeds=[8, 3, 5]).episodes == [everything[seed] for seed in (3, 5, 8)]
+    assert world.played == [3, 5, 8]
+
+
+def test_every_episode_gets_the_reset_options(server, serve):
+    class Shifted(Dice):
+        def reset(self, agent, seed, options):
+            super().reset(agent, (seed or 0) + options["shift"], options)
+
+    serve(Shifted(3))
+    episodes = bridge.evaluate(ones, server, episodes=8, reset_options={"shift": 10}).episodes
+    assert [one.return_ for one in episodes] == [sum(rewards_of(seed + 10)) for seed in range(8)]
+
+
+def test_an_argument_of_a_served_env_is_swept(server, serve):
+    def idle(observations):
+        return np.zeros((len(observations), 1), np.float32)
+
+    serve(catalogue.recipe_for("gym:Pendulum-v1", 2, {"g": 10.0}))
+    sweep = {"g": [2.0, 10.0]}
+    evaluation = bridge.evaluate(idle, server, episodes=2, scenarios=sweep, paired=True, max_episode_steps=5)
+    for episode in evaluation.episodes:
+        local = gymnasium.make("Pendulum-v1", **episode.parameters)
+        local.reset(seed=episode.seed)
+        assert episode.return_ == sum(local.step(idle([0])[0])[1] for _ in range(5))
+    assert len({episode.return_ for episode in evaluation.episodes}) == 4
+
+
+def test_a_policy_can_ask_for_infos(server, serve):
+    serve(Dice(3))
+    evaluation = bridge.evaluate(lambda _, infos: [info["seed"] % 3 for info in infos], server, episodes=7)
+    assert [one.return_ for one in evaluation.episodes] == [sum(rewards_of(seed, seed % 3)) for seed in range(7)]
+
+
+def test_an_infinite_observation_is_blamed_and_not_the_policy(server, serve):
+    class Blinded(Dice):
+        action_space = gymnasium.spaces.Box(-1, 1, (), np.float64)
+
+        def observe(self, agent):
+            return [np.inf if self.seed[agent] == 1 else 0, 0]
+
+    def linear(observations):
+        with np.errstate(invalid="ignore"):
+            return observations @ np.zeros(2)
+
+    serve(Blinded(2))
+    with pytest.raises(errors.InvalidValueError, match=r"agent 1 .* the observation is infinite"):
+        bridge.evaluate(linear, server, episodes=2)
+    with pytest.raises(errors.InvalidActionError, match="The policy is at fault"):
+        bridge.evaluate(lambda observations: observations[:, 1] + np.nan, server, episodes=1)
+
+
 def test_a_scenario_leaves_no_value_behind_for_the_next(server, serve):
     serve(Dice())
     listed = [{"stretch": 5}, {"weather": "wet"}]
@@ -187,6 +261,7 @@ def test_an_episode_that_is_dropped_before_its_first_decision_has_no_steps(serve
     found = [(one.length, one.return_, one.ending, one.end_reason) for one in episodes]
     assert found[:2] == [(3, 53, "terminated", None), (0, 0, "truncated", reason)]
     assert found[2] == found[0]
+    assert [len(one.trajectories["agent"].rewards) for one in episodes] == [3, 0, 3]
 
 
 def test_an_agent_that_appears_later(server, serve):
@@ -243,6 +318,22 @@ def test_trajectories(server, serve, tmp_path):
     assert [one.trajectories["agent"].rewards.sum() for one in episodes] == [one.return_ for one in episodes]
 
 
+def test_the_trajectories_of_a_partial_episode_have_its_open_decisions(server, serve):
+    class Uneven(Duel):
+        def deciding(self, agent):
+            return agent != 2 or self.step[0] % 4 == 0
+
+        def reward(self, agent):
+            return 1
+
+    serve(Uneven())
+    (episode,) = bridge.evaluate(ones, server, steps=6, seed=1, trajectories=True).episodes
+    slow = episode.trajectories["c"]
+    assert slow.observations[""][:, 1].tolist() == [0, 4]
+    # Each tick pays it 1, and its team the seed, 1. The last decision has had no row yet.
+    assert slow.rewards.tolist() == [8, 0]
+
+
 def test_pace_holds_a_simulator_to_real_time(server, serve):
     serve(Dice())
     started = time.monotonic()
@@ -259,6 +350,13 @@ def test_pace_holds_a_simulator_to_real_time(server, serve):
         ({"steps": 2.5}, "steps must be a whole number"),
         ({"episodes": 1, "seed": -1}, "a seed must be"),
         ({"episodes": 1, "discount": 1.5}, "discount must be"),
+        ({"seeds": [1, 1]}, "seed 1 is given twice"),
+        ({"seeds": []}, "one or more"),
+        ({"seeds": [1], "rounds": 2}, "neither seed nor rounds"),
+        ({"episodes": 1, "draw_key": "drawn"}, "does not tell wins from losses"),
+        ({"episodes": 1, "draw_return": 1, "win_return": 1}, "must be below the one that wins"),
+        ({"episodes": 1, "reset_options": {"a": object()}}, "cannot be sent"),
+        ({"episodes": 1, "score": "agent_0"}, "score the behavior"),
         ({"episodes": 1, "pace": 0}, "pace must be"),
         ({"episodes": 1, "win_key": "won", "win_return": 1}, "not by both"),
         ({"episodes": 1, "scenarios": {"stretch": []}}, "scenarios times rounds"),

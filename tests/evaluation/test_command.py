@@ -1,11 +1,13 @@
 """`envbridge eval` and its reports."""
 
+import functools
 import json
 import os
 import shlex
 import sys
 from html.parser import HTMLParser
 from pathlib import Path
+from xml.etree import ElementTree
 
 import gymnasium
 import numpy as np
@@ -13,9 +15,9 @@ import pytest
 
 import bridge
 from bridge import errors
-from bridge.cli.main import main
-from bridge.evaluation import Gate, make_report, read_report, read_trajectories, write_html, write_json
+from bridge.evaluation import Gate, make_report, read_report, read_trajectories, write_html, write_json, write_junit
 from bridge.evaluation.table import print_report
+from tests.evaluation.test_journal import files_limited_to
 from tests.support.ars_policies import TASKS, ars_file, local_returns
 from tests.support.running import sim
 from tests.support.seeded_worlds import Dice, ones, rewards_of, zeros
@@ -26,17 +28,8 @@ DICE = ["--launch", shlex.join(sim(f"{WORLDS}:CrashingDice", copies=2))]
 
 
 @pytest.fixture
-def run(monkeypatch, capsys, tmp_path):
-    """Runs the command in this process, in an empty folder. Returns its exit code, output and errors."""
-
-    def run(*arguments):
-        monkeypatch.chdir(tmp_path)
-        monkeypatch.setattr(sys, "argv", ["envbridge", "eval", *map(str, arguments)])
-        with pytest.raises(SystemExit) as stop:
-            main()
-        return stop.value.code, *capsys.readouterr()
-
-    return run
+def run(command):
+    return functools.partial(command, "eval")
 
 
 @pytest.mark.parametrize(("name", "env_id"), TASKS)
@@ -69,6 +62,33 @@ def test_a_failed_gate_exits_with_1(run):
     assert "FAIL: The high end of the interval of the gain over the baseline" in shown
 
 
+def test_a_paired_sweep_of_chosen_seeds_with_a_folder_and_junit(run, tmp_path):
+    code, output, _ = run(
+        *(f"{WORLDS}:ones", *DICE, "--seeds", "17,3,40", "--param", "stretch=1,2", "--out", "run"),
+        *("--win-key", "won", "--draw-key", "seed=3", "--max-loss-rate", 0.5, "--min-info", "seed=21"),
+        *("--junit", "gates.xml", "--trajectories", "out.npz"),
+    )
+    assert (code, "Against stretch=1" in output, "Wins: 2. Draws: 2. Losses: 2." in output) == (1, True, True)
+    assert sorted(os.listdir(tmp_path / "run")) == ["journal.jsonl", "report.html", "report.json"]
+    report = read_report(tmp_path / "run" / "report.json")
+    gains = [sum(rewards_of(seed, stretch=2)) - sum(rewards_of(seed)) for seed in (3, 17, 40)]
+    assert report["paired_differences"][0]["mean_difference"] == pytest.approx(np.mean(gains))
+    assert (report["passed"], report["infos"]["seed"]["median"]) == (False, 17)
+    assert read_trajectories(tmp_path / "out.npz")["3@1/agent/rewards"].tolist() == rewards_of(3, stretch=2)
+    (suite,) = ElementTree.parse(tmp_path / "gates.xml").getroot()
+    assert [suite.get(name) for name in ("tests", "failures", "errors")] == ["2", "1", "0"]
+    (failed,) = suite.findall("testcase[failure]")
+    assert (failed.get("name"), failed[0].text) == ("min_info:seed", "The mean of the info 'seed', 20, is below 21.")
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="limits the size of files")
+def test_on_a_full_disk_the_results_are_still_shown(run, tmp_path):
+    with files_limited_to(3000):
+        code, output, shown = run(f"{WORLDS}:ones", *DICE, "--episodes", 20, "--json", "a.json", "--junit", "b.xml")
+    assert (code, "overall" in output, "cannot write a.json" in shown) == (3, True, True)
+    assert os.listdir(tmp_path) == ["b.xml"]
+
+
 def test_a_partial_result_is_marked(run):
     code, output, _ = run(f"{WORLDS}:ones", *DICE, "--steps", 2, "--seed", 1)
     assert code == 0
@@ -92,6 +112,13 @@ def test_a_partial_result_is_marked(run):
         (["random", "--episodes", 1, "--html", "-"], "only --json"),
         (["random", "--episodes", 1, "--min-return", 0, "--margin", 1], "needs --baseline"),
         (["random", "--episodes", 1, "--confident"], "needs a gate"),
+        (["random", "--episodes", 1, "--resume"], "give its folder"),
+        (["random", "--episodes", 1, "--out", "run", "--junit", "run/journal.jsonl"], "this command's files"),
+        (["random", "--episodes", 1, "--max-loss-rate", 0.5], "needs --win-key or --win-return"),
+        (["random", "--episodes", 1, "--min-info", "won=often"], "must be a finite number"),
+        ([f"{WORLDS}:ones", "--episodes", 1, "--sample"], "no distribution"),
+        (["random", "--seeds", "1,x"], "whole numbers"),
+        (["random", "--seeds", "1", "--episodes", 1], "exactly one budget"),
         ([f"{WORLDS}:broken", "--episodes", 1], "in broken"),
     ],
 )
@@ -147,6 +174,8 @@ def test_text_stays_text_and_the_page_loads_nothing(server, serve, tmp_path, cap
     assert not {"\x1b", "\u202e"} & set((tmp_path / "out.html").read_text(encoding="utf-8"))
     assert not {"script", "link", "img"} & set(page.tags)
     assert not {"src", "href"} & page.attributes
+    write_junit(report, tmp_path / "out.xml")
+    assert ElementTree.parse(tmp_path / "out.xml").find(".//error").text == '<script src="x">[bold]\\x1b[2J\\u202e'
     print_report(report)
     assert '<script src="x">[bold]\\x1b[2J' in capsys.readouterr().out
 
@@ -178,3 +207,32 @@ def test_newer_files_are_refused(tmp_path):
     for read, name in [(read_report, "newer.json"), (read_trajectories, "newer.npz")]:
         with pytest.raises(errors.UsageError, match=r"format version 2.*up to 1"):
             read(tmp_path / name)
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "problem"),
+    [
+        ('"mean_return"', '"mean_retarn"', "mean_return is missing"),
+        ('"ending": "', '"ending": 7, "x": "', r"\[0\].ending is 7"),
+    ],
+)
+def test_a_damaged_report_is_refused_by_name(tmp_path, old, new, problem):
+    (tmp_path / "a.json").write_text((SAMPLES / "report-v1.json").read_text().replace(old, new))
+    with pytest.raises(errors.UsageError, match=f"a.json is damaged: .*{problem}"):
+        read_report(tmp_path / "a.json")
+    (tmp_path / "a.json").write_text("[" * 100_000)
+    with pytest.raises(errors.UsageError, match=r"a\.json"):
+        read_report(tmp_path / "a.json")
+
+
+def test_damaged_trajectories_are_refused_or_read_whole(tmp_path):
+    whole = (SAMPLES / "trajectories-v1.npz").read_bytes()
+    expected = read_trajectories(SAMPLES / "trajectories-v1.npz")
+    for place in range(0, len(whole), 13):
+        damaged = bytearray(whole)
+        damaged[place] ^= 1
+        (tmp_path / "a.npz").write_bytes(damaged)
+        try:
+            np.testing.assert_equal(read_trajectories(tmp_path / "a.npz"), expected)
+        except errors.UsageError as error:
+            assert "a.npz" in str(error)  # noqa: PT017

@@ -1,5 +1,6 @@
 """The video, decoded again, and the page in a real browser."""
 
+import base64
 import os
 import subprocess
 
@@ -10,6 +11,7 @@ import pytest
 
 import bridge
 from bridge.evaluation import make_report, write_html
+from tests.evaluation.test_tournament import Auction, twos
 from tests.support.running import require_program
 from tests.support.seeded_worlds import Dice, length_of, ones, zeros
 
@@ -35,15 +37,34 @@ def test_the_video_has_every_frame_of_the_first_episode(server, serve, tmp_path)
     np.testing.assert_allclose(colours, [[20 * step, 80, 0] for step in range(length_of(4) + 1)], atol=5)
 
 
+def test_a_resumed_run_keeps_its_video(server, serve, tmp_path):
+    serve(Lit())
+    arguments = {"seeds": [4, 2], "out": tmp_path / "run", "resume": True}
+    videos = [bridge.evaluate(ones, server, video=tmp_path / name, **arguments).video for name in ("a.mp4", "b.mp4")]
+    assert videos[0] == videos[1] == (tmp_path / "b.mp4").read_bytes()
+    assert base64.b64encode(videos[0]) in (tmp_path / "run" / "report.html").read_bytes()
+
+
+def blue_and_orange_pixels(page):
+    """How many a browser draws. Only the plots and the matrix have much of either."""
+    flags = "headless disable-gpu disable-quic no-first-run disable-background-networking disable-component-update"
+    flags += " disable-sync window-size=1200,1600" + " no-sandbox" * (os.geteuid() == 0)
+    picture = page.with_suffix(".png")
+    places = [f"--user-data-dir={page.parent / 'profile'}", f"--screenshot={picture}", page.as_uri()]
+    command = [require_program("chromium"), *(f"--{flag}" for flag in flags.split()), *places]
+    subprocess.run(command, check=True, capture_output=True)
+    red, _, blue = np.moveaxis(iio.imread(picture)[..., :3].astype(int), -1, 0)
+    return np.count_nonzero(blue > red + 70), np.count_nonzero(red > blue + 70)
+
+
 def test_a_browser_draws_the_page(server, serve, tmp_path):
     serve(Lit(3))
     evaluation = bridge.evaluate(ones, server, episodes=20, baseline=zeros)
-    write_html(make_report(evaluation), page := tmp_path / "report.html")
-    flags = "headless disable-gpu disable-quic no-first-run disable-background-networking disable-component-update"
-    flags += " disable-sync window-size=1200,1400" + " no-sandbox" * (os.geteuid() == 0)
-    places = [f"--user-data-dir={tmp_path / 'profile'}", f"--screenshot={tmp_path / 'page.png'}", page.as_uri()]
-    command = [require_program("chromium"), *(f"--{flag}" for flag in flags.split()), *places]
-    subprocess.run(command, check=True, capture_output=True)
-    red, _, blue = np.moveaxis(iio.imread(tmp_path / "page.png")[..., :3].astype(int), -1, 0)
-    # Only the plots have this much of the policy's blue and the baseline's orange.
-    assert min(np.count_nonzero(blue > red + 80), np.count_nonzero(red > blue + 80)) > 3000
+    write_html(make_report(evaluation), tmp_path / "report.html")
+    assert min(blue_and_orange_pixels(tmp_path / "report.html")) > 3000
+
+
+def test_a_browser_draws_a_tournaments_matrix(server, serve, tmp_path):
+    serve(Auction(3))
+    bridge.tournament([zeros, ones, twos], server, episodes=3, out=tmp_path)
+    assert min(blue_and_orange_pixels(tmp_path / "report.html")) > 3000

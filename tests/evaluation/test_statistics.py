@@ -1,5 +1,7 @@
 """Intervals against SciPy's, outcomes, and the gate."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 from scipy import stats
@@ -7,6 +9,7 @@ from scipy import stats
 import bridge
 from bridge import errors
 from bridge.evaluation import Episode, Evaluation, Gate
+from bridge.evaluation.bootstrap import estimate_middle
 from bridge.evaluation.outcomes import judge
 from bridge.evaluation.plan import Plan
 from bridge.evaluation.statistics import estimate_mean, estimate_rate, t_quantile
@@ -145,3 +148,94 @@ def test_a_winning_number_is_compared_unrounded(value, wanted, outcome):
     episode.info = {"goal": value}
     judge(episode, Plan(episodes=1, win_key=f"goal={wanted}"))
     assert episode.outcome == outcome
+
+
+@pytest.mark.parametrize("count", [1, 2, 7, 8, 101])
+def test_the_median_and_the_interquartile_mean(count):
+    values = np.random.default_rng(count).exponential(size=count)
+    median, iqm = estimate_middle([values.tolist()])
+    assert (median.value, iqm.value) == pytest.approx((np.median(values), stats.trim_mean(values, 0.25)))
+    assert (median.interval is None) == (count == 1)
+
+
+def test_the_bootstrap_agrees_with_scipy_and_covers_the_truth():
+    random = np.random.default_rng(0)
+    values = random.exponential(size=200)
+    for found, figure in zip(estimate_middle([values]), (np.median, lambda x: stats.trim_mean(x, 0.25)), strict=True):
+        expected = stats.bootstrap((values,), figure, n_resamples=1000, method="percentile", random_state=0)
+        assert found.interval == pytest.approx(expected.confidence_interval, abs=0.03)
+    trials = [estimate_middle([random.normal(size=30)]) for _ in range(150)]
+    assert 0.9 < np.mean([one.interval[0] < 0 < one.interval[1] for trial in trials for one in trial]) < 0.98
+
+
+def test_each_scenario_weighs_the_same_in_the_median():
+    median, iqm = estimate_middle([[0.0] * 12, [10.0] * 4])
+    assert (median.value, iqm.value) == (5, 5)
+
+
+def test_episodes_on_one_seed_are_one_sample():
+    values = np.random.default_rng(0).normal(size=12).tolist()
+    once = made_of(values)
+    copies = [replace(one, scenario=scenario) for one in once.episodes for scenario in range(3)]
+    thrice = Evaluation(copies, Plan(episodes=12, scenarios=({},) * 3, paired=True))
+    assert thrice.returns.interval == pytest.approx(once.returns.interval)
+    assert thrice.wins.interval == pytest.approx(once.wins.interval)
+    # Other resamples are drawn. Counting the copies as samples would move each end by about 0.2.
+    assert thrice.iqm.interval == pytest.approx(once.iqm.interval, abs=0.05)
+
+
+@pytest.mark.parametrize(
+    ("rule", "outcomes"),
+    [
+        ({"win_return": 1}, "loss loss loss win"),
+        ({"win_return": 1, "draw_return": 0}, "loss draw draw win"),
+        ({"draw_return": 0}, "loss draw win win"),
+        ({"win_return": 0, "draw_key": "result=tie"}, "loss draw win win"),
+        ({"win_key": "result=us", "draw_key": "result=tie"}, "loss draw loss win"),
+    ],
+)
+def test_draws(rule, outcomes):
+    evaluation = made_of([-1, 0.3 - 0.2 - 0.1, 0.5, 1])
+    for episode, result in zip(evaluation.episodes, ["them", "tie", "them", "us"], strict=True):
+        episode.info = {"result": result}
+        judge(episode, Plan(episodes=4, **rule))
+    assert [one.outcome for one in evaluation.episodes] == outcomes.split()
+    assert evaluation.outcomes == {outcome: outcomes.count(outcome) for outcome in ("win", "draw", "loss")}
+    assert evaluation.wins.mean + evaluation.draws.mean + evaluation.losses.mean == 1
+
+
+def with_infos():
+    evaluation = made_of([0, 1, 2, 101])
+    for number, episode in enumerate(evaluation.episodes):
+        episode.info = {"car": {"laps": np.array([number])}, "crashed": number == 0, "name": "x", "gap": 1.7e308}
+    evaluation.episodes[0].info["pit"] = 5.0
+    return evaluation
+
+
+def test_numeric_infos_are_summarised():
+    evaluation = with_infos()
+    assert evaluation.info_keys == ["car.laps", "crashed", "gap", "pit"]
+    laps = evaluation.info("car.laps")
+    assert (laps.count, laps.estimate.mean, laps.median, laps.min, laps.max) == (4, 1.5, 1.5, 0, 3)
+    assert laps.estimate.interval == pytest.approx(stats.ttest_1samp(range(4), 0).confidence_interval())
+    assert (evaluation.info("crashed").estimate.mean, evaluation.info("name")) == (0.25, None)
+
+
+@pytest.mark.parametrize(
+    ("gate", "passes", "reason"),
+    [
+        (Gate(min_median=1.5), True, "median return, 1.5, is at least 1.5"),
+        (Gate(min_iqm=2), False, "interquartile mean return, 1.5, is below 2"),
+        (Gate(min_median=1, confident=True), False, "low end"),
+        (Gate(max_loss_rate=0.25), True, "loss rate, 0.25, is at most 0.25"),
+        (Gate(max_loss_rate=0.5, confident=True), False, "high end"),
+        (Gate(min_info={"car.laps": 1.5}), True, "'car.laps', 1.5, is at least"),
+        (Gate(max_info={"crashed": 0.1}), False, "0.25, is above 0.1"),
+        (Gate(max_info={"pit": 9}), True, "in the 1 of 4 episodes that have it"),
+        (Gate(max_info={"gap": 9}), False, "not finite in 4 of 4"),
+        (Gate(max_info={"crushed": 9}), False, "No final info has a number for 'crushed'"),
+    ],
+)
+def test_gates_on_more_than_the_mean(gate, passes, reason):
+    (check,) = gate.checks(with_infos())
+    assert (check.passed, reason in check.reason) == (passes, True), check.reason
