@@ -48,6 +48,11 @@ def setting(name: str) -> str:
     return advice(f"`{name}`", name)
 
 
+def in_python(text: str, in_command: str) -> str:
+    """For the few things that the two readers write in wholly different ways."""
+    return text if _command_flags is None else in_command
+
+
 def _flag(setting: str) -> str:
     name = setting.partition("=")[0].removeprefix("--")
     return _FLAGS.get(name, "--" + name.replace("_", "-"))

@@ -7,6 +7,7 @@ from contextlib import nullcontext
 from pathlib import Path
 from typing import Any
 
+from bridge.advice import advice
 from bridge.evaluation.backends import SimulatorSource
 from bridge.evaluation.evaluator import Evaluator
 from bridge.evaluation.gate import Gate
@@ -157,9 +158,10 @@ def _results(evaluator: Evaluator) -> Evaluation:
     evaluation = _evaluation(evaluator, 0, _evaluation(evaluator, 1, None) if has_baseline else None)
     if evaluation.is_partial:
         log.warning(
-            "No episode%s finished in %d steps, so the result is partial. Raise steps, or set max_episode_steps.",
+            "No episode%s finished in %d steps, so the result is partial.%s",
             " of some scenario" if len(plan.scenarios) > 1 else "",
             plan.steps,
+            advice(" Raise `steps`, or set `max_episode_steps`."),
         )
     warn_of_missing_keys(evaluation.episodes, plan)
     return evaluation

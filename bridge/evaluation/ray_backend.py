@@ -6,6 +6,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
+from bridge.advice import advice
 from bridge.errors import BridgeError, ConnectTimeoutError, SimulatorLostError, UsageError
 from bridge.evaluation.jobs import Job, JobKey, Order, Report
 from bridge.evaluation.lineup import Lineup
@@ -105,7 +106,7 @@ class RayBackend:
         elif self._budget.has_run_out():
             raise ConnectTimeoutError(
                 f"Ray started no worker in {self._budget.limit:g} s. Each needs a free CPU, and the cluster has "
-                f"{ray.available_resources().get('CPU', 0):g}. Free one, or raise connect_timeout"
+                f"{ray.available_resources().get('CPU', 0):g}. Free one" + advice(", or raise `connect_timeout`")
             )
 
     def _hear(self, worker: _Worker) -> Report:

@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from bridge.advice import advice
 from bridge.errors import SimulatorLostError
 from bridge.evaluation.episode import Episode
 from bridge.evaluation.episode_slots import EpisodeSlots
@@ -211,7 +212,7 @@ class SimulatorJobs:
             if job.retries > self._fleet.max_restarts:
                 raise SimulatorLostError(
                     f"the episode with seed {job.key.seed} was lost with its simulator {job.retries} times, which is "
-                    "past max_restarts. It may be what makes the simulator crash"
+                    f"past {advice('`max_restarts`', 'the limit')}. It may be what makes the simulator crash"
                 )
         if jobs:
             log.warning("These seeds will be run again: %.200s", sorted(job.key.seed for job in jobs))

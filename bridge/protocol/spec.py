@@ -7,6 +7,7 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
 
+from bridge.advice import advice
 from bridge.errors import UsageError
 from bridge.protocol.generated import bridge_pb2 as pb
 from bridge.protocol.layout import Layout
@@ -152,7 +153,7 @@ class SimulatorSpec:
         if name is None and len(names) == 1:
             return 0
         if name is None:
-            raise UsageError(f"the simulator has the behaviors {names}; choose one with behavior=")
+            raise UsageError(f"the simulator has the behaviors {names}" + advice("; choose one with `behavior=`"))
         if name not in names:
             raise UsageError(f"there is no behavior {name!r}; the simulator has {names}")
         return names.index(name)

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 
 import numpy as np
 
-from bridge.advice import advice
+from bridge.advice import advice, in_python, setting
 from bridge.errors import UsageError
 from bridge.fleet.fleet import Fleet
 from bridge.fleet.selection import Selection
@@ -111,7 +111,7 @@ def _require_policies_for_others(fleet: Fleet, router: PolicyRouter, own: str) -
         if other.name != own and not router.has_policy(other.name).all():
             raise UsageError(
                 f"this environment does not control the behavior {other.name!r}, so something else must act for it: "
-                f"give policies={{{other.name!r}: policy}}"
+                + in_python(f"give policies={{{other.name!r}: policy}}", f"give --policy {other.name}=POLICY")
             )
 
 
@@ -125,6 +125,6 @@ def _free_slots(fleet: Fleet, router: PolicyRouter, behavior: str, agents: int |
         if not len(free):
             raise UsageError(f"the policies leave no agent of {simulator.name} for this environment to control")
         if agents is not None and agents > len(free):
-            raise UsageError(f"agents is {agents}, but {simulator.name} has only {len(free)} slots")
+            raise UsageError(f"{setting('agents')} is {agents}, but {simulator.name} has only {len(free)} slots")
         parts.append(free[:agents])
     return parts

@@ -1,5 +1,6 @@
 """A deadline for ticks that bring no row for the agents that someone waits for."""
 
+from bridge.advice import advice
 from bridge.errors import SimulatorTimeoutError
 from bridge.fleet.fleet import Fleet
 from bridge.server.timeouts import WaitBudget
@@ -19,5 +20,6 @@ class QuietTicks:
         if self._budget.has_run_out():
             raise SimulatorTimeoutError(
                 f"{self._ticks} ticks came in {self._budget.limit:g} s, and none had a row for {waiting_for}. "
-                f"Check that the simulator adds its agents and lets them decide, or raise {self._setting}"
+                "Check that the simulator adds its agents and lets them decide"
+                + advice(f", or raise `{self._setting}`")
             )

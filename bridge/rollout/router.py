@@ -6,6 +6,7 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
+from bridge.advice import setting
 from bridge.errors import InvalidActionError, UsageError
 from bridge.fleet.fleet import Fleet
 from bridge.fleet.selection import Ids
@@ -48,7 +49,7 @@ class PolicyRouter:
         max_batch: int | None = None,
     ) -> None:
         if max_batch is not None and max_batch < 1:
-            raise UsageError(f"max_batch must be at least 1, not {max_batch}")
+            raise UsageError(f"{setting('max_batch')} must be at least 1, not {max_batch}")
         self._fleet = fleet
         self._max_batch = max_batch
         self._rules = _widest_first(fleet.spec, {} if policies is None else policies, default)
