@@ -37,7 +37,7 @@ class BehaviorRunner:
         self.seated = self.seats * spec.arenas.count if spec.arenas else 0
         """The slots below this are in arenas, and the others are agents on their own."""
         self._members = np.arange(self.seated).reshape(-1, self.seats or 1)
-        self._has_info = supplies(behavior, "info")
+        self.has_info = supplies(behavior, "info")
         self._has_deciding = supplies(behavior, "deciding")
         self._has_reward = supplies(behavior, "reward")
         self._has_completion = supplies(behavior, "completion")
@@ -189,8 +189,8 @@ class BehaviorRunner:
         observations = spec.observations.columns(self.behavior.observe_batch(ids), count, "the observation")
         if copy:
             observations = [column.copy() for column in observations]
-        masks = self._masks(ids) if spec.has_masks else []
-        info = info_columns(self.behavior.info_batch(ids), count) if self._has_info else {}
+        masks = self.masks(ids) if spec.has_masks else []
+        info = info_columns(self.behavior.info_batch(ids), count) if self.has_info else {}
         played = [] if self.played is None else take_rows(self.played, ids)
         sent_ids = None if is_whole else ids
         events.append(Batch(self.index, sent_ids, observations, rewards, completions, None, masks, info, played))
@@ -206,7 +206,8 @@ class BehaviorRunner:
         if population.changes:
             population.flush(self.index, events)
 
-    def _masks(self, ids: Array) -> list[Array]:
+    def masks(self, ids: Array) -> list[Array]:
+        """These agents' masks, checked, for each leaf that has one."""
         layout = self.spec.actions
         masks = layout.split(self.behavior.mask_batch(ids), "the mask")
         return [

@@ -10,15 +10,16 @@ from typing import Any
 
 from bridge.client.adapters.targets import as_simulator
 from bridge.client.dialling import Dialler, send_parting_tick
-from bridge.client.executor import CommandExecutor
+from bridge.client.planned import PlannedExecutor
 from bridge.client.real_time.executor import RealTimeExecutor
 from bridge.client.real_time.loop import serve_in_real_time
 from bridge.client.route import find_route
 from bridge.client.signals import EndingSignals
 from bridge.client.stream import Stream
-from bridge.protocol.commands import Command, Quit
+from bridge.errors import RefusedError
+from bridge.protocol.commands import Quit
 from bridge.protocol.spec import Capability
-from bridge.transport.link import LinkClosedError
+from bridge.transport.link import WAIT_SLICE, LinkClosedError
 
 log = logging.getLogger("bridge.client")
 
@@ -73,7 +74,7 @@ def run(
         connect_timeout = 0
     simulator = as_simulator(target, expose, masks)
     is_real_time = simulator.action_timeout is not None
-    executor = RealTimeExecutor(simulator, time) if is_real_time else CommandExecutor(simulator)
+    executor = RealTimeExecutor(simulator, time) if is_real_time else PlannedExecutor(simulator)
     spec = replace(
         executor.spec,
         labels={**executor.spec.labels, **(labels or {})},
@@ -95,17 +96,15 @@ def run(
             simulator.close()
 
 
-def _serve(stream: Stream, executor: CommandExecutor) -> bool:
+def _serve(stream: Stream, executor: PlannedExecutor) -> bool:
     """Answer commands until the stream ends. Returns whether the last was Quit."""
     stream.link.may_spin = True
+    is_planned = executor.has_plan and stream.takes_planned_ticks
     with contextlib.closing(stream.link):
         try:
-            while True:
-                command = stream.receive()
-                if type(command) is Quit:
-                    return True
-                if command is not None:
-                    _answer(stream, executor, command)
+            while _answer(stream, executor, is_planned):
+                pass
+            return True
         except LinkClosedError as error:
             log.info("the trainer went away: %s", error)
             return False
@@ -116,11 +115,21 @@ def _serve(stream: Stream, executor: CommandExecutor) -> bool:
             executor.simulator.on_release()
 
 
-def _answer(stream: Stream, executor: CommandExecutor, command: Command) -> None:
+def _answer(stream: Stream, executor: PlannedExecutor, is_planned: bool) -> bool:
+    """Answer the next command, if one comes soon. Returns false if it is Quit."""
+    frame = stream.link.receive(WAIT_SLICE)
+    if frame is None:
+        return True
+    message, attachment = frame
     try:
-        stream.send(executor.apply(command), is_sorted=True)
-    except LinkClosedError:
+        if message or not (is_planned and executor.answer(attachment, stream)):
+            command = stream.decode(message, attachment)
+            if type(command) is Quit:
+                return False
+            stream.send(executor.apply(command), is_sorted=True)
+    except (LinkClosedError, RefusedError):
         raise
     except Exception as error:
         send_parting_tick(stream, error)
         raise
+    return True

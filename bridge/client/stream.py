@@ -2,6 +2,8 @@
 
 import contextlib
 import time
+from collections.abc import Sequence
+from typing import Any
 
 from bridge.errors import LimitError, ProtocolError, RefusedError, printable
 from bridge.protocol.codec.blocks import uses_planned_frames
@@ -29,7 +31,8 @@ class Stream:
         self.link = link
         self._behaviors = spec.behaviors
         self._tick_number = 0
-        self._command_number = 0
+        self.command_number = 0
+        """That of the command being answered."""
         hello = pb.ExchangeRequest(hello=encode_hello(spec)).SerializeToString()
         # If the link has ended, reading says why.
         with contextlib.suppress(LinkClosedError, TimeoutError):
@@ -44,7 +47,8 @@ class Stream:
         self._encoder = TickEncoder(spec, compress=compresses, is_typed=is_typed)
         self._decoder = CommandDecoder(spec, self._limits)
         self._planned_steps = PlannedStepDecoder(spec) if is_planned else None
-        self._planned_ticks = PlannedTickEncoder(spec) if is_planned and not compresses else None
+        self.takes_planned_ticks = is_planned and not compresses
+        self._planned_ticks = PlannedTickEncoder(spec) if self.takes_planned_ticks else None
 
     def _await_welcome(self) -> pb.Welcome:
         deadline = time.monotonic() + _WELCOME_TIMEOUT
@@ -69,26 +73,30 @@ class Stream:
     def receive(self, timeout: float = WAIT_SLICE) -> Command | None:
         """The next command, or None if none came in time."""
         frame = self.link.receive(timeout)
-        if frame is None:
-            return None
-        message, attachment = frame
+        return None if frame is None else self.decode(*frame)
+
+    def decode(self, message: bytes, attachment: Bytes) -> Command:
+        """The command in a frame that came on the link."""
         if not message and self._planned_steps is not None:
-            self._command_number, step = self._planned_steps.decode(attachment)
+            self.command_number, step = self._planned_steps.decode(attachment)
             return step
         response, attachment = self._parse(message, attachment, "command")
-        self._command_number = response.command.number
+        self.command_number = response.command.number
         return self._decoder.decode(response.command, attachment)
 
     def send(self, tick: Tick, timeout: float | None = None, *, is_sorted: bool = False) -> None:
         """Answer the last command. Only a tick whose batches have their ids sorted can go as a planned frame."""
         tick.number = self._tick_number + 1
-        tick.command = self._command_number
+        tick.command = self.command_number
         if self._drops_masks:
             self._drop_advisory_masks(tick)
         frame = None
         if is_sorted and self._planned_ticks is not None:
             frame = self._planned_ticks.encode(tick)
-        message, parts, size = frame or self._encoder.encode(tick)
+        self.send_frame(*(frame or self._encoder.encode(tick)), timeout)
+
+    def send_frame(self, message: bytes, parts: Sequence[Any], size: int, timeout: float | None = None) -> None:
+        """Answer the last command with a tick that is encoded already."""
         if len(message) + size > self._limits.max_frame_bytes:
             raise LimitError(
                 f"a tick of {len(message) + size:,} bytes is past the limit of {self._limits.max_frame_bytes:,}; "

@@ -16,7 +16,7 @@ from bridge.fleet.claims import Claims, count_arenas, count_slots
 from bridge.fleet.dispatch import dispatch, require_every_slot
 from bridge.fleet.handle import SimulatorHandle
 from bridge.fleet.options import checked_autoreset_mode, checked_rules, require_choice
-from bridge.fleet.planned import StepPlanner
+from bridge.fleet.planned import PlannedSender
 from bridge.fleet.reset_guard import ResetGuard, finish_despite_interrupt
 from bridge.fleet.seeds import full_reset
 from bridge.fleet.selection import Selection, check_resettable, count_through, divide
@@ -123,7 +123,7 @@ class Fleet:
         self._claims = Claims(launch, labels or {}, rules)
         self._handles = self._claims.handles
         self._infos: list[SimulatorInfo] = []
-        self._planner = StepPlanner(self._handles, autoresets=self._autoresets, restarts=self._restarts)
+        self._planned = PlannedSender(self._handles, self._guard, autoresets=self._autoresets, restarts=self._restarts)
         self._timer = StepTimer(self._handles)
         self._waiter = Waiter(self._handles, self._timer, needs_all=needs_all)
         self._give_back = functools.partial(_give_back, self._claims, self._guard, self._timer, self._waiter)
@@ -311,23 +311,11 @@ class Fleet:
         simulators: Iterable[int] | None,
     ) -> None:
         self._check_ready()
-        steps = None
-        if reset is None and truncate is None and simulators is None and type(actions) is dict and len(actions) == 1:
-            steps = self._planner.steps(actions.get(self.spec.behaviors[0].name))
-        if steps is None:
-            steps = self._general_steps(actions, reset, truncate, simulators)
-        self._guard.has_begun = True
-        for handle, step in steps:
-            handle.step(step)
-
-    def _general_steps(
-        self,
-        actions: Mapping[str, Any] | None,
-        reset: Selection | None,
-        truncate: Selection | None,
-        simulators: Iterable[int] | None,
-    ) -> list[tuple[SimulatorHandle, Step]]:
-        """A step for each simulator that is to take one, with every action checked."""
+        is_plain = (
+            reset is None and truncate is None and simulators is None and type(actions) is dict and len(actions) == 1
+        )
+        if is_plain and actions is not None and self._planned.send(actions.get(self.spec.behaviors[0].name)):
+            return
         handles = self._claims.idle(simulators)
         if not handles:
             raise UsageError("every simulator is still working on a step; call recv() first")
@@ -344,22 +332,20 @@ class Fleet:
             capacity = count_slots(self._handles, index)
             masked += dispatch(index, actions.get(behavior.name), capacity, steps, self._on_masked)
         self.masked_actions += masked
-        return steps
+        self._guard.has_begun = True
+        for handle, step in steps:
+            handle.step(step)
 
     @_guarded
     def step_every_slot(self, actions: Any) -> Update:
         """`step`, for a fleet with one behavior and a batch that has a row for every slot."""
         self._check_ready()
-        steps = self._planner.steps(actions)
-        if steps is None:
+        if not self._planned.send(actions):
             behavior, *others = self.spec.behaviors
             if others:
                 raise UsageError("the simulators have several behaviors, so use step()")
             require_every_slot(behavior, actions, count_slots(self._handles, 0))
-            steps = self._general_steps({behavior.name: actions}, None, None, range(len(self._handles)))
-        self._guard.has_begun = True
-        for handle, step in steps:
-            handle.step(step)
+            self._send({behavior.name: actions}, None, None, range(len(self._handles)))
         return self._waiter.wait_for_all(self._handles)
 
     @_guarded

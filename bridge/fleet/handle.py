@@ -3,12 +3,13 @@
 from collections.abc import Mapping, Sequence
 
 from bridge.errors import InvalidValueError, ProtocolError, UsageError
-from bridge.fleet.supervisor import State, Supervisor
+from bridge.fleet.supervisor import BUSY, READY, STARTING, Supervisor
 from bridge.fleet.update import Update
 from bridge.protocol.commands import Reset, Step
 from bridge.protocol.events import Tick
 from bridge.protocol.ledger.episode_table import Rules
 from bridge.protocol.ledger.ledger import Ledger
+from bridge.protocol.ledger.planned_arenas import plan_ledger
 from bridge.protocol.parameters import ParameterValue
 from bridge.protocol.rows import AgentRows, AnyRows
 from bridge.protocol.spec import Capability
@@ -25,6 +26,10 @@ class SimulatorHandle:
         self.index = index
         self.spec = supervisor.spec
         self.ledger = Ledger(self.spec, rules)
+        # A recording needs each step and tick as ordinary messages.
+        self.planned = plan_ledger(self.ledger) if supervisor.connection.recorder is None else None
+        """The planned path through the ledger, if there is one."""
+        self._read_planned = None if self.planned is None else self.planned.apply
         self.offsets = offsets
         """The fleet's id of this simulator's slot 0, for each behavior."""
         self.arena_offset = arena_offset
@@ -59,16 +64,16 @@ class SimulatorHandle:
     @property
     def is_busy(self) -> bool:
         """True from a command until its tick, or after a loss, until a replacement's first tick."""
-        return self.supervisor.state is not State.READY
+        return self.supervisor.state is not READY
 
     @property
     def is_lost(self) -> bool:
         """True from a loss until a replacement's first tick."""
-        return self.supervisor.state not in (State.READY, State.BUSY)
+        return self.supervisor.state not in (READY, BUSY)
 
     def require_idle(self) -> None:
         """Raise an error unless it waits for a command."""
-        if self.supervisor.state is not State.READY:
+        if self.supervisor.state is not READY:
             raise UsageError(f"{self.name} is still working on a step; call recv() first")
 
     def reset(self, command: Reset) -> None:
@@ -94,14 +99,17 @@ class SimulatorHandle:
         """Wait briefly (see Link.receive), and add whatever happened to `update`."""
         supervisor = self.supervisor
         before = supervisor.state
-        tick = supervisor.poll(timeout)
-        if tick is not None:
-            if before is State.STARTING:
+        tick = supervisor.poll(timeout, self._read_planned)
+        if isinstance(tick, list):
+            update.events += self._with_fleet_ids(tick) if self.index else tick
+            update.simulators.append(self.index)
+        elif tick is not None:
+            if before is STARTING:
                 self.ledger.reset(Reset())
                 update.restarted.append(self.index)
             update.events += self._rows_of(tick)
             update.simulators.append(self.index)
-        elif before is State.BUSY and supervisor.state is not State.BUSY:
+        elif before is BUSY and supervisor.state is not BUSY:
             update.events += self._with_fleet_ids(self.ledger.lose())
             update.lost.append(self.index)
 

@@ -12,70 +12,96 @@ from gymnasium import spaces
 
 from bridge.fleet.claims import count_slots
 from bridge.fleet.handle import SimulatorHandle
-from bridge.fleet.supervisor import State
-from bridge.protocol.commands import Actions, Step, Targets
+from bridge.fleet.reset_guard import ResetGuard
+from bridge.protocol.codec.planned_steps import OWN_DTYPES, STEP_HEADER
 from bridge.protocol.layout import Leaf
+from bridge.protocol.ledger.planned import PlannedLedger
 from bridge.protocol.spec import Capability
-from bridge.protocol.tensors import FLOAT32, FLOAT64, Array, all_true
-
-_READY = State.READY
+from bridge.protocol.tensors import FLOAT32, FLOAT64, Array, Dtype, Shape, all_true
 
 
-class StepPlanner:
+class PlannedSender:
     """Works out once what good actions look like, and again whenever simulators have joined the fleet."""
 
-    def __init__(self, handles: Sequence[SimulatorHandle], *, autoresets: bool, restarts: bool) -> None:
+    def __init__(
+        self, handles: Sequence[SimulatorHandle], guard: ResetGuard, *, autoresets: bool, restarts: bool
+    ) -> None:
         self._handles = handles
+        self._guard = guard
         self._autoresets = autoresets
         self._restarts = restarts
-        self._parts: list[tuple[SimulatorHandle, slice | None, bool]] = []
-        """Each simulator, its rows of the actions if it is not alone, and whether its steps restart."""
+        self._planned_for = 0
+        self._shape: Shape | None = None
+        self._simulators: list[tuple[SimulatorHandle, PlannedLedger, slice | None, bool]] = []
+        """Each with its ledger, its rows of the actions if it is not alone, and whether its steps restart."""
 
     def _plan(self) -> None:
         handles = self._handles
-        behavior, *others = handles[0].spec.behaviors
+        behavior = handles[0].spec.behaviors[0]
         leaf = behavior.actions.leaves[0]
-        bounds = None if others or leaf.key else _bounds(leaf, behavior.has_masks)
-        self._low, self._high = bounds or (0, 0)
-        self._shape = (count_slots(handles, 0), *leaf.shape) if bounds else None
-        self._dtypes = [leaf.dtype]
+        self._float_sizes: dict[Dtype, int] = {}
         if leaf.dtype.kind == "f" and all(handle.takes_any_float for handle in handles):
-            self._dtypes += [FLOAT32, FLOAT64]
-        parts = []
+            self._float_sizes = {FLOAT32: FLOAT32.itemsize, FLOAT64: FLOAT64.itemsize}
+        self._float_sizes[leaf.dtype] = OWN_DTYPES
+        self._has_masks = behavior.has_masks
+        self._simulators = []
         for handle in handles:
-            rows = slice(handle.offsets[0], handle.offsets[0] + handle.slots)
+            rows = slice(handle.offsets[0], handle.offsets[0] + handle.slots) if len(handles) > 1 else None
             restart = self._restarts and Capability.RESTART in handle.spec.capabilities
-            parts.append((handle, rows if len(handles) > 1 else None, restart))
-        self._parts = parts
+            if handle.planned is not None and _fits_in_a_frame(handle, leaf):
+                self._simulators.append((handle, handle.planned, rows, restart))
+        bounds = None if leaf.key else _bounds(leaf, behavior.has_masks)
+        self._shape = None
+        if bounds is not None and len(self._simulators) == len(handles):
+            self._low, self._high = bounds
+            self._shape = (count_slots(handles, 0), *leaf.shape)
+        self._planned_for = len(handles)
 
-    def steps(self, actions: Any) -> list[tuple[SimulatorHandle, Step]] | None:
-        """A step for every simulator, or None if these actions or the simulators' states need the general path."""
-        if len(self._parts) != len(self._handles):
+    def send(self, actions: Any) -> bool:
+        """Step every simulator. Returns false, having done nothing, if this step needs the general path."""
+        if self._planned_for != len(self._handles):
             self._plan()
-        if type(actions) is not np.ndarray or actions.shape != self._shape or actions.dtype not in self._dtypes:
-            return None
+        if type(actions) is not np.ndarray or actions.shape != self._shape:
+            return False
+        float_size = self._float_sizes.get(actions.dtype)
         # Both searches stop at a NaN, which fails every comparison.
-        if not (self._low <= actions.item(actions.argmin()) and actions.item(actions.argmax()) <= self._high):
-            return None
-        steps = []
-        for handle, rows, restart in self._parts:
-            if handle.supervisor.state is not _READY:
-                return None
-            table = handle.ledger.agents[0]
-            own: Array = actions if rows is None else actions[rows]
-            ids = None
-            reset = None
-            if False in table.episodes.asking.tobytes():
-                ids = table.episodes.asking.nonzero()[0]
-                own = own.take(ids, 0)
-                if self._autoresets:
-                    reset = Targets({}, None)
-                    handle.ledger.add_ended(reset)
-                    reset = reset or None
-            if table.masks and not all_true(table.masks[0][table.episodes.every_id if ids is None else ids, own]):
-                return None
-            steps.append((handle, Step([Actions(0, ids, [own])] if len(own) else [], reset, None, restart)))
-        return steps
+        if (
+            float_size is None
+            or not self._low <= actions.item(actions.argmin()) <= actions.item(actions.argmax()) <= self._high
+        ):
+            return False
+        every_orders = []
+        for handle, ledger, rows, _ in self._simulators:
+            orders = ledger.orders(self._autoresets) if handle.supervisor.takes_step_now() else None
+            if orders is None or (
+                self._has_masks and _is_any_masked(handle, actions if rows is None else actions[rows])
+            ):
+                return False
+            every_orders.append(orders)
+
+        self._guard.has_begun = True
+        for (handle, ledger, rows, restart), orders in zip(self._simulators, every_orders, strict=True):
+            own = ledger.asked_rows(actions if rows is None else actions[rows])
+            supervisor = handle.supervisor
+            head = STEP_HEADER.pack(supervisor.connection.commands + 1, restart, float_size) + orders
+            supervisor.start_planned((head, own), len(head) + own.nbytes)
+            # The ledger works while the simulator does.
+            ledger.note_step(orders)
+            handle.steps += 1
+            handle.agent_steps += len(own)
+        return True
+
+
+def _is_any_masked(handle: SimulatorHandle, actions: Array) -> bool:
+    table = handle.ledger.agents[0]
+    asking = table.episodes.requests()
+    return not all_true(table.masks[0][asking, actions[asking]])
+
+
+def _fits_in_a_frame(handle: SimulatorHandle, leaf: Leaf) -> bool:
+    """Whether even a step of the widest actions, with an order for each slot and each arena, is within the limit."""
+    row_bytes = math.prod(leaf.shape) * FLOAT64.itemsize + 2
+    return STEP_HEADER.size + handle.slots * row_bytes <= handle.connection.limits.max_frame_bytes
 
 
 def _bounds(leaf: Leaf, has_masks: bool) -> tuple[float, float] | None:

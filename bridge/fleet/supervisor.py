@@ -5,7 +5,7 @@ Ctrl-C can come between any two lines. So each step here can be repeated, and ch
 
 import enum
 import logging
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 from bridge.advice import advice
@@ -20,7 +20,8 @@ from bridge.errors import (
 from bridge.protocol.commands import Call, Command, Reset, SetParameters, Step, Targets
 from bridge.protocol.events import Tick
 from bridge.protocol.parameters import ParameterValue, default_parameters
-from bridge.server.connection import INTERRUPTED, Connection, Holder
+from bridge.protocol.rows import AnyRows
+from bridge.server.connection import INTERRUPTED, Connection, Holder, PlannedReader
 from bridge.server.pool import Pool
 from bridge.transport.descriptors import descriptor_shortage
 from bridge.transport.link import LinkClosedError
@@ -41,6 +42,15 @@ class State(enum.Enum):
     REPLACING = "a replacement is awaited"
     STARTING = "a replacement gets the parameters and its first reset"
     FAILED = "nothing will replace it"
+
+
+# The step path names these often, and finding a member through its enum is slow.
+READY = State.READY
+BUSY = State.BUSY
+STARTING = State.STARTING
+
+# Stands for a planned step. It has no seeds, which are all that a replacement would want of it.
+_PLANNED_STEP = Step()
 
 
 class Supervisor:
@@ -118,6 +128,24 @@ class Supervisor:
         elif self.state is State.REPLACING:
             self.failure = None
 
+    def takes_step_now(self) -> bool:
+        """Whether it is ready, and nothing must be sent or awaited before a step."""
+        connection = self.connection
+        if self._unsent or self._unsent_assignments:
+            return False
+        return self.state is READY and connection.commands == connection.ticks
+
+    def start_planned(self, parts: Sequence[Any], size: int) -> None:
+        """Begin a step whose planned frame is made already. Only if `takes_step_now`."""
+        self._command = _PLANNED_STEP
+        self._sent = _PLANNED_STEP
+        self._budget = None
+        self.state = BUSY
+        try:
+            self.connection.send_frame(_PLANNED_STEP, b"", parts, size, self._pool.timeouts.step)
+        except SimulatorTimeoutError as error:
+            self._note_hang(error)
+
     def _send_next(self) -> None:
         connection = self.connection
         self._budget = None
@@ -150,21 +178,21 @@ class Supervisor:
 
     # Waiting
 
-    def poll(self, timeout: float) -> Tick | None:
-        """Wait briefly (see Link.receive). Returns the tick that answers the command, if it has come."""
+    def poll(self, timeout: float, read_planned: PlannedReader | None) -> Tick | list[AnyRows] | None:
+        """Wait briefly (see Connection.receive). Returns the answer to the command, if it has come."""
         if self._holder.is_closed:
             self._holder.check_open()
-        if self.state is State.BUSY or self.state is State.STARTING:
-            return self._await_tick(timeout)
+        if self.state is BUSY or self.state is STARTING:
+            return self._await_tick(timeout, read_planned if type(self._sent) is Step else None)
         if self.state is State.LOST:
             self._relaunch()
         elif self.state is State.REPLACING:
             self._await_replacement(timeout)
         return None
 
-    def _await_tick(self, timeout: float) -> Tick | None:
+    def _await_tick(self, timeout: float, read_planned: PlannedReader | None) -> Tick | list[AnyRows] | None:
         try:
-            tick = self.connection.receive(timeout)
+            tick = self.connection.receive(timeout, read_planned)
         except LinkClosedError as error:
             # Every loss of a stream comes by here: whatever else finds one closes the connection.
             self._lose(str(error))
@@ -172,6 +200,9 @@ class Supervisor:
         except SimulatorError as error:
             self._note_error(error)
             return None
+        if isinstance(tick, list):
+            self.state = READY
+            return tick
         if tick is None:
             self._check_deadline()
             return None

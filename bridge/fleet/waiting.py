@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from bridge.errors import BridgeError
 from bridge.fleet.handle import SimulatorHandle
 from bridge.fleet.step_timer import StepTimer
-from bridge.fleet.supervisor import State
+from bridge.fleet.supervisor import READY, State
 from bridge.fleet.update import Update
 from bridge.transport.link import WAIT_SLICE
 from bridge.transport.watcher import Watcher
@@ -34,7 +34,7 @@ class Waiter:
             return self.wait_for_some(handles, None, None)
         update = Update([], [], [], self._handles[0].spec, [])
         for handle in handles:
-            while handle.supervisor.state is not State.READY:
+            while handle.supervisor.state is not READY:
                 self._poll(handle, WAIT_SLICE, update)
         return update
 

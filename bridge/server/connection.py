@@ -2,10 +2,10 @@
 
 import contextlib
 import threading
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from time import perf_counter
-from typing import NoReturn
+from typing import Any, NoReturn, TypeAlias, overload
 
 from bridge.errors import (
     BridgeError,
@@ -19,7 +19,7 @@ from bridge.errors import (
 )
 from bridge.protocol.codec.blocks import uses_planned_frames
 from bridge.protocol.codec.commands import CommandEncoder
-from bridge.protocol.codec.frames import parse
+from bridge.protocol.codec.frames import Frame, parse
 from bridge.protocol.codec.hello import decode_hello, encode_welcome
 from bridge.protocol.codec.planned_steps import PlannedStepEncoder
 from bridge.protocol.codec.planned_ticks import PlannedTickDecoder
@@ -29,6 +29,7 @@ from bridge.protocol.commands import Command, Step
 from bridge.protocol.events import Tick
 from bridge.protocol.generated import bridge_pb2 as pb
 from bridge.protocol.limits import Limits
+from bridge.protocol.rows import AnyRows
 from bridge.protocol.spec import SimulatorSpec
 from bridge.protocol.tensors import Bytes
 from bridge.server.connection_recorder import ConnectionRecorder
@@ -39,6 +40,9 @@ from bridge.transport.wait_budget import WaitBudget
 
 INTERRUPTED = "the trainer was interrupted while it talked to it"
 _NO_ANSWER = "a message came that is not the answer to a command"
+
+PlannedReader: TypeAlias = Callable[[bytes, Bytes, int], list[AnyRows] | None]
+"""From a frame and the number of the step in flight to the tick's rows, or to None for the general path."""
 
 
 @dataclass(eq=False)
@@ -115,7 +119,7 @@ class Connection:
         """The seconds that the link took over the latest command, until a StepTimer takes them."""
         self.recorder = None if recorder is None else ConnectionRecorder(recorder, spec)
         self._declared = spec
-        self._limits = limits
+        self.limits = limits
         self.order_like(None)
         _send_now(link, pb.ExchangeResponse(welcome=encode_welcome(spec, limits)))
 
@@ -123,7 +127,7 @@ class Connection:
         """Put the columns in another simulator's order, or in this one's own. On the wire they go by key."""
         self.spec = self._declared if other is None else self._declared.ordered_like(other)
         self._encoder = CommandEncoder(self.spec)
-        self._decoder = TickDecoder(self.spec, self._limits)
+        self._decoder = TickDecoder(self.spec, self.limits)
         is_planned = uses_planned_frames(self.spec)
         self._planned_steps = PlannedStepEncoder(self.spec) if is_planned else None
         self._planned_ticks = PlannedTickDecoder(self.spec) if is_planned else None
@@ -145,18 +149,32 @@ class Connection:
         message, parts, size = planned or self._encoder.encode(number, command)
         if rewrite is not None:
             message = rewrite(message)
-        if len(message) + size > self._limits.max_frame_bytes:
+        if len(message) + size > self.limits.max_frame_bytes:
             raise LimitError(
                 f"a command of {len(message) + size:,} bytes for the simulator {self.name} is past "
-                f"the limit of {self._limits.max_frame_bytes:,}; raise the server's max_frame_bytes"
+                f"the limit of {self.limits.max_frame_bytes:,}; raise the server's max_frame_bytes"
             )
+        if self.recorder is not None:
+            # A recording holds only ordinary frames, which every release and any protobuf reader understands.
+            self._record(
+                self.recorder, command, self._encoder.encode(number, command) if planned else (message, parts, size)
+            )
+        self.send_frame(command, message, parts, size, timeout)
+
+    def _record(self, recorder: ConnectionRecorder, command: Command, frame: Frame) -> None:
         try:
-            if self.recorder is not None:
-                # A recording holds only ordinary frames, which every release and any protobuf reader understands.
-                ordinary = self._encoder.encode(number, command) if planned else (message, parts, size)
-                self.recorder.command(command, *ordinary)
+            recorder.command(command, *frame)
+        except BaseException as error:
+            self._close_if_interrupted(error)
+            raise
+
+    def send_frame(
+        self, command: Command, message: bytes, parts: Sequence[Any], size: int, timeout: float | None
+    ) -> None:
+        """Send the next command, which is encoded already, is within the limits, and needs no recording."""
+        try:
             started = perf_counter()
-            self.commands = number
+            self.commands += 1
             self.link.send(message, parts, size, timeout)
             self.sending = perf_counter() - started
         except LinkClosedError:
@@ -167,13 +185,30 @@ class Connection:
             self._close_if_interrupted(error)
             raise
 
-    def receive(self, timeout: float) -> Tick | None:
-        """The answer to the command in flight, or None if it has not come. See Link.receive."""
+    @overload
+    def receive(self, timeout: float) -> Tick | None: ...
+
+    @overload
+    def receive(self, timeout: float, read_planned: PlannedReader | None) -> Tick | list[AnyRows] | None: ...
+
+    def receive(self, timeout: float, read_planned: PlannedReader | None = None) -> Tick | list[AnyRows] | None:
+        """The answer to the command in flight, or None if it has not come. See Link.receive.
+
+        If `read_planned` makes rows of the frame, those are returned in place of a tick.
+        """
         if self.closed_because is not None:
             raise LinkClosedError(self.closed_because)
         try:
             frame = self.link.receive(timeout)
-            return None if frame is None else self._decode(*frame)
+            if frame is None:
+                return None
+            self.arrived = perf_counter()
+            message, attachment = frame
+            rows = None if read_planned is None else read_planned(message, attachment, self.commands)
+            if rows is None:
+                return self._decode(message, attachment)
+            self.ticks += 1
+            return rows
         except LinkClosedError as error:
             self.close(str(error))
             raise
@@ -198,7 +233,6 @@ class Connection:
         self.close(INTERRUPTED)
 
     def _decode(self, message: bytes, attachment: Bytes) -> Tick:
-        self.arrived = perf_counter()
         tick = None if self._planned_ticks is None else self._planned_ticks.decode(message, attachment)
         if tick is None:
             tick = self._decode_ordinary(message, attachment)

@@ -6,31 +6,33 @@ import dataclasses
 import numpy as np
 import pytest
 
-from bridge.client.executor import CommandExecutor
+from bridge.client.planned import PlannedExecutor
 from bridge.errors import ProtocolError
 from bridge.protocol.codec.commands import CommandDecoder, CommandEncoder
 from bridge.protocol.codec.frames import parse
-from bridge.protocol.codec.planned_steps import PlannedStepDecoder, PlannedStepEncoder
+from bridge.protocol.codec.planned_steps import STEP_HEADER, PlannedStepDecoder, PlannedStepEncoder
 from bridge.protocol.codec.planned_ticks import PlannedTickDecoder, PlannedTickEncoder
 from bridge.protocol.codec.tick_decoder import TickDecoder
 from bridge.protocol.codec.tick_encoder import TickEncoder
 from bridge.protocol.commands import Actions, Chosen, Reset, Step, Targets
-from bridge.protocol.events import AgentsReset, ArenasReset, Batch
+from bridge.protocol.events import AgentsReset, ArenasReset
 from bridge.protocol.generated import bridge_pb2 as pb
 from bridge.protocol.ledger.episode_table import Rules
 from bridge.protocol.ledger.ledger import Ledger
+from bridge.protocol.ledger.planned_arenas import plan_ledger
 from bridge.protocol.limits import Limits
 from tests.support.carnival import Carnival, draw
 from tests.support.comparing import assert_same
 
 STEPS = 25
+NUMBER = 7
 
 
 def plain(value):
     """Dataclasses and tables as dicts, for `assert_same`. Specs are left out."""
     if dataclasses.is_dataclass(value):
         fields = {field.name: getattr(value, field.name) for field in dataclasses.fields(value)}
-        left_out = ("behavior", "arenas", "is_complete") if "completions" in fields and "first" in fields else ()
+        left_out = ("behavior", "arenas") if "completions" in fields and "first" in fields else ()
         return {"type": type(value).__name__, **{key: plain(one) for key, one in fields.items() if key not in left_out}}
     if isinstance(value, dict):
         return {key: plain(one) for key, one in value.items()}
@@ -51,11 +53,12 @@ class Session:
         self.dice = dice = np.random.default_rng(seed)
         is_tolerant = dice.random() < 0.2
         self.world = Carnival(seed, is_regular=seed % 2, invalid=0.02 * is_tolerant)
-        self.executor = CommandExecutor(self.world)
+        self.executor = PlannedExecutor(self.world)
         self.spec = spec = self.executor.spec
         max_seconds = 0.75 if spec.step_duration and dice.random() < 0.2 else None
         rules = Rules(4 if dice.random() < 0.3 else None, max_seconds, "truncate" if is_tolerant else "error")
         self.ledger = Ledger(spec, rules)
+        self.planned_ledger = plan_ledger(self.ledger) if is_planned else None
         self.restarts = dice.random() < 0.5
         self.is_planned = is_planned
         self.planned = collections.Counter()
@@ -69,8 +72,9 @@ class Session:
             return Reset(False, None, reset)
         if dice.random() < 0.03:
             self.ledger.park(self.some())
-        self.ledger.add_ended(reset)
         truncate = self.some(seeded=False) if dice.random() < 0.1 else None
+        self.is_plain = not (reset or truncate)
+        self.ledger.add_ended(reset)
         step = Step([], reset or None, truncate or None, self.restarts)
         for index, behavior in enumerate(self.spec.behaviors):
             ids = self.ledger.answerable(index, step.reset)
@@ -96,40 +100,66 @@ class Session:
         arenas = choose(np.arange(self.world.arena_count))
         return Targets({index: chosen for index, chosen in agents.items() if chosen}, arenas)
 
-    def carry_command(self, command):
-        frame = self.steps[0].encode(7, command) if self.is_planned and type(command) is Step else None
-        if frame is None:
-            message, parts, _ = CommandEncoder(self.spec).encode(7, command)
+    def note(self, command):
+        """Show a command to the ledger. Returns the orders of its step, if the planned path made them."""
+        is_plain = self.planned_ledger is not None and type(command) is Step and self.is_plain
+        orders = self.planned_ledger.orders(True) if is_plain else None
+        if orders is None:
+            (self.ledger.step if type(command) is Step else self.ledger.reset)(command)
+        else:
+            self.planned["orders"] += 1
+            self.planned_ledger.note_step(orders)
+        return orders
+
+    def carry_out(self, command, orders):
+        """Give the simulator a command. It answers through `send` or `send_frame`, as it would on a stream."""
+        frame = self.steps[0].encode(NUMBER, command) if self.is_planned and type(command) is Step else None
+        if frame is None and orders is None:
+            message, parts, _ = CommandEncoder(self.spec).encode(NUMBER, command)
             response, attachment = parse(pb.ExchangeResponse, message, b"".join(parts))
-            return CommandDecoder(self.spec, Limits()).decode(response.command, attachment)
+            self.send(self.executor.apply(CommandDecoder(self.spec, Limits()).decode(response.command, attachment)))
+            return
         self.planned["steps"] += 1
-        number, step = self.steps[1].decode(joined(frame))
-        assert number == 7
-        return step
+        attachment = bytearray(joined(frame))
+        if orders is not None:
+            attachment[STEP_HEADER.size : STEP_HEADER.size + len(orders)] = orders
+        if self.executor.has_plan and self.executor.answer(bytes(attachment), self):
+            self.planned["answers"] += 1
+        else:
+            self.send(self.executor.apply(self.steps[1].decode(bytes(attachment))[1]))
 
-    def carry_tick(self, tick):
+    def send(self, tick, is_sorted=True):
+        tick.number = tick.command = NUMBER
         frame = self.ticks[0].encode(tick) if self.is_planned else None
-        if frame is not None:
-            self.planned["ticks"] += 1
-            return self.ticks[1].decode(frame[0], joined(frame))
-        message, parts, _ = TickEncoder(self.spec).encode(tick)
-        request, attachment = parse(pb.ExchangeRequest, message, b"".join(parts))
-        return TickDecoder(self.spec, Limits()).decode(request.tick, attachment, len(message))
+        self.send_frame(*(frame or TickEncoder(self.spec).encode(tick)))
 
-    def exchange(self, command):
-        """The tick's events, and then the rows that the ledger makes of them."""
-        (self.ledger.step if type(command) is Step else self.ledger.reset)(command)
-        tick = self.carry_tick(self.executor.apply(self.carry_command(command)))
+    def send_frame(self, *frame):
+        self.answer = (frame[0], joined(frame))
+
+    def decoded_answer(self):
+        message, attachment = self.answer
+        tick = self.ticks[1].decode(message, attachment)
+        self.planned["ticks"] += tick is not None
+        if tick is None:
+            request, attachment = parse(pb.ExchangeRequest, message, attachment)
+            tick = TickDecoder(self.spec, Limits()).decode(request.tick, attachment, len(message))
         for event in tick.events:
             # A planned tick does not keep the order of a reset's ids, which means nothing.
             if type(event) is ArenasReset or (type(event) is AgentsReset and event.rewards is None):
                 event.ids = np.sort(event.ids)
+        return tick
+
+    def exchange(self, command):
+        """The tick's events, and then the rows that the ledger makes of them."""
+        self.carry_out(command, self.note(command))
+        tick = self.decoded_answer()
         yield plain(tick)
-        for event in tick.events:
-            # A batch that names its ids takes the ledger's general path.
-            if not self.is_planned and type(event) is Batch and event.ids is None:
-                event.ids = np.arange(len(event.rewards))
-        yield plain(self.ledger.apply(tick))
+        rows = None
+        if self.planned_ledger is not None and type(command) is Step:
+            rows = self.planned_ledger.apply(*self.answer, NUMBER)
+            self.planned["rows"] += rows is not None
+            self.planned["rows with resets"] += rows is not None and len(tick.events) > 2
+        yield plain(self.ledger.apply(tick) if rows is None else rows)
 
 
 def joined(frame):
@@ -151,6 +181,8 @@ def test_both_paths_give_the_same_calls_events_rows_and_state(seeds):
         assert_same(planned.world.log, general.world.log, f"seed {seed}, callbacks")
         used += planned.planned
     assert min(used["steps"], used["ticks"]) > 0.6 * STEPS * len(seeds)
+    assert min(used["orders"], used["answers"], used["rows"]) > 0.15 * STEPS * len(seeds), used
+    assert used["rows with resets"] > 10
 
 
 def test_a_damaged_planned_frame_is_a_protocol_error_or_another_sound_one():

@@ -68,11 +68,8 @@ class Block:
         for place in self._order:
             bytes_before[place] = self.row_bytes
             self.row_bytes += math.prod(columns[place].shape) * columns[place].dtype.itemsize
-        # On the wire any byte but 0 is true, and NumPy's own flags must be 0 or 1.
-        self._readings = [
-            (column.shape, UINT8 if column.dtype == BOOL else column.dtype, column.dtype, before)
-            for column, before in zip(columns, bytes_before, strict=True)
-        ]
+        self._readings = [(one.shape, one.dtype, before) for one, before in zip(columns, bytes_before, strict=True)]
+        self._flag_places = [place for place, column in enumerate(columns) if column.dtype == BOOL]
 
     def fits(self, arrays: Sequence[Array]) -> bool:
         """Whether the arrays have the columns' dtypes."""
@@ -88,10 +85,16 @@ class Block:
         if offset + count * self.row_bytes > len(attachment):
             raise wrong_size(attachment, f"at least {offset + count * self.row_bytes:,}")
         arrays = []
-        for shape, sent_dtype, dtype, before in self._readings:
-            sent = np.ndarray((count, *shape), sent_dtype, attachment, offset + count * before)
-            arrays.append(sent.astype(dtype))
+        for shape, dtype, before in self._readings:
+            arrays.append(np.ndarray((count, *shape), dtype, attachment, offset + count * before).copy())
+        # On the wire any byte but 0 is true, and NumPy's own flags must be 0 or 1.
+        for place in self._flag_places:
+            arrays[place] = arrays[place].view(UINT8).astype(BOOL)
         return arrays
+
+    def bind(self, memory: memoryview, count: int) -> list[Array]:
+        """An array for each column, which is a view of the memory."""
+        return [np.ndarray((count, *shape), dtype, memory, count * before) for shape, dtype, before in self._readings]
 
 
 def wrong_size(attachment: Bytes, wanted: str) -> ProtocolError:

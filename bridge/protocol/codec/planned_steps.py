@@ -19,28 +19,28 @@ RESET = 2
 TRUNCATE = 4
 SEEDED = 8
 
-_ACTS = bit_test(ACT)
+ACTS = bit_test(ACT)
 _RESETS = bit_test(RESET)
 _TRUNCATES = bit_test(TRUNCATE)
 _IS_SEEDED = bit_test(SEEDED)
 
 # The step's number, whether it restarts, and the size of its floats.
-_HEADER = struct.Struct("<QBB")
-_OWN_DTYPES = 0
+STEP_HEADER = struct.Struct("<QBB")
+OWN_DTYPES = 0
 _FLOATS = {4: FLOAT32, 8: FLOAT64}
 _INT64 = np.dtype(np.int64)
 _SEEDS = Block([Column((0, ""), _INT64, ())])
 
 
-def _action_blocks(spec: SimulatorSpec) -> dict[int, list[Block]]:
+def action_blocks(spec: SimulatorSpec) -> dict[int, list[Block]]:
     """For each size of floats that a step can have, the block of each behavior's actions."""
-    sizes = (_OWN_DTYPES, *_FLOATS)
+    sizes = (OWN_DTYPES, *_FLOATS)
     return {size: [_action_block(behavior, size) for behavior in spec.behaviors] for size in sizes}
 
 
 def _action_block(behavior: BehaviorSpec, float_size: int) -> Block:
     columns = leaf_columns(0, behavior.actions.leaves)
-    if float_size != _OWN_DTYPES:
+    if float_size != OWN_DTYPES:
         columns = [replace(one, dtype=_FLOATS[float_size]) if one.dtype.kind == "f" else one for one in columns]
     return Block(columns)
 
@@ -51,10 +51,10 @@ class PlannedStepEncoder:
     def __init__(self, spec: SimulatorSpec) -> None:
         self._sizes = table_sizes(spec)
         self._first_behavior = len(self._sizes) - len(spec.behaviors)
-        self._blocks = _action_blocks(spec)
+        self._blocks = action_blocks(spec)
         self._no_orders = [bytes(size) for size in self._sizes]
         self._everyone_acts = [bytes([ACT]) * size for size in self._sizes]
-        self._size_of_orders = _HEADER.size + sum(self._sizes)
+        self._size_of_orders = STEP_HEADER.size + sum(self._sizes)
 
     def encode(self, number: int, step: Step) -> Frame | None:
         """The step's frame, or None if only an ordinary one can say what it does."""
@@ -75,7 +75,7 @@ class PlannedStepEncoder:
         if step.truncate is not None:
             for table, chosen in self._by_table(step.truncate):
                 self._writable(orders, table)[chosen.ids] |= TRUNCATE
-        parts = [_HEADER.pack(number, step.restart, float_size), *orders]
+        parts = [STEP_HEADER.pack(number, step.restart, float_size), *orders]
         size = self._size_of_orders
         for table in sorted(seeds) if seeds else ():
             parts.append(seeds[table])
@@ -133,9 +133,9 @@ class PlannedStepDecoder:
 
     def __init__(self, spec: SimulatorSpec) -> None:
         sizes = table_sizes(spec)
-        self._header = struct.Struct(_HEADER.format + "".join(f"{size}s" for size in sizes))
+        self._header = struct.Struct(STEP_HEADER.format + "".join(f"{size}s" for size in sizes))
         self._first_behavior = len(sizes) - len(spec.behaviors)
-        self._blocks = _action_blocks(spec)
+        self._blocks = action_blocks(spec)
         # No arena acts, and every agent does.
         self._usual_orders = [
             bytes([ACT if table >= self._first_behavior else 0]) * size for table, size in enumerate(sizes)
@@ -158,7 +158,7 @@ class PlannedStepDecoder:
             ids = None
             count = len(acting)
             if not is_usual:
-                acting = acting.translate(_ACTS)
+                acting = acting.translate(ACTS)
                 if 0 in acting:
                     ids = flagged(acting)
                     count = len(ids)

@@ -34,6 +34,7 @@ class AgentTable(EpisodeTable):
         self.pending_team_rewards = np.zeros(capacity)
         self.owes_ending = np.zeros(capacity, np.bool_)
         """Somebody waits for this episode's final row, even if it has had no other."""
+        self._none = constant(np.zeros(capacity, np.bool_))
         self._all = constant(np.ones(capacity, np.bool_))
 
     def members(self, arenas: Array) -> Array:
@@ -51,17 +52,6 @@ class AgentTable(EpisodeTable):
         if self.seats:
             self.pending_team_rewards[ids] = 0
 
-    def restart_ended(self, ids: Array) -> None:
-        """As `begin`, for a tick that gives every slot a row next. No slot but these may be out of an episode."""
-        self.episodes.steps[ids] = 0
-        self.episodes.seconds[ids] = 0
-        self.returns[ids] = 0
-        self.owes_ending[ids] = False
-        # Only a slot that is out of an episode has any of these.
-        self.ended_by_server.fill(False)
-        self.parked.fill(False)
-        self._reset_owed.fill(False)
-
     def add(self, ids: Array) -> None:
         """Put agents in empty slots, each with a new episode."""
         taken = ids[self.episodes.present[ids]]
@@ -76,7 +66,7 @@ class AgentTable(EpisodeTable):
         self.episodes.remove(event.ids)
         # An agent that has left can be neither truncated nor reset.
         self.ended_by_server[event.ids] = False
-        self._reset_owed[event.ids] = False
+        self.reset_owed[event.ids] = False
         return rows
 
     def restart(self, ids: Array, rewards: Array | None = None) -> AgentRows | None:
@@ -107,12 +97,15 @@ class AgentTable(EpisodeTable):
         # The simulator's own completions. `completions` becomes another array only if the server adds endings.
         own = batch.completions
         completions = own
-        kept = self._live_rows(ids, index, own)
-        if kept is not None:
-            return self.record(batch.take(kept))
-        first = episodes.unseen[index].copy()
-        if any_ending(episodes.imposed):
-            completions = combine(own, episodes.imposed[index])
+        if episodes.steady:
+            first = self._none[:count]
+        else:
+            kept = self._live_rows(ids, index, own)
+            if kept is not None:
+                return self.record(batch.take(kept))
+            first = episodes.unseen[index].copy()
+            if any_ending(episodes.imposed):
+                completions = combine(own, episodes.imposed[index])
         if not count:
             return None
         fault = find_fault(batch.rewards, self.spec.observations.leaves, batch.observations, "observation")
@@ -131,7 +124,7 @@ class AgentTable(EpisodeTable):
         for place, column in enumerate(batch.observations):
             self.columns[place][index] = column
         if batch.masks:
-            self.keep_masks(index, rows)
+            self._keep_masks(index, rows)
         ended = None if rows.totals is None else rows.ended
         if ended is not None and completions is not own:
             self.ended_by_server[index] = but_not(ended, own)
@@ -166,7 +159,7 @@ class AgentTable(EpisodeTable):
             batch.actions,
         )
 
-    def keep_masks(self, index: Index, rows: AgentRows) -> None:
+    def _keep_masks(self, index: Index, rows: AgentRows) -> None:
         """Keep these rows' masks, and refuse one that allows no action to an agent that asks."""
         for leaf, kept, mask in zip(self.spec.actions.maskable, self.masks, rows.mask_columns, strict=True):
             kept[index] = mask

@@ -45,7 +45,7 @@ class EpisodeTable:
         # Left out of autoreset until it is reset by name.
         self.parked = np.zeros(len(returns), np.bool_)
         # The command under way asked for its reset.
-        self._reset_owed = np.zeros(len(returns), np.bool_)
+        self.reset_owed = np.zeros(len(returns), np.bool_)
         self._rules = rules
 
     def clear(self) -> None:
@@ -53,7 +53,7 @@ class EpisodeTable:
         self.episodes.clear()
         self.ended_by_server[:] = False
         self.parked[:] = False
-        self._reset_owed[:] = False
+        self.reset_owed[:] = False
 
     def begin(self, ids: Array) -> None:
         """Begin a new episode in each of these slots."""
@@ -61,7 +61,7 @@ class EpisodeTable:
         self.returns[ids] = 0
         self.ended_by_server[ids] = False
         self.parked[ids] = False
-        self._reset_owed[ids] = False
+        self.reset_owed[ids] = False
 
     def abandon(self, ids: Array) -> None:
         """Drop these episodes with no ending, because the server's user asked for that."""
@@ -73,12 +73,12 @@ class EpisodeTable:
     def expect_reset(self, ids: Array) -> None:
         """Abandon these episodes, and demand a reset event for each in the next tick."""
         self.abandon(ids)
-        self._reset_owed[ids] = True
+        self.reset_owed[ids] = True
 
     def check_resets_done(self) -> None:
         """Refuse a tick that left out a reset which its command asked for."""
-        if any_true(self._reset_owed):
-            raise self._no_reset_event(int(self._reset_owed.argmax()))
+        if any_true(self.reset_owed):
+            raise self._no_reset_event(int(self.reset_owed.argmax()))
 
     def _no_reset_event(self, id_: int) -> ProtocolError:
         name = self.name(id_)
@@ -93,7 +93,7 @@ class EpisodeTable:
 
     def needs_truncate(self) -> Array:
         """The ids that the server ended and no reset is on its way to, so that a step must truncate them."""
-        return but_not(self.ended_by_server, self._reset_owed).nonzero()[0]
+        return but_not(self.ended_by_server, self.reset_owed).nonzero()[0]
 
     def at_limit(self, step_seconds: float) -> Array | None:
         """The live ids whose step under way is their last, or None if there are none.
@@ -135,7 +135,7 @@ class EpisodeTable:
             return None
         stray = ids[~live & ~self.ended_by_server[index]]
         if stray.size:
-            if self._reset_owed[stray[0]]:
+            if self.reset_owed[stray[0]]:
                 raise self._no_reset_event(int(stray[0]))
             is_there = self.episodes.present[stray[0]]
             why = "its episode has ended and it was not reset" if is_there else "it was not added"

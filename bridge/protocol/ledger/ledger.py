@@ -22,7 +22,6 @@ from bridge.protocol.info_keys import BRIDGE_END_REASON, END_REASON
 from bridge.protocol.ledger.agent_table import AgentTable
 from bridge.protocol.ledger.arena_table import ArenaTable
 from bridge.protocol.ledger.episode_table import EpisodeTable, Rules
-from bridge.protocol.ledger.planned import plan_for
 from bridge.protocol.rows import AgentRows, AnyRows, EndReason
 from bridge.protocol.spec import SimulatorSpec
 from bridge.protocol.tensors import Array, all_true, any_true, but_not
@@ -43,13 +42,13 @@ class Ledger:
         self.arenas = None if spec.arenas is None else ArenaTable(spec.arenas, rules)
         self._tables: list[EpisodeTable] = [*self.agents] if self.arenas is None else [*self.agents, self.arenas]
         self._seated = [table for table in self.agents if table.seats]
-        self._planned = plan_for(self.agents, self.arenas) if spec.action_timeout is None else None
         self._has_limit = rules.max_steps is not None or rules.max_seconds is not None
         self._tolerates_invalid = rules.on_invalid == "truncate"
         self._step_seconds = spec.step_duration
         self._guesses_step_seconds = rules.max_seconds is not None and not spec.step_duration
-        self._expects_resets = False
-        self._is_stepping = False
+        self.rules = rules
+        self.is_stepping = False
+        """Whether the latest command was a step."""
         self._timeless_steps = None if rules.max_seconds is None else 0
         # During a reset of some agents: for each behavior, the others, for whom no time may pass.
         self._frozen: list[Array] | None = None
@@ -72,7 +71,7 @@ class Ledger:
 
     def reset(self, command: Reset) -> None:
         """Abandon the episodes that a reset names, or forget them all."""
-        self._is_stepping = False
+        self.is_stepping = False
         self._frozen = None
         if not command.everything:
             self._expect_resets(command.targets)
@@ -85,7 +84,7 @@ class Ledger:
 
     def step(self, command: Step) -> None:
         """Close every request, and add to `command.truncate` whatever must end with this step."""
-        self._is_stepping = True
+        self.is_stepping = True
         self._frozen = None
         if command.reset:
             self._expect_resets(command.reset)
@@ -131,7 +130,6 @@ class Ledger:
             yield self.arenas, targets.arenas.ids
 
     def _expect_resets(self, targets: Targets) -> None:
-        self._expects_resets = True
         for table, ids in self._resolve(targets):
             table.expect_reset(ids)
         self._abandon_members(targets)
@@ -197,13 +195,8 @@ class Ledger:
         if tick.elapsed:
             for table in self._tables:
                 table.episodes.pass_time(tick.elapsed)
-            if self._guesses_step_seconds and self._is_stepping:
+            if self._guesses_step_seconds and self.is_stepping:
                 self._guess_step_seconds(tick)
-        if self._planned is not None and self._frozen is None:
-            planned = self._planned.apply(tick.events)
-            if planned is not None:
-                self._expects_resets = False
-                return planned
         found: list[AnyRows] = []
         for event in tick.events:
             if type(event) is not Batch:
@@ -215,10 +208,8 @@ class Ledger:
         if self.arenas is not None:
             self._check_arenas(self.arenas, self.arenas.episodes.every_id)
             self._check_truncated(self.arenas)
-        if self._expects_resets:
-            self._expects_resets = False
-            for table in self._tables:
-                table.check_resets_done()
+        for table in self._tables:
+            table.check_resets_done()
         if self.spec.action_timeout is not None:
             for timed_rows in found:
                 _read_expiries(timed_rows)

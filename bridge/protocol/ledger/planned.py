@@ -1,112 +1,217 @@
-"""The planned path through the ledger: a whole tick at once, if every slot of the one behavior has a row in it.
+"""The planned path through the ledger, for steps in which every slot of a simulator's one behavior takes part.
 
-This is a short cut through the rules of the other files here, on the same tables. It looks before it changes anything,
-and leaves to them every tick that is unusual or at fault. tests/protocol/test_planned_path.py holds the two equal.
+It goes straight from the tables to a step's orders, and from a planned tick's bytes to rows. It is a short cut through
+the rules of the other files here, on the same tables: it looks before it changes anything, and leaves to them whatever
+is unusual or at fault. tests/protocol/test_planned_path.py holds the two equal.
 """
+
+import math
+import struct
+from math import isnan
 
 import numpy as np
 
-from bridge.protocol.episodes import EVERY_SLOT, Index, constant
-from bridge.protocol.events import AgentsReset, ArenaBatch, ArenasReset, Batch, Event, combine
-from bridge.protocol.ledger.agent_table import AgentTable
-from bridge.protocol.ledger.arena_table import ArenaTable
+from bridge.errors import ProtocolError
+from bridge.protocol.codec.blocks import flagged
+from bridge.protocol.codec.planned_steps import ACT, TRUNCATE
+from bridge.protocol.codec.planned_steps import RESET as RESET_ORDER
+from bridge.protocol.codec.planned_ticks import PlannedTickDecoder
+from bridge.protocol.codec.row_blocks import (
+    EARLY,
+    EARLY_COMPLETION_SHIFT,
+    HAS_EARLY_ROW,
+    IS_RESET,
+    LATE,
+    RESET,
+    STATUSES,
+    TICK_HEADER,
+    BoundRows,
+    RowsBlock,
+    plan_blocks,
+)
+from bridge.protocol.episodes import EVERY_SLOT, constant
+from bridge.protocol.events import Batch, Completion
+from bridge.protocol.info import Info
 from bridge.protocol.ledger.episode_table import EpisodeTable
-from bridge.protocol.rows import AgentRows, AnyRows, ArenaRows
-from bridge.protocol.tensors import BOOL, Array, any_ending, any_true
-from bridge.protocol.validity import find_fault
+from bridge.protocol.ledger.ledger import Ledger
+from bridge.protocol.rows import AgentRows, AnyRows
+from bridge.protocol.tensors import BOOL, UINT8, Array, Bytes, all_true
+from bridge.protocol.validity import FLT_MAX, find_fault
+
+RESTARTS = [HAS_EARLY_ROW | ending << EARLY_COMPLETION_SHIFT | RESET for ending in (1, 2, 3)]
+"""The statuses of a final row, a reset and a running first row."""
+
+# Tables for `bytes.translate`, by status.
+WAS_LIVE = bytes(status != RESET for status in STATUSES)
+ENDING = bytes((EARLY if status & HAS_EARLY_ROW else LATE).completion[status] for status in STATUSES)
+"""The completion of the episode that was under way before the tick."""
+
+# A row, the first row after an earlier ending, or a restart.
+_EXPECTED = bytes([*Completion, RESET, *RESTARTS])
+_ACT_OR_RESET = bytes.maketrans(bytes([True, False]), bytes([ACT, RESET_ORDER]))
+_FLAGS = bytes([False, True])
+_copy = np.ndarray.copy
 
 
-class PlannedAgents:
-    """Applies the ticks of a simulator that has one behavior and no arenas."""
+class PlannedLedger:
+    """For a simulator with one behavior and no arenas."""
 
-    def __init__(self, table: AgentTable) -> None:
-        self._table = table
-        self._leaves = table.spec.observations.leaves
-        self._capacity = table.spec.capacity
-        self._all_running = bytes(self._capacity)
-        self._nobody = constant(np.zeros(self._capacity, BOOL))
-        self._everybody = constant(np.ones(self._capacity, BOOL))
+    def __init__(self, ledger: Ledger) -> None:
+        self._ledger = ledger
+        self._table = ledger.agents[0]
+        self._episodes = self._table.episodes
+        self._max_steps = ledger.rules.max_steps
+        capacity = self._episodes.capacity
+        arena_count = 0 if ledger.arenas is None else ledger.arenas.episodes.capacity
+        self._header = struct.Struct(f"{TICK_HEADER.format}{arena_count}s{capacity}s")
+        self._decoder = PlannedTickDecoder(ledger.spec)
+        # The table's last observations are in one of these, so a tick that turns out invalid must go to the other.
+        block = plan_blocks(ledger.spec, ())[-1]
+        self._kept = BoundRows(block, capacity)
+        self._spare = BoundRows(block, capacity)
+        self._all_running = bytes(capacity)
+        self._no_completions = np.zeros(capacity, UINT8)
+        self._nobody = constant(np.zeros(capacity, BOOL))
+        self._everybody = constant(np.ones(capacity, BOOL))
 
-    def apply(self, events: list[Event]) -> list[AnyRows] | None:
-        """The tick's rows. None, with nothing changed, if it needs the general rules."""
-        match events:
-            case [Batch() as batch] if self._table.episodes.steady:
-                return [self._record(batch, None, None)] if self._is_full(batch) else None
-            case [Batch() as batch]:
-                finals = None
-                restarted = None
-            case [AgentsReset() as reset, Batch() as batch] if reset.rewards is None:
-                finals = None
-                restarted = reset.ids
-            case [Batch() as finals, AgentsReset() as reset, Batch() as batch] if reset.rewards is None:
-                restarted = reset.ids
-            case _:
-                return None
-        if not (self._is_full(batch) and self._is_lawful(finals, restarted, batch)):
+    # Steps
+
+    def orders(self, autoresets: bool) -> bytes | None:
+        """The orders of a step that answers every request and resets every ended episode. None if it must do more."""
+        if not self._ledger.is_stepping:
             return None
-        return self._record_with_resets(finals, restarted, batch, None)
+        episodes = self._episodes
+        # An agent that asks gets an action, and True is the same byte as ACT.
+        orders = episodes.asking.tobytes()
+        if False in orders:
+            if not (autoresets and orders == episodes.live.tobytes() and await_only_resets(self._table)):
+                return None
+            orders = orders.translate(_ACT_OR_RESET)
+        if self._max_steps is not None and is_near_limit(self._table, self._max_steps):
+            is_last = episodes.asking & (episodes.steps + 1 >= self._max_steps)
+            return (np.frombuffer(orders, UINT8) | is_last * np.uint8(TRUNCATE)).tobytes()
+        return orders
 
-    # Looking
+    def asked_rows(self, actions: Array) -> Array:
+        """Of a row for every slot, those of the agents that ask, side by side in memory."""
+        asking = self._episodes.asking
+        return actions.take(asking.nonzero()[0], 0) if False in asking.tobytes() else np.ascontiguousarray(actions)
 
-    def _is_full(self, batch: Batch) -> bool:
-        """Whether every slot has a row, in order, that asks unless it is final, and holds only valid values."""
-        if batch.ids is not None or batch.deciding is not None or batch.actions:
+    def note_step(self, orders: bytes) -> None:
+        """As `Ledger.step`, for a step with these orders."""
+        episodes = self._episodes
+        if not episodes.steady:
+            np.logical_not(episodes.live, self._table.reset_owed)
+        if ACT | TRUNCATE in orders:
+            episodes.impose(np.frombuffer(orders, UINT8) == ACT | TRUNCATE)
+        episodes.answer()
+
+    # Ticks
+
+    def apply(self, message: bytes, attachment: Bytes, number: int) -> list[AnyRows] | None:
+        """The rows of the answer to step `number`. None, with nothing changed, if it needs the general path."""
+        try:
+            blocks = self._decoder.plans.get(message) or self._decoder.new_plan(message)
+            if blocks is None:
+                return None
+            sent_number, elapsed, arena_status, status = self._header.unpack_from(attachment)
+            if sent_number != number or not 0 <= elapsed < math.inf:
+                return None
+            if arena_status or status != self._all_running or not self._episodes.steady:
+                return self._apply_changes(blocks, attachment, elapsed, arena_status, status)
+            info = self._load(blocks[-1], attachment, self._header.size)
+        except (ProtocolError, struct.error):
+            return None
+        if info is None:
+            return None
+        if elapsed:
+            self._episodes.seconds += elapsed
+        return [self._record(self._all_running, self._nobody, info, None)]
+
+    def _apply_changes(
+        self, blocks: list[RowsBlock], attachment: Bytes, elapsed: float, arena_status: bytes, status: bytes
+    ) -> list[AnyRows] | None:
+        """A tick in which episodes end or begin."""
+        finals, offset = blocks[0].read(status, attachment, self._header.size)
+        if not self._is_lawful(status, finals):
+            return None
+        info = self._load(blocks[-1], attachment, offset)
+        if info is None:
+            return None
+        if elapsed:
+            self._episodes.pass_time(elapsed)
+        return self._record_changes(status, finals, info, None)
+
+    def _is_lawful(self, status: bytes, finals: object) -> bool:
+        """Whether every slot has a row, exactly the ended ones begin again, and each that must end does."""
+        if status.translate(None, _EXPECTED) or not follows_table(status, self._table):
             return False
-        return len(batch.rewards) == self._capacity and not find_fault(
-            batch.rewards, self._leaves, batch.observations, ""
-        )
+        leaves = self._table.spec.observations.leaves
+        return not (isinstance(finals, Batch) and find_fault(finals.rewards, leaves, finals.observations, ""))
 
-    def _is_lawful(self, finals: Batch | None, restarted: Array | None, batch: Batch) -> bool:
-        """Whether exactly the episodes that have ended are reset, and each that must end has a final row."""
-        episodes = self._table.episodes
-        if finals is None:
-            is_lawful = _are_exactly_ended(self._table, restarted)
-        else:
-            is_lawful = restarted is not None and _are_exactly_ended(self._table, None) and self._end(finals, restarted)
-        if not is_lawful or episodes.imposed.tobytes() == self._all_running:
-            return is_lawful
-        ended = batch.completions.astype(BOOL)
-        if finals is not None:
-            ended[restarted] = True
-        # What a step imposes is a truncation, which changes no other ending.
-        return not any_true(episodes.imposed.astype(BOOL) > ended)
+    def _load(self, block: RowsBlock, attachment: Bytes, offset: int) -> Info | None:
+        """Copy the last block's values to the spare rows, and return its info. None if anything is wrong with it."""
+        rows = self._spare
+        count = self._episodes.capacity
+        if offset + count * block.all.row_bytes != len(attachment):
+            return None
+        rows.bytes[:] = attachment[offset : offset + len(rows.bytes)]
+        # Both searches stop at a NaN, which fails every comparison.
+        rewards = rows.rewards
+        if not (rewards.item(rewards.argmax()) < FLT_MAX and rewards.item(rewards.argmin()) > -FLT_MAX):
+            return None
+        for column in rows.floats:
+            if isnan(column.item(column.argmax())):
+                return None
+        if rows.flags and not self._are_sound_flags(rows):
+            return None
+        return block.read_info(attachment, offset, count) if block.info_kinds else {}
 
-    def _end(self, finals: Batch, ids: Array) -> bool:
-        """Whether these are valid final rows of exactly these agents."""
-        own_ids = self._table.episodes.every_id[: len(finals.rewards)] if finals.ids is None else finals.ids
-        if own_ids.tobytes() != ids.tobytes() or finals.deciding is not None or finals.actions or not len(ids):
-            return False
-        return 0 not in finals.completions.tobytes() and not find_fault(
-            finals.rewards, self._leaves, finals.observations, ""
-        )
+    def _are_sound_flags(self, rows: BoundRows) -> bool:
+        """Whether each flag is 0 or 1, as NumPy needs, and each mask allows some action."""
+        for flags in rows.flags:
+            if flags.tobytes().translate(None, _FLAGS):
+                return False
+        for leaf, mask in zip(self._table.spec.actions.maskable, rows.masks, strict=False):
+            if not all_true(np.logical_or.reduceat(mask, leaf.mask_offsets, axis=1)):
+                return False
+        return True
 
-    # Recording
-
-    def _record_with_resets(
-        self, finals: Batch | None, restarted: Array | None, batch: Batch, team_rewards: Array | None
-    ) -> list[AnyRows]:
-        """`team_rewards` has a row for every slot, and belongs to the episodes before the reset."""
+    def _record_changes(self, status: bytes, finals: object, info: Info, shares: Array | None) -> list[AnyRows]:
+        """`shares` has each slot's team reward, which belongs to the episode that was under way."""
+        table = self._table
+        episodes = self._episodes
         found: list[AnyRows] = []
-        first = self._table.episodes.unseen.copy()
-        if restarted is not None:
-            if finals is not None:
-                found.append(self._record_finals(finals, restarted, team_rewards))
-            if team_rewards is not None:
-                team_rewards[restarted] = 0
-            first[restarted] = True
-            self._table.restart_ended(restarted)
-        found.append(self._record(batch, first, team_rewards))
+        first = episodes.unseen.copy()
+        is_reset = status.translate(IS_RESET)
+        if True in is_reset:
+            if isinstance(finals, Batch):
+                found.append(self._record_finals(finals, shares))
+            ids = flagged(is_reset)
+            first[ids] = True
+            episodes.steps[ids] = 0
+            episodes.seconds[ids] = 0
+            table.returns[ids] = 0
+            table.owes_ending[ids] = False
+            if shares is not None:
+                shares[ids] = 0
+            # Only a slot that is out of an episode has any of these, and each such slot is reset.
+            table.ended_by_server.fill(False)
+            table.parked.fill(False)
+            table.reset_owed.fill(False)
+        found.append(self._record(status.translate(LATE.completion), first, info, shares))
         return found
 
-    def _record_finals(self, finals: Batch, ids: Array, every_team_reward: Array | None) -> AgentRows:
+    def _record_finals(self, finals: Batch, shares: Array | None) -> AgentRows:
         table = self._table
-        team_rewards = None if every_team_reward is None else every_team_reward[ids]
+        ids = self._episodes.every_id if finals.ids is None else finals.ids
+        team_rewards = None if shares is None else shares[ids]
         table.returns[ids] += finals.rewards if team_rewards is None else finals.rewards + team_rewards
         return AgentRows(
             ids,
             finals.observations,
             finals.completions,
-            table.episodes.unseen[ids],
+            self._episodes.unseen[ids],
             finals.info,
             table.totals(ids),
             table.spec,
@@ -115,172 +220,56 @@ class PlannedAgents:
             self._nobody[: len(ids)],
             finals.masks,
             [],
-            len(ids) == self._capacity,
+            finals.ids is None,
         )
 
-    def _record(self, batch: Batch, first: Array | None, team_rewards: Array | None) -> AgentRows:
+    def _record(self, sent_completions: bytes, first: Array, info: Info, shares: Array | None) -> AgentRows:
+        """Make the rows that `_load` copied the table's last ones, and return copies of them."""
         table = self._table
-        episodes = table.episodes
-        table.returns += batch.rewards if team_rewards is None else batch.rewards + team_rewards
-        for place, column in enumerate(batch.observations):
-            table.columns[place][...] = column
-        if batch.completions.tobytes() == self._all_running:
+        episodes = self._episodes
+        rows = self._spare
+        self._spare = self._kept
+        self._kept = rows
+        table.columns = rows.columns
+        table.masks = rows.masks
+        rewards = rows.rewards.copy()
+        table.returns += rewards if shares is None else rewards + shares
+        if sent_completions == self._all_running:
+            completions = self._no_completions.copy()
             episodes.record_all(None)
             totals = None
             asking = self._everybody
         else:
-            episodes.record_all(batch.completions)
+            completions = np.ndarray(episodes.capacity, UINT8, sent_completions).copy()
+            episodes.record_all(completions)
             totals = table.totals(EVERY_SLOT)
             asking = episodes.asking.copy()
-        rows = AgentRows(
-            episodes.every_id,
-            batch.observations,
-            batch.completions,
-            self._nobody if first is None else first,
-            batch.info,
-            totals,
-            table.spec,
-            batch.rewards,
-            team_rewards,
-            asking,
-            batch.masks,
-            [],
-            True,
-        )
-        if batch.masks:
-            table.keep_masks(EVERY_SLOT, rows)
-        return rows
-
-
-class PlannedArenas(PlannedAgents):
-    """Applies the ticks of a simulator that has one behavior, all of whose slots are in arenas."""
-
-    def __init__(self, table: AgentTable, arenas: ArenaTable) -> None:
-        super().__init__(table)
-        self._arenas = arenas
-        self._state_leaves = () if arenas.spec.states is None else arenas.spec.states.leaves
-        self._every_arena = arenas.episodes.every_id.tobytes()
-        self._no_team_rewards = table.pending_team_rewards.tobytes()
-
-    def apply(self, events: list[Event]) -> list[AnyRows] | None:
-        """The tick's rows. None, with nothing changed, if it needs the general rules."""
-        finals = None
-        reset = None
-        firsts = None
-        match events:
-            case [ArenaBatch() as moved, Batch() as batch]:
-                pass
-            case [ArenaBatch() as moved, ArenasReset() as reset, ArenaBatch() as firsts, Batch() as batch]:
-                pass
-            case [
-                ArenaBatch() as moved,
-                Batch() as finals,
-                ArenasReset() as reset,
-                ArenaBatch() as firsts,
-                Batch() as batch,
-            ]:
-                pass
-            case _:
-                return None
-        members = None if reset is None else self._table.members(reset.ids)
-        if not (
-            self._is_full(batch)
-            and self._is_lawful(finals, members, batch)
-            and self._are_lawful_arenas(
-                moved, None if reset is None else reset.ids, firsts, restarts=finals is not None
-            )
-            and self._end_members(moved, finals, batch)
-        ):
-            return None
-        found: list[AnyRows] = [self._record_arenas(moved)]
-        team_rewards = moved.team_rewards
-        if len(moved.ids) < len(self._arenas.returns):
-            team_rewards = np.zeros(self._arenas.returns.shape)
-            team_rewards[moved.ids] = moved.team_rewards
-        shares = team_rewards.take(self._table.teams, 1).ravel()
-        *final_rows, rows = self._record_with_resets(finals, members, batch, shares)
-        found += final_rows
-        if firsts is not None:
-            self._arenas.begin(firsts.ids)
-            found.append(self._record_arenas(firsts))
-        found.append(rows)
-        return found
-
-    def _are_lawful_arenas(
-        self, moved: ArenaBatch, reset: Array | None, firsts: ArenaBatch | None, *, restarts: bool
-    ) -> bool:
-        """Whether each live arena has a valid row, and exactly the ended ones begin again, with nothing earned."""
-        arenas = self._arenas
-        episodes = arenas.episodes
-        if any_true(arenas.spoiled) or self._table.pending_team_rewards.tobytes() != self._no_team_rewards:
-            return False
-        live = self._every_arena if episodes.steady else episodes.live.nonzero()[0].tobytes()
-        if moved.ids.tobytes() != live or find_fault(moved.team_rewards, self._state_leaves, moved.states, ""):
-            return False
-        if not episodes.steady and any_true(episodes.imposed[moved.ids].astype(BOOL) > moved.completions.astype(BOOL)):
-            return False
-        if reset is None or firsts is None:
-            return live == self._every_arena
-        if restarts:
-            is_ended = live == self._every_arena and moved.completions.nonzero()[0].tobytes() == reset.tobytes()
-        else:
-            is_ended = _are_exactly_ended(arenas, reset)
-        return (
-            is_ended
-            and firsts.ids.tobytes() == reset.tobytes()
-            and not any_ending(firsts.completions)
-            and not any(firsts.team_rewards.tobytes())
-            and not find_fault(firsts.team_rewards, self._state_leaves, firsts.states, "")
+        columns = list(map(_copy, rows.columns))
+        masks = list(map(_copy, rows.masks)) if rows.masks else []
+        ids = episodes.every_id
+        return AgentRows(
+            ids, columns, completions, first, info, totals, table.spec, rewards, shares, asking, masks, [], True
         )
 
-    def _end_members(self, moved: ArenaBatch, finals: Batch | None, batch: Batch) -> bool:
-        """Whether every member's row already has the ending that its arena's would give it."""
-        if not any_ending(moved.completions):
-            return True
-        ending = moved.completions.nonzero()[0]
-        members = self._table.members(moved.ids[ending])
-        own = batch.completions[members] if finals is None else finals.completions
-        imposed = moved.completions[ending].repeat(self._table.seats)
-        return combine(own, imposed).tobytes() == own.tobytes()
 
-    def _record_arenas(self, batch: ArenaBatch) -> ArenaRows:
-        arenas = self._arenas
-        episodes = arenas.episodes
-        index: Index = EVERY_SLOT if len(batch.ids) == episodes.capacity else batch.ids
-        arenas.returns[index] += batch.team_rewards
-        for place, column in enumerate(batch.states):
-            arenas.columns[place][index] = column
-        has_ending = any_ending(batch.completions)
-        rows = ArenaRows(
-            batch.ids,
-            batch.states,
-            batch.completions,
-            episodes.unseen[batch.ids],
-            batch.info,
-            arenas.totals(index) if has_ending else None,
-            arenas.spec,
-            batch.team_rewards,
-        )
-        if has_ending or not episodes.steady:
-            episodes.record(index, batch.completions.astype(BOOL) if has_ending else None, None)
-            episodes.asking.fill(False)
-        return rows
+def await_only_resets(table: EpisodeTable) -> bool:
+    """Whether every slot is filled, and those that are out of an episode need a reset and nothing else."""
+    is_filled = False not in table.episodes.present.tobytes()
+    return is_filled and True not in table.parked.tobytes() and True not in table.ended_by_server.tobytes()
 
 
-def plan_for(agents: list[AgentTable], arenas: ArenaTable | None) -> PlannedAgents | None:
-    """The planned path through these tables, if they can have one."""
-    if len(agents) > 1:
-        return None
-    if arenas is None:
-        return PlannedAgents(agents[0])
-    return PlannedArenas(agents[0], arenas) if agents[0].seated == agents[0].spec.capacity else None
+def is_near_limit(table: EpisodeTable, max_steps: int) -> bool:
+    """Whether the next step may be the last of some episode."""
+    steps = table.episodes.steps
+    return bool(steps.item(steps.argmax()) + 1 >= max_steps)
 
 
-def _are_exactly_ended(table: EpisodeTable, ids: Array | None) -> bool:
-    """Whether every slot is filled, and all but these are in an episode."""
+def follows_table(status: bytes, table: EpisodeTable) -> bool:
+    """Whether exactly the slots that are out of an episode begin one with no final row, and all that must end do."""
     episodes = table.episodes
-    if ids is None:
-        return False not in episodes.live.tobytes()
-    if False in episodes.present.tobytes() or True in episodes.live[ids].tobytes():
+    if status.translate(WAS_LIVE) != episodes.live.tobytes() or False in episodes.present.tobytes():
         return False
-    return episodes.live.tobytes().count(False) == len(ids)
+    # What a step imposes is a truncation, which changes no other ending.
+    if Completion.TRUNCATED not in episodes.imposed.tobytes():
+        return True
+    return all_true(np.frombuffer(status.translate(ENDING), UINT8)[episodes.imposed.nonzero()].astype(BOOL))

@@ -1,0 +1,161 @@
+"""The planned path through a simulator: from a planned step's bytes, through the callbacks, to a planned tick's.
+
+It works on the executor's own tables, and keeps them as the general path would. So after any callback that does
+something unusual, such as adding an agent, the general path can finish the tick.
+"""
+
+import struct
+from typing import Any
+
+import numpy as np
+
+from bridge.client.behavior_runner import info_columns
+from bridge.client.describe import behaviors_of, supplies
+from bridge.client.executor import CommandExecutor
+from bridge.client.simulator import Simulator
+from bridge.client.stream import Stream
+from bridge.protocol.codec.blocks import bit_test, flagged, uses_planned_frames
+from bridge.protocol.codec.planned_steps import ACT, ACTS, STEP_HEADER, TRUNCATE, action_blocks
+from bridge.protocol.codec.planned_steps import RESET as RESET_ORDER
+from bridge.protocol.codec.planned_ticks import PlannedTickEncoder, add_info
+from bridge.protocol.codec.row_blocks import RESET, TICK_HEADER
+from bridge.protocol.commands import Chosen, Targets
+from bridge.protocol.episodes import EVERY_SLOT
+from bridge.protocol.events import AgentsReset, Batch, Tick
+from bridge.protocol.tensors import Array, Bytes, any_ending
+
+_RESETS = bit_test(RESET_ORDER)
+_TRUNCATES = bit_test(TRUNCATE)
+_LONE_ORDERS = bytes([ACT, RESET_ORDER, ACT | TRUNCATE])
+_MEMBER_ORDERS = bytes([0, ACT])
+_RESET_UNLESS_LIVE = bytes.maketrans(bytes([True, False]), bytes([0, RESET_ORDER]))
+
+
+class PlannedExecutor(CommandExecutor):
+    """An executor that can also answer a step in which every live agent of its one behavior acts."""
+
+    def __init__(self, simulator: Simulator) -> None:
+        super().__init__(simulator)
+        spec = self.spec
+        self._runner = self._runners[0]
+        self._population = self._runner.population
+        capacity = self._runner.spec.capacity
+        arena_count = 0 if spec.arenas is None else spec.arenas.count
+        is_mixed = 0 < self._runner.seated < capacity
+        is_regular = not (simulator.settling_steps or supplies(behaviors_of(simulator)[0], "deciding") or is_mixed)
+        self.has_plan = len(spec.behaviors) == 1 and is_regular and uses_planned_frames(spec)
+        """Whether `answer` may be used."""
+        if self.has_plan:
+            self._step_header = struct.Struct(f"{STEP_HEADER.format}{arena_count}s{capacity}s")
+            self._tick_header = struct.Struct(f"{TICK_HEADER.format}{capacity}s")
+            self._action_blocks = {size: blocks[0] for size, blocks in action_blocks(spec).items()}
+            self._encoder = PlannedTickEncoder(spec)
+        self._everyone_acts = bytes([ACT]) * capacity
+        self._no_arena_orders = bytes(arena_count)
+        self._all_running = bytes(capacity)
+        self._own_tick = Tick()
+
+    def answer(self, attachment: Bytes, stream: Stream) -> bool:
+        """Carry out a planned step and send its tick. Returns false, having done nothing, if it needs `apply`."""
+        population = self._population
+        episodes = population.episodes
+        try:
+            number, restart, float_size, arena_orders, orders = self._step_header.unpack_from(attachment)
+            block = self._action_blocks[float_size]
+        except (struct.error, KeyError):
+            return False
+        is_usual = episodes.steady and orders == self._everyone_acts and arena_orders == self._no_arena_orders
+        if population.changes or self._is_demonstrating or not (is_usual or self._fits(arena_orders, orders)):
+            return False
+        ids = episodes.every_id if is_usual else episodes.asking.nonzero()[0]
+        offset = self._step_header.size
+        if offset + len(ids) * block.row_bytes != len(attachment):
+            return False
+
+        stream.command_number = number
+        tick = self._own_tick
+        tick.events = []
+        tick.elapsed = 0.0
+        self._tick = tick
+        population.fresh.fill(False)
+        if self._arenas is not None:
+            self._arenas.forget_ended()
+        if not is_usual and ACT | TRUNCATE in orders:
+            self._runner.truncate(flagged(orders.translate(_TRUNCATES)))
+        episodes.answer()
+        runner = self._runner
+        runner.behavior.act_batch(ids, runner.spec.actions.nest(block.read(attachment, offset, len(ids))))
+        self._advance()
+        if is_usual and not (restart or tick.events) and episodes.steady:
+            self._report_everyone(stream, None)
+        else:
+            self._finish_changes(stream, arena_orders, orders, restart=restart)
+        return True
+
+    def _fits(self, arena_orders: bytes, orders: bytes) -> bool:
+        """Whether the live agents act, some perhaps for the last time, and exactly the ended episodes are reset."""
+        episodes = self._population.episodes
+        live = episodes.live.tobytes()
+        if not (True in live and orders.translate(ACTS) == live == episodes.asking.tobytes()):
+            return False
+        if self._arenas is None:
+            return not orders.translate(None, _LONE_ORDERS) and False not in episodes.present.tobytes()
+        wanted = self._arenas.episodes.live.tobytes().translate(_RESET_UNLESS_LIVE)
+        return arena_orders == wanted and not orders.translate(None, _MEMBER_ORDERS)
+
+    def _finish_changes(self, stream: Stream, arena_orders: bytes, orders: bytes, *, restart: bool) -> None:
+        """The rest of a step that may have resets, endings or other events."""
+        population = self._population
+        episodes = population.episodes
+        events = self._tick.events
+        reset = flagged(orders.translate(_RESETS)) if RESET_ORDER in orders else None
+        if reset is not None and not events:
+            events.append(AgentsReset(0, reset))
+            population.begin(reset)
+            self._runner.behavior.reset_batch(reset, [None] * len(reset), {})
+            is_simple = True
+        else:
+            is_simple = not events
+            if reset is not None:
+                self._reset(Targets({0: Chosen(reset)}), {})
+            elif RESET_ORDER in arena_orders:
+                self._reset(Targets({}, Chosen(flagged(arena_orders.translate(_RESETS)))), {})
+        has_imposed = episodes.imposed.tobytes() != self._all_running
+        must_restart = restart and any_ending(population.completions)
+        if is_simple and not (population.changes or has_imposed or must_restart):
+            self._report_everyone(stream, reset)
+        else:
+            self._finish(restart=restart)
+            stream.send(self._tick, is_sorted=True)
+
+    def _report_everyone(self, stream: Stream, reset: Array | None) -> None:
+        """Send a row for every slot, all of which are live. The tick's only other event is the reset of these."""
+        runner = self._runner
+        population = self._population
+        episodes = population.episodes
+        ids = episodes.every_id
+        count = episodes.capacity
+        rewards = population.pay(EVERY_SLOT)
+        observations = runner.spec.observations.columns(runner.behavior.observe_batch(ids), count, "the observation")
+        masks = runner.masks(ids) if runner.spec.has_masks else []
+        info = info_columns(runner.behavior.info_batch(ids), count) if runner.has_info else {}
+        status = population.completions.tobytes()
+        episodes.record_all(None if status == self._all_running else population.completions)
+
+        arrays = [rewards, *observations, *masks]
+        kinds = add_info(info, 1, arrays) if info else ()
+        plan = self._encoder.plans.get(kinds) or self._encoder.new_plan(kinds)
+        if plan is None or population.changes:
+            completions = population.completions.copy()
+            self._tick.events.append(Batch(0, None, observations, rewards, completions, None, masks, info))
+            runner.flush(self._tick.events)
+            stream.send(self._tick, is_sorted=True)
+            return
+        if reset is not None:
+            statuses = np.frombuffer(status, np.uint8).copy()
+            statuses[reset] = RESET
+            status = statuses.tobytes()
+        message, (_, block) = plan
+        parts: list[Any] = [self._tick_header.pack(stream.command_number, self._tick.elapsed, status)]
+        block.all.write(arrays, parts)
+        stream.send_frame(message, parts, self._tick_header.size + count * block.all.row_bytes)
