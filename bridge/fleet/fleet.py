@@ -311,11 +311,20 @@ class Fleet:
         simulators: Iterable[int] | None,
     ) -> None:
         self._check_ready()
-        is_plain = (
-            reset is None and truncate is None and simulators is None and type(actions) is dict and len(actions) == 1
-        )
-        if is_plain and actions is not None and self._planned.send(actions.get(self.spec.behaviors[0].name)):
-            return
+        if reset is None and truncate is None and simulators is None and type(actions) is dict and len(actions) == 1:
+            is_sent = self._planned.send(actions.get(self.spec.behaviors[0].name))
+        else:
+            is_sent = False
+        if not is_sent:
+            self._send_generally(actions, reset, truncate, simulators)
+
+    def _send_generally(
+        self,
+        actions: Mapping[str, Any] | None,
+        reset: Selection | None,
+        truncate: Selection | None,
+        simulators: Iterable[int] | None,
+    ) -> None:
         handles = self._claims.idle(simulators)
         if not handles:
             raise UsageError("every simulator is still working on a step; call recv() first")
@@ -345,7 +354,7 @@ class Fleet:
             if others:
                 raise UsageError("the simulators have several behaviors, so use step()")
             require_every_slot(behavior, actions, count_slots(self._handles, 0))
-            self._send({behavior.name: actions}, None, None, range(len(self._handles)))
+            self._send_generally({behavior.name: actions}, None, None, range(len(self._handles)))
         return self._waiter.wait_for_all(self._handles)
 
     @_guarded
