@@ -44,9 +44,16 @@ def test_each_second_goes_to_whoever_spent_it(server, serve, monkeypatch, way):
     def spend(seconds):
         now[0] += seconds
 
-    def costing(seconds, owner, name):
+    def costing(seconds, owner, name, is_always=False):
         work = getattr(owner, name)
-        monkeypatch.setattr(owner, name, lambda *arguments: (found := work(*arguments), found and spend(seconds))[0])
+
+        def costly(*arguments, **named):
+            found = work(*arguments, **named)
+            if found or is_always:
+                spend(seconds)
+            return found
+
+        monkeypatch.setattr(owner, name, costly)
 
     for module in (stats, step_timer, connection):
         monkeypatch.setattr(module, "perf_counter", lambda: now[0])
@@ -55,8 +62,8 @@ def test_each_second_goes_to_whoever_spent_it(server, serve, monkeypatch, way):
         spend(5000)
         fleet.reset()
         costing(100, fleet.members[0].connection.link, "receive")
-        costing(1, fleet.members[0].ledger, "apply")
-        costing(2, dispatch, "action_columns")
+        costing(1, fleet.members[0].ledger.agents[0].episodes, "record_all", is_always=True)
+        costing(2, dispatch, "check_actions", is_always=True)
         send = (link := fleet.members[0].connection.link).send
         monkeypatch.setattr(link, "send", lambda *arguments: (send(*arguments), spend(1000)))
         for _ in range(3):
