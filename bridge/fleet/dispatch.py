@@ -77,7 +77,7 @@ def _add(
     def name(row: int) -> str:
         return f"{table.name(ids[row])} in {handle.name} after tick {handle.connection.ticks}"
 
-    check_actions(spec.actions, columns, name, any_float=handle.takes_any_float)
+    check_actions(spec.actions, columns, name, any_float=handle.takes_any_float, loose=handle.takes_loose_actions)
     masked = 0
     if table.masks:
         on_masked = on_masked or ("pass" if spec.advisory_masks else "error")

@@ -29,7 +29,7 @@ from bridge.protocol.commands import Call, Render, Reset, Step, Targets
 from bridge.protocol.parameters import check_parameters
 from bridge.protocol.spec import Capability, SimulatorSpec
 from bridge.protocol.tensors import Array
-from bridge.protocol.values import encode_named
+from bridge.protocol.values import check_options
 from bridge.server.launcher import CommandLine
 from bridge.server.server import Server
 from bridge.server.stats import Stats
@@ -214,7 +214,7 @@ class Fleet:
             options: Plain data for the simulators' resets.
         """
         self._timer.start()
-        options = _checked_options(options)
+        options = _checked_options(options, self._handles)
         seeds = divide(seed if isinstance(seed, Selection) else self.seeds_from(seed), self._handles)
         self._guard.has_begun = True
         for handle, own_seeds in zip(self._handles, seeds, strict=True):
@@ -227,7 +227,7 @@ class Fleet:
     def send_reset(self, simulator: int, seed: Selection, options: Mapping[str, Any] | None = None) -> None:
         """Reset everything in one simulator and return at once. A later `recv` has its first rows."""
         self._check_ready()
-        options = _checked_options(options)
+        options = _checked_options(options, self._handles)
         (handle,) = self._claims.idle([simulator])
         seeds = self._claims.divide_idle(seed, [handle]).get(handle, Targets())
         self._guard.has_begun = True
@@ -242,7 +242,7 @@ class Fleet:
     def reset_only(self, selection: Selection, *, options: Mapping[str, Any] | None = None) -> Update:
         """Reset some arenas and lone agents with no time passing for the others, and wait for their rows."""
         self._check_ready()
-        options = _checked_options(options)
+        options = _checked_options(options, self._handles)
         parts = self._claims.divide_idle(selection)
         for handle, targets in parts.items():
             self.require(Capability.PARTIAL_RESET, "resetting only some agents", [handle])
@@ -556,9 +556,11 @@ class Fleet:
         self._timer.charge_learner()
 
 
-def _checked_options(options: Mapping[str, Any] | None) -> Mapping[str, Any]:
+def _checked_options(options: Mapping[str, Any] | None, handles: Sequence[SimulatorHandle]) -> Mapping[str, Any]:
     """Refuse what cannot travel before any simulator is reset."""
-    encode_named(options or {})
+    if options:
+        untyped = {one.spec.name for one in handles if Capability.TYPED_VALUES not in one.spec.capabilities}
+        check_options(options, [f"the simulator {name!r:.80}" for name in untyped])
     return options or {}
 
 

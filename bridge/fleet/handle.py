@@ -35,6 +35,7 @@ class SimulatorHandle:
         self.arena_offset = arena_offset
         self.slots = sum(behavior.capacity for behavior in self.spec.behaviors)
         self.takes_any_float = Capability.FLOAT64_ACTIONS in self.spec.capabilities
+        self.takes_loose_actions = Capability.LOOSE_ACTIONS in self.spec.capabilities
         self.steps = 0
         self.agent_steps = 0
         self.refused_values = 0

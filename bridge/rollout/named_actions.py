@@ -46,7 +46,8 @@ def _checked(group: Sequence[Life], actions: Mapping[str, Any], on_masked: OnMas
 
     behavior = group[0].place.behavior
     columns = _stacked(group, [actions[life.name] for life in group])
-    check_actions(behavior.actions, columns, name, any_float=True)
+    # Floats stay as they are here. The fleet knows which of them each simulator takes.
+    check_actions(behavior.actions, columns, name, any_float=True, loose=True)
     if refuses_masked(behavior, on_masked):
         masks = [np.array(leaf) for leaf in zip(*(life.masks for life in group), strict=True)]
         apply_masks(behavior.actions, columns, masks, "error", name)
