@@ -181,3 +181,41 @@ def assert_identical(ours, theirs, where="value"):
         np.testing.assert_array_equal(ours, theirs, where, strict=True)
     else:
         assert ours == theirs, where
+
+
+class Fixed(gymnasium.Env):
+    """Always gives one observation and one info, and keeps the actions that it was given."""
+
+    def __init__(self, observation_space=None, action_space=None, observation=0, info=None):
+        self.observation_space = spaces.Discrete(1) if observation_space is None else observation_space
+        self.action_space = spaces.Discrete(1) if action_space is None else action_space
+        self._result = (observation, info or {})
+        self.actions = []
+
+    def reset(self, *, seed=None, options=None):
+        return self._result
+
+    def step(self, action):
+        self.actions.append(action)
+        return self._result[0], 0.0, False, False, self._result[1]
+
+
+def with_unsendable_info():
+    return Fixed(info={"handle": object(), "kept": 1})
+
+
+def irregular():
+    """An environment with every kind of irregular space, in both directions."""
+    point = spaces.Box(-1, 1, (2,))
+    observations = spaces.Dict(
+        [
+            ("mission", Mission()),
+            ("path", spaces.Sequence(point, stack=True)),
+            ("words", spaces.Sequence(spaces.Text(3, charset="ab"))),
+            (0, spaces.Graph(point, spaces.Discrete(3))),
+            ((1, "a/b"), EntityList(point, 3)),
+        ]
+    )
+    actions = spaces.Tuple([spaces.OneOf([spaces.Discrete(3), point]), spaces.Sequence(spaces.Discrete(4)), Mission()])
+    infos = {"cell": [(1, 2), None], "raw": [b"\0\xff\0"], 7: [np.float32(0.1)], "seen": [{0: {1, 2}}]}
+    return Generated(Recipe(observations, actions, infos, {}, None))
