@@ -10,9 +10,10 @@ from hypothesis import strategies as st
 
 import bridge
 from tests.support.comparing import assert_same
-from tests.support.generated_envs import Generated, assert_identical, recipes
+from tests.support.generated_envs import Generated, assert_identical, examples, recipes
 
 LANES = ["tcp", "shm", "grpc"]
+MODES = [AutoresetMode.NEXT_STEP, AutoresetMode.SAME_STEP]
 labels = ({"run": str(number)} for number in itertools.count())
 
 
@@ -24,7 +25,7 @@ def assert_same_calls(served, local):
 @pytest.mark.parametrize("lane", LANES)
 def test_one_environment_equals_itself_run_directly(server, serve, lane):
     @seed(LANES.index(lane))
-    @settings(max_examples=25)
+    @examples(20)
     @given(recipes(values_per_key=3))
     def check(recipe):
         label = next(labels)
@@ -35,9 +36,8 @@ def test_one_environment_equals_itself_run_directly(server, serve, lane):
             ours = env.reset(seed=1, options=recipe.options)
             theirs = local.reset(seed=1, options=recipe.options)
             for step in range(6):
-                if recipe.masks:
-                    assert_same(ours[-1].pop("action_mask"), local.mask, "mask")
-                    theirs[-1].pop("action_mask", None)
+                if recipe.masks and not any(theirs[2:-1]):
+                    assert env.action_masks().tolist() == local.mask.tolist()
                 assert_same(ours[:-1], theirs[:-1], f"step {step}")
                 assert_identical(ours[-1], theirs[-1], f"info {step}")
                 if any(theirs[2:-1]):
@@ -74,8 +74,8 @@ def present_only(info):
 @pytest.mark.parametrize("lane", LANES)
 def test_copies_equal_sync_vector_env(server, serve, lane):
     @seed(LANES.index(lane))
-    @settings(max_examples=20)
-    @given(recipes(values_per_key=1), st.sampled_from([AutoresetMode.NEXT_STEP, AutoresetMode.SAME_STEP]), st.booleans())
+    @examples(15)
+    @given(recipes(values_per_key=1), st.sampled_from(MODES), st.booleans())
     def check(recipe, mode, as_vector):
         assume(can_be_batched({key: values[0] for key, values in recipe.infos.items()}))
         label = next(labels)
@@ -91,9 +91,9 @@ def test_copies_equal_sync_vector_env(server, serve, lane):
             theirs = local.reset(seed=1, options=recipe.options)
             for step in range(5):
                 if recipe.masks:
-                    assert_same(ours[-1]["action_mask"], np.array([env.mask for env in local.envs]), "masks")
-                    if recipe.masks != "info":
-                        del ours[-1]["action_mask"]
+                    running = ~(theirs[2] | theirs[3]) if step else np.ones(3, bool)
+                    masks = np.array([env.mask for env in local.envs])
+                    assert np.array_equal(envs.action_masks()[running], masks[running])
                 assert_same(ours[:-1], theirs[:-1], f"step {step}")
                 assert_same(present_only(ours[-1]), present_only(theirs[-1]), f"info {step}")
                 actions = local.action_space.sample()

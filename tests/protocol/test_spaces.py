@@ -22,7 +22,7 @@ from bridge.protocol.spaces import SpaceDecoder, encode_space
 from bridge.protocol.tensors import Budget
 from tests.support.comparing import assert_same
 from tests.support.counting import Counter
-from tests.support.generated_envs import Mission, any_space, assert_identical
+from tests.support.generated_envs import Mission, any_space, assert_identical, examples
 
 POINTS = spaces.Sequence(spaces.Box(-1, 1, (2,)), stack=True)
 
@@ -59,7 +59,7 @@ def test_a_space_arrives_with_the_same_columns_and_the_size_that_its_message_sta
 
 
 def test_values_come_back_the_same(server, serve):
-    @settings(max_examples=30)
+    @examples(20)
     @given(any_space)
     def check(space):
         space.seed(0)

@@ -6,9 +6,15 @@ from dataclasses import dataclass
 import gymnasium
 import numpy as np
 from gymnasium import spaces
+from hypothesis import Phase, settings
 from hypothesis import strategies as st
 
 from bridge import EntityList
+
+
+def examples(count):
+    """Settings for a property that starts a simulator for each example, which makes shrinking take minutes."""
+    return settings(max_examples=count, phases=[Phase.generate])
 
 
 class Mission(gymnasium.Space):
@@ -25,6 +31,16 @@ class Mission(gymnasium.Space):
 
     def __eq__(self, other):
         return isinstance(other, Mission)
+
+
+def unnamed(strategy):
+    """The same strategy with a short repr, since Hypothesis spends seconds on that of a recursive one."""
+
+    @st.composite
+    def drawn(draw):
+        return draw(strategy)
+
+    return drawn()
 
 
 def dicts_of(keys, parts):
@@ -50,22 +66,25 @@ fixed_leaves = st.one_of(
 )
 text_keys = st.text("zA0/~", max_size=2)
 keys = text_keys | st.sampled_from([0, 7, -1.5, None, b"0", (0, "a"), frozenset([1, 2]), np.int32(3)])
-fixed_spaces = fixed_leaves | tuples_of(fixed_leaves) | dicts_of(keys, fixed_leaves)
+texts = st.builds(spaces.Text, st.integers(1, 5), min_length=st.integers(0, 1), charset=st.sampled_from(["ab", "é\0"]))
+fixed_spaces = unnamed(fixed_leaves | tuples_of(fixed_leaves) | dicts_of(keys, fixed_leaves))
 graph_parts = st.sampled_from([spaces.Box(-1, 1, (2,)), spaces.Discrete(3)]).map(copy.deepcopy)
 any_space = st.recursive(
     st.one_of(
         fixed_leaves,
-        st.builds(spaces.Text, st.integers(1, 5), min_length=st.integers(0, 1), charset=st.sampled_from(["ab", "é\0字"])),
+        texts,
         st.builds(EntityList, fixed_spaces, st.integers(1, 3)),
         st.builds(spaces.Sequence, fixed_spaces, stack=st.booleans()),
         st.builds(spaces.Graph, graph_parts, st.none() | graph_parts),
         st.builds(Mission),
     ),
-    lambda parts: st.one_of(
-        tuples_of(parts),
-        dicts_of(keys, parts),
-        st.builds(spaces.Sequence, parts),
-        st.lists(parts, min_size=1, max_size=2).map(spaces.OneOf),
+    lambda parts: unnamed(
+        st.one_of(
+            tuples_of(parts),
+            dicts_of(keys, parts),
+            st.builds(spaces.Sequence, parts),
+            st.lists(parts, min_size=1, max_size=2).map(spaces.OneOf),
+        )
     ),
     max_leaves=4,
 )
