@@ -95,7 +95,7 @@ def test_copies_equal_sync_vector_env(server, serve, lane):
                     masks = np.array([env.mask for env in local.envs])
                     assert np.array_equal(envs.action_masks()[running], masks[running])
                 assert_same(ours[:-1], theirs[:-1], f"step {step}")
-                assert_same(present_only(ours[-1]), present_only(theirs[-1]), f"info {step}")
+                assert_identical(present_only(ours[-1]), present_only(theirs[-1]), f"info {step}")
                 actions = local.action_space.sample()
                 ours = envs.step(actions)
                 theirs = local.step(actions)
