@@ -1,15 +1,19 @@
 """What the data showed, over all the checks that ran."""
 
 import math
+import warnings
 from collections import Counter
 from collections.abc import Callable, Sequence
+from typing import Any
 
 import numpy as np
 from gymnasium import spaces
 
+from bridge.conformance.comparable import comparable
 from bridge.protocol.events import ArenaBatch, Batch, Tick
 from bridge.protocol.layout import Leaf
 from bridge.protocol.rows import AgentRows, AnyRows
+from bridge.protocol.spaces import Space
 from bridge.protocol.spec import BehaviorSpec, SimulatorSpec
 from bridge.protocol.tensors import Array
 from bridge.protocol.validity import rows_with
@@ -32,7 +36,7 @@ class History:
         """New episodes that followed one in motion, by the check that answers for them."""
         self.repeats: Counter[str] = Counter()
         """Those of them that began on the old episode's last observation."""
-        self._last = spec.observations.zeros(spec.capacity)
+        self._last = comparable(spec.observations.zeros(spec.capacity))
         self._was_moving = np.zeros(spec.capacity, np.bool_)
         self._was_terminated = np.zeros(spec.capacity, np.bool_)
 
@@ -40,7 +44,8 @@ class History:
         """Take in a block of rows. `kind_of_reset` names the check that answers for new episodes in it."""
         ids = rows.ids
         later = ~rows.first
-        changed = np.array([rows_with(last[ids] != now) for last, now in zip(self._last, rows.columns, strict=True)])
+        columns = comparable(rows.columns)
+        changed = np.array([rows_with(last[ids] != now) for last, now in zip(self._last, columns, strict=True)])
         moved = changed.any(axis=0)
         restarted = rows.first & self._was_moving[ids]
         terminated = self._was_terminated[ids] & (kind_of_reset != "reset")
@@ -49,7 +54,7 @@ class History:
             self.repeats[name] += int((counted & ~moved).sum())
         self._was_moving[ids] = moved & later
         self._was_terminated[ids] = rows.terminated
-        for last, now in zip(self._last, rows.columns, strict=True):
+        for last, now in zip(self._last, columns, strict=True):
             last[ids] = now
         self.has_changed[:, ids] |= changed & later
         self.transitions[ids] += later
@@ -71,7 +76,7 @@ class Evidence:
     def __init__(self, spec: SimulatorSpec) -> None:
         self.histories = {behavior.name: History(behavior) for behavior in spec.behaviors}
         self.out_of_bounds: dict[str, str] = {}
-        """The first sighting for each leaf of a value outside a Box or a Text space."""
+        """The first sighting for each leaf of a value outside a Box, a Text or an irregular space."""
         self.not_a_choice: dict[str, str] = {}
         """The same for the spaces whose values a learner uses as indices."""
         self.steps = 0
@@ -109,7 +114,7 @@ class Evidence:
     def _note_range(
         self, field: str, leaf: Leaf, column: Array, ids: Array | None, name: Callable[[int], str], tick: int
     ) -> None:
-        seen = self.out_of_bounds if isinstance(leaf.space, spaces.Box | spaces.Text) else self.not_a_choice
+        seen = self.out_of_bounds if isinstance(leaf.space, spaces.Box) or leaf.dtype.hasobject else self.not_a_choice
         if field in seen:
             return
         outside = _outside(leaf, column)
@@ -123,10 +128,20 @@ class Evidence:
             )
 
 
+def _contains(space: Space, value: Any) -> bool:
+    # Gymnasium warns of some values in a loose form, and fails on some of the wrong structure.
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore")
+        try:
+            return bool(space.contains(value))
+        except (AttributeError, LookupError, TypeError, ValueError):
+            return False
+
+
 def _outside(leaf: Leaf, column: Array) -> Array:
     space = leaf.space
-    if isinstance(space, spaces.Text):
-        return np.array([text not in space for text in column], np.bool_)
+    if leaf.dtype.hasobject:
+        return np.array([not _contains(space, value) for value in column], np.bool_)
     if isinstance(space, spaces.Box):
         return np.asarray((column < space.low) | (column > space.high) | np.isinf(column))
     starts, sizes = (part.reshape(leaf.shape) for part in leaf.choices) if leaf.choices else (0, 2)

@@ -1,5 +1,6 @@
 """Random actions that are valid: inside their bounds, and allowed by their masks."""
 
+import copy
 from collections.abc import Sequence
 
 import numpy as np
@@ -35,6 +36,11 @@ def _choose(leaf: Leaf, count: int, mask: Array | bool, random: np.random.Genera
 def _draw(leaf: Leaf, count: int, random: np.random.Generator) -> Array:
     space = leaf.space
     shape = (count, *leaf.shape)
+    if leaf.is_irregular:
+        # A copy, because sampling reseeds the space.
+        sampled = copy.deepcopy(space)
+        sampled.seed(int(random.integers(2**63)))
+        return leaf.column([sampled.sample() for _ in range(count)], "the action")
     if isinstance(space, spaces.Text):
         lengths = random.integers(space.min_length, space.max_length, count, endpoint=True)
         return np.array(["".join(random.choice(space.character_list, length)) for length in lengths], TEXT)

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from bridge.conformance.comparable import comparable
 from bridge.conformance.probe import Probe
 from bridge.protocol.rows import AgentRows, AnyRows
 from bridge.protocol.tensors import UINT8, Array
@@ -47,8 +48,12 @@ def different_start(one: Sequence[AnyRows], other: Sequence[AnyRows]) -> str | N
 
 
 def _first_rows(found: Sequence[AnyRows]) -> dict[str, list[Array]]:
-    places = [(rows, row) for rows in found for row in np.flatnonzero(rows.first).tolist()]
-    return {owner(rows, row): [column[row, ...] for column in rows.columns] for rows, row in reversed(places)}
+    firsts: dict[str, list[Array]] = {}
+    for rows in found:
+        columns = comparable(rows.columns)
+        for row in np.flatnonzero(rows.first).tolist():
+            firsts.setdefault(owner(rows, row), [column[row, ...] for column in columns])
+    return firsts
 
 
 def _close(one: Array, other: Array) -> bool:
@@ -71,7 +76,7 @@ def are_alike(one: Trace, other: Trace, *, roughly: bool = False, with_info: boo
 def _arrays(run: Trace, with_info: bool) -> list[Array]:
     arrays = []
     for rows in run.rows:
-        arrays += [rows.ids, rows.completions, *rows.columns]
+        arrays += [rows.ids, rows.completions, *comparable(rows.columns)]
         arrays += [rows.total_rewards, *rows.mask_columns] if isinstance(rows, AgentRows) else [rows.team_rewards]
         if with_info:
             arrays += [column.values for column in rows.info_columns.values() if not column.values.dtype.hasobject]

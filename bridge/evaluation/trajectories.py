@@ -1,5 +1,6 @@
 """The file of episodes' observations, actions and rewards."""
 
+import json
 import os
 from collections.abc import Sequence
 from typing import Any
@@ -10,6 +11,7 @@ from bridge.errors import UsageError, printable
 from bridge.evaluation.episode import Episode
 from bridge.policies.atomic import replacing
 from bridge.protocol.tensors import Array
+from bridge.protocol.values import key_name
 
 FORMAT = "envbridge-trajectories"
 VERSION = 1
@@ -28,9 +30,24 @@ def write_trajectories(episodes: Sequence[Episode], path: str | os.PathLike[str]
             parts = {"observations": one.observations, "actions": one.actions, "rewards": {"": one.rewards}}
             for kind, columns in parts.items():
                 for key, column in columns.items():
-                    arrays[f"{name}/{agent}/{kind}{key}"] = column.astype(str) if column.dtype.hasobject else column
+                    arrays[f"{name}/{agent}/{kind}{key}"] = _as_texts(column) if column.dtype.hasobject else column
     with replacing(path) as file:
         np.savez_compressed(file, **arrays)
+
+
+def _as_texts(column: Array) -> Array:
+    """A `.npz` could hold a Sequence's, Graph's or OneOf's values only as a pickle, so each is written as JSON."""
+    return np.array([value if isinstance(value, str) else json.dumps(_for_json(value)) for value in column], str)
+
+
+def _for_json(value: Any) -> Any:
+    if isinstance(value, np.ndarray | np.generic):
+        return _for_json(value.tolist())
+    if isinstance(value, dict):
+        return {key_name(key): _for_json(item) for key, item in value.items()}
+    if isinstance(value, list | tuple | set | frozenset | bytes):
+        return [_for_json(item) for item in value]
+    return value
 
 
 def read_trajectories(path: str | os.PathLike[str]) -> dict[str, Array]:

@@ -19,7 +19,13 @@ from bridge.server.launcher import CommandLine
 from bridge.server.server import Server
 from bridge.transport.link import LinkClosedError
 
-_NEEDED_TO_REPLAY = (Capability.RESTART, Capability.PARTIAL_RESET, Capability.FLOAT64_ACTIONS, Capability.CALL)
+_NEEDED_TO_REPLAY = (
+    Capability.RESTART,
+    Capability.PARTIAL_RESET,
+    Capability.FLOAT64_ACTIONS,
+    Capability.CALL,
+    Capability.LOOSE_ACTIONS,
+)
 
 
 @dataclass

@@ -1,5 +1,6 @@
 """Finds the first place at which a live tick differs from a recorded one."""
 
+import itertools
 from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass
 from functools import partial
@@ -9,9 +10,10 @@ import numpy as np
 
 from bridge.errors import printable
 from bridge.protocol.events import AgentsRemoved, AgentsReset, ArenaBatch, ArenasReset, Batch, Event, Tick
-from bridge.protocol.info import Info, InfoColumn
+from bridge.protocol.info import Info, InfoColumn, path_name
 from bridge.protocol.layout import Leaf
 from bridge.protocol.tensors import Array
+from bridge.protocol.values import key_name
 from bridge.recording.exchanges import RecordedSimulator
 from bridge.recording.seeding import Seeding
 
@@ -53,16 +55,35 @@ Mismatch = tuple[str, Any, Any]
 
 def mismatches(recorded: Any, live: Any, tolerance: float = 0.0) -> Iterator[Mismatch]:
     """Where two pieces of plain data differ. NaN equals NaN, and floats may be `tolerance` apart."""
+    recorded = _untyped(recorded)
+    live = _untyped(live)
     if isinstance(recorded, dict) and isinstance(live, dict):
         for key in {**recorded, **live}:
             found = mismatches(recorded.get(key, _ABSENT), live.get(key, _ABSENT), tolerance)
             yield from ((f"[{key!r}]{path}", one, other) for path, one, other in found)
     elif isinstance(recorded, list) and isinstance(live, list):
-        yield from mismatches(dict(enumerate(recorded)), dict(enumerate(live)), tolerance)
+        for index, pair in enumerate(itertools.zip_longest(recorded, live, fillvalue=_ABSENT)):
+            yield from ((f"[{index}]{path}", one, other) for path, one, other in mismatches(*pair, tolerance))
     elif isinstance(recorded, dict | list) or isinstance(live, dict | list):
         yield "", recorded, live
+    elif isinstance(recorded, str | bytes) or isinstance(live, str | bytes):
+        # Not as arrays, which would drop the zeros at their ends.
+        if type(recorded) is not type(live) or recorded != live:
+            yield "", recorded, live
     else:
         yield from _array_mismatches(np.asarray(recorded), np.asarray(live), tolerance)
+
+
+def _untyped(value: Any) -> Any:
+    """Containers as lists and keys as text. Older clients sent them so, and their recordings must still repeat."""
+    if isinstance(value, dict):
+        named = {key_name(key): item for key, item in value.items()}
+        return named if len(named) == len(value) else value
+    if isinstance(value, set | frozenset):
+        return sorted(value, key=repr)
+    if isinstance(value, np.ndarray) and value.dtype.kind in "OU":
+        return value.tolist()
+    return list(value) if isinstance(value, tuple) else value
 
 
 def _array_mismatches(one: Array, other: Array, tolerance: float) -> Iterator[tuple[str, Any, Any]]:
@@ -175,10 +196,14 @@ class TickComparer:
         return {**{name: InfoColumn(column) for name, column in columns.items()}, **info}
 
     def _info(self, info: Info) -> dict[str, InfoColumn]:
-        def is_ignored(path: tuple[str, ...]) -> bool:
-            return any(".".join(("info", *path[:depth])) in self._ignore for depth in range(len(path) + 1))
-
-        return {f"info {'.'.join(path)!r}": column for path, column in info.items() if not is_ignored(path)}
+        named: dict[str, InfoColumn] = {}
+        for path, column in info.items():
+            if any(path_name(("info", *path[:depth])) in self._ignore for depth in range(len(path) + 1)):
+                continue
+            name = f"info {path_name(path)!r}"
+            # Two paths can be spelled alike, as the keys 0 and "0" are.
+            named[f"info {path!r}" if name in named else name] = column
+        return named
 
 
 def ids_of(event: Event) -> Array:

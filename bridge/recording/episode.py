@@ -11,7 +11,7 @@ from bridge.protocol.info import info_of_row
 from bridge.protocol.layout import Layout
 from bridge.protocol.rows import AgentRows, ArenaRows
 from bridge.protocol.spec import Seat
-from bridge.protocol.tensors import TEXT, Array
+from bridge.protocol.tensors import Array
 
 UNFINISHED = "unfinished"
 
@@ -130,10 +130,8 @@ class EpisodeBuilder:
 
 
 def _stack(cells: Sequence[Cell]) -> list[Array]:
-    return [
-        np.array([columns[leaf][row] for columns, row in cells], TEXT if first.dtype == TEXT else None)
-        for leaf, first in enumerate(cells[0].columns)
-    ]
+    leaves = range(len(cells[0].columns))
+    return [np.concatenate([columns[leaf][row : row + 1] for columns, row in cells]) for leaf in leaves]
 
 
 def _states(seen: Sequence[AgentRow]) -> Any:

@@ -12,6 +12,7 @@ from bridge.errors import UsageError
 from bridge.extras import needs_extra
 from bridge.protocol.spec import BehaviorSpec
 from bridge.recording.episode import Episode
+from bridge.recording.minari_spaces import stored_batch, stored_space
 from bridge.recording.recording import Recording, Source, opened
 from bridge.server.recorder import RecordingError
 
@@ -55,8 +56,11 @@ def export_minari(
     folder = get_dataset_path(dataset_id)
     if folder.exists():
         raise UsageError(f"the Minari dataset {dataset_id} exists, in {folder}; choose another name or version")
-    buffers: Any = (EpisodeBuffer(**_fields(episode)) for episode in itertools.chain([first], episodes))
-    spaces = {"observation_space": spec.observation_space, "action_space": spec.action_space}
+    buffers: Any = (EpisodeBuffer(**_fields(episode, spec)) for episode in itertools.chain([first], episodes))
+    spaces = {
+        "observation_space": stored_space(spec.observation_space),
+        "action_space": stored_space(spec.action_space),
+    }
     try:
         with warnings.catch_warnings():
             # Minari warns of each optional fact that is left out.
@@ -82,23 +86,14 @@ def _one_behavior(recording: Recording, name: str | None, simulator: int | None)
     return fitting[0]
 
 
-def _fields(episode: Episode) -> dict[str, Any]:
+def _fields(episode: Episode, spec: BehaviorSpec) -> dict[str, Any]:
     is_last = np.arange(len(episode)) == len(episode) - 1
     return {
         "seed": episode.seed,
-        "observations": _with_lists_of_text(episode.observations),
-        "actions": _with_lists_of_text(episode.actions),
+        "observations": stored_batch(spec.observation_space, episode.observations),
+        "actions": stored_batch(spec.action_space, episode.actions),
         "rewards": episode.rewards,
         "terminations": is_last & episode.terminated,
         "truncations": is_last & episode.truncated,
-        "infos": {} if episode.masks is None else {"action_mask": episode.masks},
+        "infos": {} if episode.masks is None else {"action_mask": stored_batch(spec.action_space, episode.masks)},
     }
-
-
-def _with_lists_of_text(batch: Any) -> Any:
-    """Gymnasium batches texts as a tuple, which Minari would take for a Tuple space's value."""
-    if isinstance(batch, dict):
-        return {key: _with_lists_of_text(part) for key, part in batch.items()}
-    if isinstance(batch, tuple):
-        return list(batch) if batch and isinstance(batch[0], str) else tuple(map(_with_lists_of_text, batch))
-    return batch
