@@ -5,7 +5,7 @@ import itertools
 import numpy as np
 import pytest
 from gymnasium.vector import AutoresetMode, SyncVectorEnv
-from hypothesis import assume, given, seed, settings
+from hypothesis import assume, given, seed
 from hypothesis import strategies as st
 
 import bridge

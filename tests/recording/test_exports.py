@@ -13,6 +13,7 @@ import bridge
 from bridge.errors import UsageError
 from bridge.recording import Recording, export_minari
 from tests.support.counting import Counter
+from tests.support.generated_envs import Fixed, Mission
 from tests.support.recorded import busy_yard, play_yard, serving
 from tests.support.running import ENVBRIDGE, envbridge, require, sim
 
@@ -70,6 +71,35 @@ def test_pictures_texts_and_nested_spaces_survive(path):
     assert np.array_equal(loaded.observations["camera"], pictures)
     assert [list(part) for part in loaded.observations["pair"]] == [["word0", "word1", "word2"], [0, 1, 2]]
     assert loaded.terminations.tolist() == [False, True]
+
+
+def test_keys_that_hdf5_would_misread_are_renamed_and_a_custom_space_of_text_is_text(path):
+    digit = spaces.Discrete(9)
+    values = {"arm/left": 1, "arm_left": 2, "": 3, ".": 4, 0: 5, "mission": "find the clé"}
+    seen = spaces.Dict([(key, Mission() if key == "mission" else digit) for key in values])
+    done = spaces.Dict({"move/turn": spaces.Discrete(2)})
+    env = Fixed(seen, done, values, {"action_mask": {"move/turn": np.array([0, 1], np.int8)}})
+    with serving(env, record=path) as server, bridge.GymEnv(server, max_episode_steps=1) as env:
+        env.reset()
+        env.step({"move/turn": 1})
+    with pytest.warns(UserWarning, match="Minari cannot store the key") as caught:
+        export_minari(path, "keys-v0")
+    assert "'arm/left', so it is 'arm_left_'" in str(caught[0].message)
+    (loaded,) = minari.load_dataset("keys-v0")
+    firsts = {key: column[0] for key, column in loaded.observations.items()}
+    assert firsts == {"arm_left_": 1, "arm_left": 2, "_": 3, "__": 4, "0": 5, "mission": "find the clé"}
+    assert loaded.actions["move_turn"].tolist() == [1]
+    assert loaded.infos["action_mask"]["move_turn"].tolist() == [[0, 1], [0, 1]]
+
+
+def test_a_space_that_minari_lacks_is_named_and_nothing_is_written(path):
+    env = Fixed(spaces.Sequence(spaces.Discrete(2)), observation=(1,))
+    with serving(env, record=path) as server, bridge.GymEnv(server, max_episode_steps=1) as env:
+        env.reset()
+        env.step(0)
+    with pytest.raises(UsageError, match=r"Minari cannot store the space Sequence\("):
+        export_minari(path, "lists-v0")
+    assert not minari.list_local_datasets()
 
 
 def test_one_behavior_of_an_arena_is_exported_with_its_masks(path):
