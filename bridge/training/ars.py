@@ -24,6 +24,8 @@ _MIN_STD = 1e-7
 
 @dataclass(frozen=True)
 class ArsSettings:
+    """The flags of `--algo ars`."""
+
     directions: int = 32
     top_directions: int = 16
     step_size: float = 0.02
@@ -39,18 +41,24 @@ class Moments:
     """The running mean and standard deviation of observations."""
 
     def __init__(self, size: int) -> None:
-        self.count, self.mean, self.squares = 0, np.zeros(size), np.zeros(size)
+        self.count = 0
+        self.mean = np.zeros(size)
+        self.squares = np.zeros(size)
 
     def add(self, rows: Array) -> None:
+        """Take more rows into account."""
         if not len(rows):
             return
         rows = rows.reshape(len(rows), -1).astype(np.float64)
-        shift, total = rows.mean(axis=0) - self.mean, self.count + len(rows)
+        shift = rows.mean(axis=0) - self.mean
+        total = self.count + len(rows)
         self.squares = self.squares + rows.var(axis=0) * len(rows) + shift**2 * self.count * len(rows) / total
-        self.count, self.mean = total, self.mean + shift * len(rows) / total
+        self.mean = self.mean + shift * len(rows) / total
+        self.count = total
 
     @property
     def std(self) -> Array:
+        """It is 1 for a value that has never varied, which dividing then leaves alone."""
         std = np.sqrt(self.squares / max(self.count, 1))
         return np.where(std < _MIN_STD, 1.0, std)
 
@@ -72,8 +80,10 @@ def play_once(
 ) -> Episodes:
     """One episode in every slot. After each step, `on_step` is told which slots were still in theirs."""
     observations, _ = envs.reset(seed=seeds)
-    returns, lengths = np.zeros(envs.num_envs), np.zeros(envs.num_envs, np.int64)
-    playing, is_spoiled = np.ones(envs.num_envs, np.bool_), False
+    returns = np.zeros(envs.num_envs)
+    lengths = np.zeros(envs.num_envs, np.int64)
+    playing = np.ones(envs.num_envs, np.bool_)
+    is_spoiled = False
     while playing.any():
         actions = policy(observations, envs.action_masks()) if envs.behavior.has_masks else policy(observations)
         observations, rewards, terminated, truncated, _ = envs.step(actions)
@@ -90,7 +100,9 @@ class _Trial:
     """Gives each slot its own weights, and keeps what the slots saw while their episodes ran."""
 
     def __init__(self, blank: Network, linear: LinearPolicy, biases: Array | float) -> None:
-        self._blank, self._linear, self._biases = blank, linear, biases
+        self._blank = blank
+        self._linear = linear
+        self._biases = biases
         self._latest = np.empty(0)
         self.seen: list[Array] = []
 
@@ -109,6 +121,7 @@ class _Trial:
         )
 
     def keep(self, playing: Array) -> None:
+        """Keep the latest observations of the slots that were still in their episodes."""
         self.seen.append(self._latest[playing])
 
 
@@ -119,14 +132,15 @@ class Ars:
         self, envs: VectorEnv, settings: ArsSettings, seed: int | Sequence[int], behavior: str | None = None
     ) -> None:
         self._blank = _blank_network(envs.fleet.spec.behavior(behavior), settings)
-        self._width = width = sum(one.width for one in self._blank.inputs)
+        self._width = sum(one.width for one in self._blank.inputs)
         # Without a bias, a choice would have to flip wherever the observation crosses its mean.
         self._has_biases = not isinstance(self._blank.actions[0], NumbersAction)
-        self.weights = np.zeros((self._blank.actions[0].width, width + self._has_biases))
-        self.moments = Moments(width)
+        self.weights = np.zeros((self._blank.actions[0].width, self._width + self._has_biases))
+        self.moments = Moments(self._width)
         self.steps = 0
         self.latest_lengths = np.zeros(0, np.int64)
-        self._envs, self._settings = envs, settings
+        self._envs = envs
+        self._settings = settings
         self._random = np.random.default_rng(seed)
         self._freeze_moments()
 
@@ -143,7 +157,10 @@ class Ars:
         return replace(self._blank, layers=[Layer(scaled, biases - scaled @ linear.mean)])
 
     def restore(self, weights: Array, moments: Moments, steps: int) -> None:
-        self.weights, self.moments, self.steps = weights, moments, steps
+        """Go on from a checkpoint."""
+        self.weights = weights
+        self.moments = moments
+        self.steps = steps
         self._freeze_moments()
 
     def improve(self, on_step: Callable[[], None] = lambda: None) -> float:
@@ -156,7 +173,8 @@ class Ars:
         returns, self.latest_lengths = self._try(candidates, seeds, on_step)
         scores = (returns - settings.alive_bonus * self.latest_lengths).reshape(2, -1)
         best = np.argsort(-scores.max(axis=0))[: settings.top_directions]
-        if (spread := scores[:, best].std()) > 0:
+        spread = scores[:, best].std()
+        if spread > 0:
             gradient = np.tensordot(scores[0, best] - scores[1, best], directions[best], axes=1)
             self.weights = self.weights + settings.step_size / (len(best) * spread) * gradient
         self._freeze_moments()
@@ -164,14 +182,16 @@ class Ars:
 
     def _freeze_moments(self) -> None:
         """All of an iteration's candidates are normalised alike, though the moments move meanwhile."""
-        self._mean, self._std = self.moments.mean * self._settings.center, self.moments.std
+        self._mean = self.moments.mean * self._settings.center
+        self._std = self.moments.std
 
     def _split(self, weights: Array) -> tuple[LinearPolicy, Array | float]:
         linear = LinearPolicy(weights[..., : self._width], self._mean, self._std)
         return linear, weights[..., -1] if self._has_biases else 0.0
 
     def _try(self, candidates: Array, seeds: Array, on_step: Callable[[], None]) -> tuple[Array, Array]:
-        slots, count = self._envs.num_envs, len(candidates)
+        slots = self._envs.num_envs
+        count = len(candidates)
         rounds = [np.arange(start, start + slots) % count for start in range(0, count, slots)]
         played = [self._play(candidates[chosen], seeds[chosen].tolist(), on_step) for chosen in rounds]
         returns, lengths, _ = zip(*played, strict=True)
@@ -185,9 +205,11 @@ class Ars:
             self.steps += len(trial.seen[-1])
             on_step()
 
+        episodes = play_once(self._envs, trial, seeds, count)
         # This ends, because the server bounds the restarts of each simulator.
-        while (episodes := play_once(self._envs, trial, seeds, count)).is_spoiled:
+        while episodes.is_spoiled:
             trial.seen.clear()
+            episodes = play_once(self._envs, trial, seeds, count)
         self.moments.add(np.concatenate(trial.seen))
         return episodes
 
