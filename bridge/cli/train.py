@@ -178,12 +178,12 @@ def _sizes(text: str | None) -> list[int] | None:
 def _train(plan: "Plan", listen: str | None, settings: dict[str, Any]) -> None:
     from bridge.cli.progress import Meter
     from bridge.training.run import Run
-    from bridge.training.train import own_server
+    from bridge.training.train import server_for
 
     meter = Meter("Training", plan.steps)
     run = Run(plan, lambda status: meter.show(status.steps, status.progress()))
     try:
-        with own_server(run, listen, settings) as server:
+        with server_for(run, listen, settings) as server:
             if plan.simulators.launch is None or listen is not None:
                 print(f"Listening on {server.address} (gRPC) and {server.tcp_address}.", flush=True)
             if server.prometheus_url is not None:

@@ -7,11 +7,10 @@ from pathlib import Path
 from typing import Any
 
 from bridge.errors import UsageError
-from bridge.fleet.own_server import give_up_server, open_server
+from bridge.fleet.own_server import own_server
 from bridge.policies.actor import Policy
 from bridge.policies.loading import load_policy
 from bridge.rollout.router import PolicySource
-from bridge.server.connection import Holder
 from bridge.server.launcher import CommandLine
 from bridge.server.server import Server
 from bridge.training.plan import EvaluationPlan, Plan, Simulators
@@ -44,18 +43,17 @@ def train(
     run = Run(plan, on_progress)
     if server is not None:
         return run.train(server)
-    with own_server(run, listen, server_options or {}) as own:
+    with server_for(run, listen, server_options or {}) as own:
         return run.train(own)
 
 
 @contextlib.contextmanager
-def own_server(run: Run, listen: str | None, options: Mapping[str, Any]) -> Iterator[Server]:
-    """A server for one run."""
-    user = Holder()
+def server_for(run: Run, listen: str | None, options: Mapping[str, Any]) -> Iterator[Server]:
+    """A server for one run. Closing it stops the run's evaluation, which is then waited for."""
     try:
-        yield open_server(user, listen, options, launches=run.plan.simulators.launch is not None)
+        with own_server(listen, options, launches=run.plan.simulators.launch is not None) as server:
+            yield server
     finally:
-        give_up_server(user)
         run.wait_for_threads(1.0)
 
 
