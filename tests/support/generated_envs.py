@@ -33,6 +33,11 @@ class Mission(gymnasium.Space):
         return isinstance(other, Mission)
 
 
+class SmallGraph(spaces.Graph):
+    def sample(self, mask=None):
+        return super().sample(num_nodes=3)
+
+
 def unnamed(strategy):
     """The same strategy with a short repr, since Hypothesis spends seconds on that of a recursive one."""
 
@@ -75,7 +80,7 @@ any_space = st.recursive(
         texts,
         st.builds(EntityList, fixed_spaces, st.integers(1, 3)),
         st.builds(spaces.Sequence, fixed_spaces, stack=st.booleans()),
-        st.builds(spaces.Graph, graph_parts, st.none() | graph_parts),
+        st.builds(SmallGraph, graph_parts, st.none() | graph_parts),
         st.builds(Mission),
     ),
     lambda parts: unnamed(
@@ -231,7 +236,7 @@ def irregular():
             ("mission", Mission()),
             ("path", spaces.Sequence(point, stack=True)),
             ("words", spaces.Sequence(spaces.Text(3, charset="ab"))),
-            (0, spaces.Graph(point, spaces.Discrete(3))),
+            (0, SmallGraph(point, spaces.Discrete(3))),
             ((1, "a/b"), EntityList(point, 3)),
         ]
     )
