@@ -63,7 +63,7 @@ def info_from_rows(rows: Sequence[Mapping[Any, Any]]) -> Info:
         if column is None:
             continue
         if len(cells) < len(rows):
-            column = _scatter([(np.array(list(cells)), column)], len(rows))
+            column = _spread(np.array(list(cells)), column, len(rows))
         info[path] = column
     return info
 
@@ -71,23 +71,29 @@ def info_from_rows(rows: Sequence[Mapping[Any, Any]]) -> Info:
 def info_from_batch(batch: Mapping[Any, Any], count: int, prefix: Path = (), outer: Array | None = None) -> Info:
     """A vector environment's info, in which "_key" says which rows have "key", as columns."""
     info: Info = {}
-    flag_keys = {f"_{key}" for key in batch}
     for key, value in batch.items():
-        if key in flag_keys:
+        if isinstance(key, str) and key[:1] == "_" and _names_flags(key, batch):
             continue
         path = (*prefix, key if type(key) is str else _sendable_key(key))
         present = outer
         flags = batch.get(f"_{key}")
         if flags is not None:
             present = as_column(flags, BOOL, (count,), f"the info '_{key}'") & (True if outer is None else outer)
-        if isinstance(value, Mapping) and value and len(path) < MAX_NESTING:
+        if isinstance(value, np.ndarray) and value.shape[:1] == (count,) and is_numeric(value.dtype):
+            info[path] = InfoColumn(value.copy(), present)
+        elif isinstance(value, Mapping) and value and len(path) < MAX_NESTING:
             info.update(info_from_batch(value, count, path, present))
-            continue
-        column = _column_of_batch(path, value, count)
-        if column is not None:
-            column.present = present
-            info[path] = column
+        else:
+            column = _column_of_batch(path, value, count)
+            if column is not None:
+                column.present = present
+                info[path] = column
     return info
+
+
+def _names_flags(key: str, batch: Mapping[Any, Any]) -> bool:
+    """Whether this is the "_key" of some "key", which need not be text."""
+    return key[1:] in batch or any(key == f"_{other}" for other in batch)
 
 
 def _column_of_batch(path: Path, value: Any, count: int) -> InfoColumn | None:
@@ -96,8 +102,6 @@ def _column_of_batch(path: Path, value: Any, count: int) -> InfoColumn | None:
         value = [value] * count
     if len(value) != count:
         raise UsageError(f"the info {path!r} has {len(value)} rows, not {count}")
-    if isinstance(value, np.ndarray) and is_numeric(value.dtype):
-        return InfoColumn(value.copy())
     return _column(path, list(value))
 
 
@@ -161,11 +165,26 @@ def take_info(info: Info, rows: Array) -> Info:
 
 def merge_info(parts: Sequence[tuple[Array, Info]], count: int) -> Info:
     """Columns of `count` rows, from parts that each fill the rows given. A later part wins."""
+    if len(parts) == 1:
+        rows, info = parts[0]
+        return {path: _spread(rows, column, count) for path, column in info.items()}
     found: dict[Path, list[tuple[Array, InfoColumn]]] = {}
     for rows, info in parts:
         for path, column in info.items():
             found.setdefault(path, []).append((rows, column))
     return {path: _scatter(columns, count) for path, columns in found.items()}
+
+
+def _spread(rows: Array, column: InfoColumn, count: int) -> InfoColumn:
+    """`_scatter` of one part. Numbers that every row has need no common dtype, and no rows left out."""
+    given = column.values
+    if column.present is not None or given.dtype.hasobject:
+        return _scatter([(rows, column)], count)
+    values = np.zeros((count, *given.shape[1:]), given.dtype)
+    values[rows] = given
+    present = np.zeros(count, BOOL)
+    present[rows] = True
+    return InfoColumn(values, present, column.numpy_scalars)
 
 
 def _scatter(parts: Sequence[tuple[Array, InfoColumn]], count: int) -> InfoColumn:
@@ -199,6 +218,24 @@ def _common_dtype(arrays: Sequence[Array]) -> np.dtype[Any] | None:
 
 def info_as_batch(info: Info, count: int) -> dict[Any, Any]:
     """Columns in the form of Gymnasium's vector environments, with a "_key" beside each "key"."""
+    batch: dict[Any, Any] = {}
+    for path, column in info.items():
+        key = path[0]
+        # Numbers under a plain key cannot be a dict in any row, or be taken for another key's flags.
+        if len(path) > 1 or type(key) is not str or key[:1] == "_" or column.values.dtype.hasobject:
+            return _nested_batch(info, count)
+        present = column.present
+        if present is None:
+            present = np.empty(count, BOOL)
+            present.fill(True)
+        elif not any_true(present):
+            continue
+        batch[key] = column.values
+        batch["_" + key] = present
+    return batch
+
+
+def _nested_batch(info: Info, count: int) -> dict[Any, Any]:
     by_key: dict[Any, Info] = {}
     for path, column in info.items():
         if column.present is None or any_true(column.present):

@@ -194,6 +194,13 @@ class Layout:
         leaves = zip(self.leaves, columns, strict=True)
         return self._join([_cell(leaf, column, index) for leaf, column in leaves])
 
+    def rows(self, columns: Sequence[Array], indexes: Array) -> Array:
+        """`row` for each of these indexes, in an array of objects."""
+        # One copy of them all can be cut into rows, except that NumPy would make a scalar of a Box with no shape.
+        if self._is_one_array and (columns[0].ndim > 1 or isinstance(self.space, spaces.Discrete)):
+            return np.fromiter(columns[0].take(indexes, 0), object, len(indexes))
+        return objects([self.row(columns, index) for index in indexes.tolist()])
+
     def nest_masks(self, masks: Sequence[Array]) -> Any:
         """Masks as int8, in the shape of the action space, with None for leaves that have none."""
         remaining = iter(masks)

@@ -20,12 +20,13 @@ from gymnasium.vector import AutoresetMode
 from bridge.errors import InvalidActionError, UsageError
 from bridge.fleet.fleet import Fleet
 from bridge.fleet.selection import Selection, check_seeds, count_from
-from bridge.fleet.update import Update
+from bridge.fleet.update import Update, join_columns
 from bridge.protocol.actions import action_columns
 from bridge.protocol.events import take_rows
+from bridge.protocol.info import merge_info
 from bridge.protocol.rows import AgentRows
 from bridge.protocol.spec import Capability
-from bridge.protocol.tensors import Array, any_ending, any_true
+from bridge.protocol.tensors import BOOL, Array, any_true
 from bridge.rollout.chosen_slots import ChosenSlots
 from bridge.rollout.collector import Collector, Result
 from bridge.rollout.false_starts import FalseStarts, ended_unseen
@@ -34,7 +35,6 @@ from bridge.rollout.quiet_ticks import QuietTicks
 from bridge.rollout.router import PolicyRouter
 from bridge.rollout.seating import ALONE
 from bridge.rollout.unsupported import UnsupportedTaskError
-from bridge.rollout.whole_rows import restarted_result, whole_result
 
 _ALL_ENDED = "every episode has ended; call reset first"
 
@@ -133,14 +133,16 @@ class VectorDriver:
 
     def step(self, actions: Any) -> Result:
         """Take a batch with an action for each chosen slot. Those of slots that do not ask are ignored."""
-        if len(self._between_episodes) and not self._next_step:
+        if not self._next_step and len(self._between_episodes):
             self._require_episodes()
         if self._is_plain and not self._has_policies:
             update = self.fleet.step_every_slot(actions)
+            blocks: list[Any] = update.events
         else:
             update = self._first_tick(actions)
+            blocks = update.agents(self._name)
         if self._is_plain and not update.lost:
-            result = self._as_it_came(update)
+            result = self._as_it_came(blocks)
             if result is not None:
                 return result
         return self._finish(update, self._slots.flags, resetting=False)
@@ -223,27 +225,48 @@ class VectorDriver:
         others = self._router.actions() if self._has_policies else {}
         return {**others, self._name: nest(columns)}
 
-    def _as_it_came(self, update: Update) -> Result | None:
-        """The shortcut: if each simulator sent one row for every slot, those rows are the result."""
-        blocks: list[Any] = update.agents(self._name) if self._has_policies else update.events
+    # The shortcut
+
+    def _as_it_came(self, blocks: list[Any]) -> Result | None:
+        """If each simulator sent one row for every slot, those rows are the result, and nothing is collected.
+
+        With SAME_STEP, a simulator may first send one block with the final rows of what it restarted.
+        """
+        complete: list[AgentRows] = []
+        with_endings: list[AgentRows] = []
         for rows in blocks:
-            if rows.end_reasons is not None:
+            if rows.simulator != len(complete) or rows.end_reasons is not None:
                 return None
-        if self._same_step:
-            return restarted_result(blocks, self._simulator_count, self.count)
-        result = whole_result(blocks, self._simulator_count, self.count)
-        if result is None:
+            if rows.totals is not None:
+                if with_endings and with_endings[-1].simulator == rows.simulator:
+                    return None
+                with_endings.append(rows)
+                if self._same_step:
+                    continue
+            if not rows.is_complete:
+                return None
+            complete.append(rows)
+        if len(complete) != self._simulator_count:
             return None
+        if self._simulator_count == 1:
+            result = Result(rows.columns, rows.mask_columns, rows.rewards, rows.completions, rows.info_columns)
+        else:
+            result = _joined(complete, self.count)
+        if self._same_step:
+            return _with_finals(result, with_endings) if with_endings else result
+        return self._note_episodes(result) if with_endings or len(self._between_episodes) else result
+
+    def _note_episodes(self, result: Result) -> Result | None:
+        """Note which episodes a whole result begins and ends. None if it needs collecting after all."""
         starting = self._between_episodes
+        is_open = self._collector.is_open
         if len(starting):
             # A first row that earns or ends has more in it than this step has a place for.
-            if np.count_nonzero(result.rewards[starting]) or any_ending(result.completions[starting]):
+            if result.rewards[starting].nonzero()[0].size or result.completions[starting].nonzero()[0].size:
                 return None
-            self._collector.is_open[starting] = True
-            self._between_episodes = starting[:0]
-        if any_ending(result.completions):
-            self._between_episodes = result.completions.astype(bool).nonzero()[0]
-            self._collector.is_open[self._between_episodes] = False
+            is_open[starting] = True
+        self._between_episodes = result.completions.astype(BOOL).nonzero()[0]
+        is_open[self._between_episodes] = False
         return result
 
     # Gathering rows
@@ -384,3 +407,31 @@ class VectorDriver:
                 "their agents are absent, dead, or decide at another rate. Use padding=True, which flags the real "
                 'rows in info["active"]; agents=N, if only the first N slots are filled; or ParallelEnv or Fleet'
             )
+
+
+def _joined(blocks: Sequence[AgentRows], slots: int) -> Result:
+    """Several simulators' rows, one after another. Together they fill all the slots."""
+    parts = [[rows.rewards, rows.completions, *rows.columns, *rows.mask_columns] for rows in blocks]
+    rewards, completions, *columns = join_columns(parts)
+    leaves = len(blocks[0].columns)
+    info = merge_info([(rows.ids, rows.info_columns) for rows in blocks if rows.info_columns], slots)
+    return Result(columns[:leaves], columns[leaves:], rewards, completions, info)
+
+
+def _with_finals(result: Result, blocks: Sequence[AgentRows]) -> Result | None:
+    """Put final rows beside the first rows that followed them. None if they need collecting after all."""
+    for rows in blocks:
+        # What a first row earns belongs to the next step, and every row here must be a final one.
+        if result.rewards[rows.ids].nonzero()[0].size or 0 in rows.completions.tobytes():
+            return None
+    result.final_columns = [np.empty(column.shape, column.dtype) for column in result.columns]
+    infos = []
+    for rows in blocks:
+        ids = rows.ids
+        result.rewards[ids] = rows.rewards
+        result.completions[ids] = rows.completions
+        for leaf, column in enumerate(rows.columns):
+            result.final_columns[leaf][ids] = column
+        infos.append((ids, rows.info_columns))
+    result.final_info = merge_info(infos, len(result.rewards))
+    return result

@@ -27,6 +27,8 @@ _NAME = "envbridge"
 _PROOF_BYTES = 16
 _FIRST_HALF_START = 64
 _BLOCK_BYTES = 2**14
+# Up to this, a second copy costs less than a loop over the parts does.
+_MOST_JOINED_BYTES = 2**16
 
 
 def _file_size(half: int) -> int:
@@ -106,6 +108,9 @@ class SharedMemory:
         half = self._outgoing
         if size > len(half.mapped):
             half.grow(size)
+        if size <= _MOST_JOINED_BYTES:
+            half.mapped[:size] = b"".join(parts)
+            return
         offset = 0
         for part in parts:
             view = memoryview(part)
