@@ -34,6 +34,10 @@ class EvaluationPlan:
     policies: Mapping[str, Policy] = field(default_factory=dict)
     """On top of the training's, such as a fixed opponent to measure self-play against."""
 
+    def __post_init__(self) -> None:
+        if self.every < 1:
+            raise UsageError(f"eval_every must be at least 1, not {self.every}")
+
     def outline(self) -> dict[str, Any]:
         """What two evaluations must share for their scores to compare."""
         outline = {"episodes": self.episodes, "parameters": dict(self.parameters)}

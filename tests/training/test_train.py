@@ -22,6 +22,7 @@ from bridge.cli.main import app
 from bridge.cli.stopping import interruptible
 from bridge.client import Simulator
 from bridge.demos.corridor import Corridor
+from bridge.demos.skirmish import Skirmish
 from bridge.errors import UsageError
 from bridge.policies.exporting.export import export
 from bridge.training import episode_limit
@@ -31,6 +32,7 @@ from bridge.training.plan import EvaluationPlan, Plan, Simulators
 from bridge.training.run import Run
 from tests.support.running import ENVBRIDGE, envbridge, sim, wait_until
 from tests.support.tasks import Doors, Homing, logged
+from tests.training.mappo.tasks import Duel
 
 SAMPLES = Path(__file__).parents[1] / "samples" / "training"
 HOMING = "tests.support.tasks:Homing"
@@ -279,6 +281,20 @@ def test_another_behavior_acts_by_the_policy_given_for_it(server, serve, tmp_pat
     status = train(server, tmp_path, ITERATION, evaluation=EvaluationPlan(ITERATION, 4), **plan)
     assert [pair.behaviors[1].pushes.max() for pair in pairs] == [9, 9]
     assert status.evaluated_return > -20
+
+
+@pytest.mark.parametrize("name", ["mice", "mouse_0"])
+def test_a_team_or_a_seat_acts_by_the_policy_given_for_it(server, serve, tmp_path, name):
+    duel = serve(Duel(16))
+    policies = {name: lambda seen: np.full(len(seen), 3)}
+    bridge.train("ars", server, out=tmp_path, steps=1, behavior="cat", policies=policies, tensorboard=False)
+    assert set(duel.behaviors[1].chosen) == {3}
+
+
+def test_agents_that_die_are_refused_with_a_pointer_to_mappo(server, serve, tmp_path):
+    serve(Skirmish(4, difficulty=10))
+    with pytest.raises(UsageError, match=r"(?s)have no row.*--algo mappo"):
+        train(server, tmp_path, 10**5, settings={"noise": 1.0})
 
 
 def test_ars_learns_masked_choices_from_a_dict(server, serve, tmp_path):

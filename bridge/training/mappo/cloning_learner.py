@@ -31,7 +31,7 @@ class CloningLearner(Learner):
         self.recent_return = None
         self._start = start
         self._trainees = Trainees(start, settings, spec, names)
-        self._trainees.write_config()
+        self._trainees.prepare_folder()
 
     @property
     def steps(self) -> int:

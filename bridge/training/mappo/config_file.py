@@ -20,6 +20,8 @@ with needs_extra("mappo", "--algo mappo"):
 RESOLVED_FILE = "config.yaml"
 MAX_BYTES = 2**18
 
+_HEADING = b"# The settings in force. envbridge train writes this file again whenever the run starts or resumes."
+
 
 def with_config(flags: Mapping[str, Any], path: Path | None) -> dict[str, Any]:
     """What a config file gives, if there is one, overridden by flags. It is checked, and is plain data."""
@@ -59,11 +61,15 @@ def read_config(path: Path) -> dict[str, Any]:
 
 
 def write_resolved(folder: Path, settings: Settings, behaviors: Sequence[str], flags: Mapping[str, Any]) -> None:
-    """Write every setting that is in force, in a file that `--config` takes."""
+    """Write every setting that is in force, in a file that `--config` takes. A user's own file is left alone."""
+    path = folder / RESOLVED_FILE
+    if path.is_file() and _HEADING not in path.read_bytes():
+        raise UsageError(f"training could overwrite {path}; rename it, or choose another --out")
     document = {name: value for name, value in flags.items() if value is not None}
     document |= settings.model_dump(mode="json", exclude={"behaviors", *BehaviorSettings.model_fields})
     document |= settings.model_dump(mode="json", include={"parameters", "curriculum"}, exclude_none=True)
     document["behaviors"] = {name: settings.of(name).model_dump(mode="json") for name in behaviors}
     writer = YAML(typ="rt")
-    with replacing(folder / RESOLVED_FILE) as file:
+    with replacing(path) as file:
+        file.write(_HEADING + b"\n")
         writer.dump(document, file)

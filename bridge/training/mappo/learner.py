@@ -68,7 +68,7 @@ class MappoLearner(Learner):
         self._collector = Collector(
             self.fleet, router, {name: self._trainees.ppos[name] for name in names}, self._self_play
         )
-        self._trainees.write_config()
+        self._trainees.prepare_folder()
         self._begin_lesson()
 
     @property

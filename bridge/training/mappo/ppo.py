@@ -94,7 +94,7 @@ class Ppo:
         targets = self.critic.returns.forward(returns)
 
         rate = self.learning_rate(steps, total_steps)
-        cloning_weight = settings.cloning_weight * max(1 - steps / (settings.cloning_steps or total_steps / 2), 0)
+        cloning_weight = 0 if self.demonstrations is None else self.cloning_weight(steps, total_steps)
         shuffler = Shuffler(batch.following(), self._batch_size(len(batch)), self.run_length, self._device)
         figures = {}
         for minibatch in shuffler.epochs(self.random, settings.epochs):
@@ -114,7 +114,7 @@ class Ppo:
 
             # Clipping alone does not hold a policy back at a high rate. Cloning is meant to move it far.
             divergence = (ratios.detach() - 1 - log_ratios.detach()).mean()
-            if divergence > settings.max_kl and not figures:
+            if divergence > settings.max_kl and not cloning_weight:
                 break
 
         # These are of the last minibatch, where the policy has moved furthest.
@@ -159,6 +159,10 @@ class Ppo:
     def learning_rate(self, steps: int, total_steps: int) -> float:
         """The rate after this many agent steps of the run's total."""
         return self.settings.learning_rate * (max(1 - steps / total_steps, 0) if self.settings.anneal else 1)
+
+    def cloning_weight(self, steps: int, total_steps: int) -> float:
+        """The weight of the demonstrations' loss, which fades in a straight line."""
+        return self.settings.cloning_weight * max(1 - steps / (self.settings.cloning_steps or total_steps / 2), 0)
 
     def descend(self, loss: Tensor, rate: float, observations: Sequence[Array] = ()) -> None:
         """One step of the optimiser. A gradient that is not finite is refused before it can spoil the weights."""

@@ -17,7 +17,7 @@ from bridge.protocol.tensors import Array
 from bridge.rollout.loss import is_made_up
 from bridge.rollout.router import PolicyRouter
 from bridge.rollout.seating import ALONE, seating
-from bridge.rollout.sides import Side, seats, teams
+from bridge.rollout.sides import Side, behaviors, seats, teams
 from bridge.training.mappo.settings import Settings
 
 _ITSELF = -1
@@ -79,7 +79,8 @@ def sampling(networks: Mapping[str, Network]) -> BehaviorPolicies:
 class SelfPlay:
     """Casts each arena when its episode begins, and scores the game when it is over.
 
-    The sides are the teams, or if there is only one, the seats. Seats that have a fixed policy keep it.
+    The sides are the teams. With no teams they are the behaviors, or if there is only one, its seats. Seats that
+    have a fixed policy keep it.
     """
 
     def __init__(
@@ -111,13 +112,14 @@ class SelfPlay:
         for name, places in self._seatings.items():
             is_trained = ~self._router.has_policy(name) & (places.arenas != ALONE)
             trained |= {spec.arenas.roster[seat] for seat in np.unique(places.seats[is_trained])}
-        sides = teams(spec) if len(spec.arenas.teams) > 1 else seats(spec)
-        if len(spec.arenas.teams) == 1 and spec.arenas.teams[0]:
-            raise UsageError(f"self-play needs two or more teams, and the simulator has only {spec.arenas.teams[0]!r}")
+        sides = teams(spec)
+        # A PettingZoo game names no teams.
+        if spec.arenas.teams == ("",):
+            sides = behaviors(spec) if len({seat.behavior for seat in trained}) > 1 else seats(spec)
         sides = [Side(side.name, tuple(seat for seat in side.seats if seat in trained)) for side in sides]
         sides = [side for side in sides if side.seats]
         if len(sides) < 2:
-            raise UsageError(f"self-play needs two or more sides with no --policy, and there are {len(sides)}")
+            raise UsageError(f"self-play needs two teams with no fixed policy, and the simulator has {len(sides)}")
         return sides
 
     def choose_opponent(self) -> None:

@@ -7,12 +7,12 @@ import numpy as np
 import torch
 
 from bridge.errors import UsageError, printable
-from bridge.policies.run_folder import checkpoint_path
+from bridge.policies.run_folder import checkpoint_path, checkpoints
 from bridge.protocol.spec import SimulatorSpec
 from bridge.training.checkpoint import resuming
 from bridge.training.learner import Start
 from bridge.training.mappo import storage
-from bridge.training.mappo.config_file import write_resolved
+from bridge.training.mappo.config_file import RESOLVED_FILE, write_resolved
 from bridge.training.mappo.demonstrations import Demonstrations, read_episodes
 from bridge.training.mappo.ppo import Ppo
 from bridge.training.mappo.settings import Settings, unknown
@@ -36,7 +36,7 @@ class Trainees:
         self._settings = settings
         self._spec = spec
         self._keep_every = settings.keep_every or max(start.plan.steps // _KEPT_POLICIES, 1)
-        self._kept_at = start.steps if start.saved else None
+        self._kept_at: int | None = None
 
         self.progress = storage.Progress()
         if start.saved is not None:
@@ -58,7 +58,8 @@ class Trainees:
         for name in names:
             ppo = self.ppos[name]
             path = ppo.settings.demonstrations
-            if not path:
+            has_faded = not (self._settings.clone_only or ppo.cloning_weight(self._start.steps, self._start.plan.steps))
+            if not path or has_faded:
                 continue
             episodes = read_episodes(path, ppo.behavior)
             is_used[path] = is_used.get(path, False) or bool(episodes)
@@ -71,12 +72,18 @@ class Trainees:
                 wanting = [name for name in names if self.ppos[name].settings.demonstrations == path]
                 raise UsageError(printable(f"{path} holds no decisions of the behaviors {wanting}"))
 
-    def write_config(self) -> None:
-        """Leave the resolved settings in the run's folder."""
+    def prepare_folder(self) -> None:
+        """Leave the resolved settings in the run's folder, and clear away what a run that crashed left there."""
         start = self._start
+        unresumable = [path for path in checkpoints(start.plan.folder) if int(path.stem) > start.steps]
+        if unresumable and start.saved is None and not (start.plan.folder / RESOLVED_FILE).exists():
+            raise UsageError(f"training could overwrite {unresumable[0]}; choose another --out")
         flags = {"steps": start.plan.steps, "seed": start.seed, "target_return": start.plan.target_return}
         flags |= {name: start.env_options.get(name) for name in ("max_episode_steps", "on_invalid")}
         write_resolved(start.plan.folder, self._settings, list(self.ppos), flags)
+        # They came after the last checkpoint, so they are no ancestors of the policy that is trained now.
+        for path in unresumable:
+            path.unlink()
 
     def keep_policy_if_due(self, steps: int) -> None:
         """Now and then, leave the policy in the run's `checkpoints` folder, to be compared with later ones."""

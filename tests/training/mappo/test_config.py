@@ -59,6 +59,13 @@ def test_the_resolved_file_gives_the_same_settings(tmp_path):
     assert [again.of(name) for name in again.behaviors] == [settings.of("goalie"), settings.of("striker")]
 
 
+def test_a_users_own_config_in_the_runs_folder_is_not_overwritten(tmp_path):
+    (tmp_path / "config.yaml").write_text(CONFIG)
+    with pytest.raises(UsageError, match="could overwrite"):
+        write_resolved(tmp_path, Settings(), [], {})
+    assert (tmp_path / "config.yaml").read_text() == CONFIG
+
+
 @pytest.mark.parametrize("path", sorted(ROOT.glob("examples/*.yaml")), ids=lambda path: path.name)
 def test_the_examples_are_valid(path):
     assert read_config(path)["steps"] > 0

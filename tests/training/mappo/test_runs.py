@@ -4,6 +4,7 @@ import json
 import shlex
 import shutil
 import threading
+import time
 import zipfile
 from pathlib import Path
 
@@ -17,9 +18,10 @@ import bridge
 from bridge.cli.main import app
 from bridge.errors import UsageError
 from bridge.policies.formats.weights_file import read_weights
+from bridge.policies.run_folder import checkpoint_path, checkpoints
 from bridge.training.mappo.config_file import read_config
 from bridge.training.mappo.ppo import Ppo
-from tests.support.running import sim
+from tests.support.running import Threads, sim
 from tests.support.tasks import Homing
 from tests.training.mappo.tasks import Cue, Duel, train
 
@@ -120,6 +122,30 @@ def test_the_steps_that_a_killed_simulator_lost_are_never_learned_from(server, t
     assert status.restarts == 1
     assert len(rewards) == status.steps - 16
     assert min(rewards) > 80
+
+
+def test_it_goes_on_without_a_simulator_that_is_lost_for_good(tmp_path):
+    def wait_for_the_loss(status):
+        if status.steps > 400 and not is_lost():
+            time.sleep(0.05)
+
+    def is_lost():
+        return (tmp_path / "grave").exists()
+
+    with bridge.Server("127.0.0.1:0", max_restarts=0) as server:
+        Threads(server).serve(Homing(16))
+        server.launch(sim("tests.support.tasks:Homing", "--arg", "dies_at=2", "--arg", f"grave={tmp_path}/grave"), 1)
+        status = train(server, tmp_path, simulators=2, steps=1500, on_progress=wait_for_the_loss)
+    assert is_lost()
+    assert status.steps >= 1500
+
+
+def test_policies_kept_after_the_last_checkpoint_are_cleared_on_resuming(server, serve, tmp_path):
+    serve(Homing(16))
+    train(server, tmp_path, steps=128, keep_every=64)
+    checkpoint_path(tmp_path, 999).touch()
+    train(server, tmp_path, steps=256, keep_every=64, resume=True)
+    assert [int(path.stem) for path in checkpoints(tmp_path)] == [0, 64, 128, 192]
 
 
 class Stuck(Homing):
