@@ -7,8 +7,6 @@ something unusual, such as adding an agent, the general path can finish the tick
 import struct
 from typing import Any
 
-import numpy as np
-
 from bridge.client.behavior_runner import info_columns
 from bridge.client.describe import behaviors_of, supplies
 from bridge.client.executor import CommandExecutor
@@ -18,17 +16,21 @@ from bridge.protocol.codec.blocks import bit_test, flagged, uses_planned_frames
 from bridge.protocol.codec.planned_steps import ACT, ACTS, STEP_HEADER, TRUNCATE, action_blocks
 from bridge.protocol.codec.planned_steps import RESET as RESET_ORDER
 from bridge.protocol.codec.planned_ticks import PlannedTickEncoder, add_info
-from bridge.protocol.codec.row_blocks import RESET, TICK_HEADER
+from bridge.protocol.codec.row_blocks import EARLY_STATUS, RESET, TICK_HEADER
 from bridge.protocol.commands import Chosen, Targets
 from bridge.protocol.episodes import EVERY_SLOT
-from bridge.protocol.events import AgentsReset, Batch, Tick
-from bridge.protocol.tensors import Array, Bytes, any_ending
+from bridge.protocol.events import AgentsReset, Batch, Event, Tick, combine
+from bridge.protocol.tensors import Array, Bytes, but_not
 
 _RESETS = bit_test(RESET_ORDER)
 _TRUNCATES = bit_test(TRUNCATE)
 _LONE_ORDERS = bytes([ACT, RESET_ORDER, ACT | TRUNCATE])
 _MEMBER_ORDERS = bytes([0, ACT])
 _RESET_UNLESS_LIVE = bytes.maketrans(bytes([True, False]), bytes([0, RESET_ORDER]))
+_RESTART_STATUS = EARLY_STATUS | RESET
+# With no arenas, a tick has only these two blocks.
+_EARLY_BLOCK = 0
+_LATE_BLOCK = 1
 
 
 class PlannedExecutor(CommandExecutor):
@@ -87,7 +89,7 @@ class PlannedExecutor(CommandExecutor):
         runner.behavior.act_batch(ids, runner.spec.actions.nest(block.read(attachment, offset, len(ids))))
         self._advance()
         if is_usual and not (restart or tick.events) and episodes.steady:
-            self._report_everyone(stream, None)
+            self._report_everyone(stream, population.completions, None, None)
         else:
             self._finish_changes(stream, arena_orders, orders, restart=restart)
         return True
@@ -106,56 +108,88 @@ class PlannedExecutor(CommandExecutor):
     def _finish_changes(self, stream: Stream, arena_orders: bytes, orders: bytes, *, restart: bool) -> None:
         """The rest of a step that may have resets, endings or other events."""
         population = self._population
-        episodes = population.episodes
         events = self._tick.events
         reset = flagged(orders.translate(_RESETS)) if RESET_ORDER in orders else None
-        if reset is not None and not events:
-            events.append(AgentsReset(0, reset))
-            population.begin(reset)
-            self._runner.behavior.reset_batch(reset, [None] * len(reset), {})
-            is_simple = True
-        else:
-            is_simple = not events
+        if events or (restart and reset is not None):
             if reset is not None:
                 self._reset(Targets({0: Chosen(reset)}), {})
             elif RESET_ORDER in arena_orders:
                 self._reset(Targets({}, Chosen(flagged(arena_orders.translate(_RESETS)))), {})
-        has_imposed = episodes.imposed.tobytes() != self._all_running
-        must_restart = restart and any_ending(population.completions)
-        if is_simple and not (population.changes or has_imposed or must_restart):
-            self._report_everyone(stream, reset)
+            self._finish_generally(stream, restart=restart)
+            return
+        completions = population.completions
+        if population.episodes.imposed.tobytes() != self._all_running:
+            completions = combine(completions, population.episodes.imposed)
+        finals = None
+        if restart and completions.tobytes() != self._all_running:
+            reset = completions.nonzero()[0]
+            self._runner.report(events, only_final=True, copy=True)
+            finals = events[0]
+            if len(events) > 1:
+                # A callback has added or removed agents, so some of the ended ones may have gone.
+                is_waiting = but_not(population.episodes.present, population.episodes.live)
+                self._reset(Targets({0: Chosen(reset[is_waiting[reset]])}), {})
+                self._finish_generally(stream, restart=True)
+                return
+            completions = population.completions
+        if reset is not None:
+            events.append(AgentsReset(0, reset))
+            population.begin(reset)
+            self._runner.behavior.reset_batch(reset, [None] * len(reset), {})
+            # If `combine` made a copy, it still has the endings of the episodes before the reset.
+            completions[reset] = 0
+        if population.changes:
+            self._finish_generally(stream, restart=restart)
         else:
-            self._finish(restart=restart)
-            stream.send(self._tick, is_sorted=True)
+            self._report_everyone(stream, completions, reset, finals)
 
-    def _report_everyone(self, stream: Stream, reset: Array | None) -> None:
-        """Send a row for every slot, all of which are live. The tick's only other event is the reset of these."""
+    def _finish_generally(self, stream: Stream, *, restart: bool) -> None:
+        self._finish(restart=restart)
+        stream.send(self._tick, is_sorted=True)
+
+    def _report_everyone(self, stream: Stream, completions: Array, reset: Array | None, finals: Event | None) -> None:
+        """Send a row for every slot, all of which are live. The tick's only other events are those that are given."""
         runner = self._runner
+        spec = runner.spec
         population = self._population
         episodes = population.episodes
         ids = episodes.every_id
-        count = episodes.capacity
         rewards = population.pay(EVERY_SLOT)
-        observations = runner.spec.observations.columns(runner.behavior.observe_batch(ids), count, "the observation")
-        masks = runner.masks(ids) if runner.spec.has_masks else []
-        info = info_columns(runner.behavior.info_batch(ids), count) if runner.has_info else {}
-        status = population.completions.tobytes()
-        episodes.record_all(None if status == self._all_running else population.completions)
+        observations = spec.observations.columns(runner.behavior.observe_batch(ids), spec.capacity, "the observation")
+        arrays = [rewards, *observations]
+        if spec.has_masks:
+            arrays += runner.masks(ids)
+        info = info_columns(runner.behavior.info_batch(ids), spec.capacity) if runner.has_info else None
+        status = completions.tobytes()
+        if status == self._all_running:
+            episodes.record_all(None)
+        else:
+            episodes.record_all(completions)
+            population.completions[...] = completions
 
-        arrays = [rewards, *observations, *masks]
-        kinds = add_info(info, 1, arrays) if info else ()
+        kinds = add_info(info, _LATE_BLOCK, arrays) if info else ()
+        if type(finals) is Batch:
+            final_arrays = [finals.rewards, *finals.observations, *finals.masks]
+            kinds = add_info(finals.info, _EARLY_BLOCK, final_arrays) + kinds
         plan = self._encoder.plans.get(kinds) or self._encoder.new_plan(kinds)
         if plan is None or population.changes:
-            completions = population.completions.copy()
-            self._tick.events.append(Batch(0, None, observations, rewards, completions, None, masks, info))
+            masks = arrays[1 + len(observations) :][: len(spec.actions.maskable) if spec.has_masks else 0]
+            self._tick.events.append(Batch(0, None, observations, rewards, completions.copy(), None, masks, info or {}))
             runner.flush(self._tick.events)
             stream.send(self._tick, is_sorted=True)
             return
+        message, blocks = plan
+        parts: list[Any] = [b""]
+        size = self._tick_header.size + spec.capacity * blocks[_LATE_BLOCK].all.row_bytes
         if reset is not None:
-            statuses = np.frombuffer(status, np.uint8).copy()
-            statuses[reset] = RESET
+            statuses = completions.copy()
+            if type(finals) is Batch:
+                statuses[reset] = _RESTART_STATUS[finals.completions]
+                blocks[_EARLY_BLOCK].all.write(final_arrays, parts)
+                size += len(reset) * blocks[_EARLY_BLOCK].all.row_bytes
+            else:
+                statuses[reset] = RESET
             status = statuses.tobytes()
-        message, (_, block) = plan
-        parts: list[Any] = [self._tick_header.pack(stream.command_number, self._tick.elapsed, status)]
-        block.all.write(arrays, parts)
-        stream.send_frame(message, parts, self._tick_header.size + count * block.all.row_bytes)
+        parts[0] = self._tick_header.pack(stream.command_number, self._tick.elapsed, status)
+        blocks[_LATE_BLOCK].all.write(arrays, parts)
+        stream.send_frame(message, parts, size)

@@ -30,6 +30,7 @@ class Population:
         self.changes: list[Change] = []
         # Earned since the last row.
         self.owed = np.zeros(capacity)
+        self._nothing = np.zeros(capacity)
         # Nothing is owed to anybody, so the next rewards can be stored instead of added.
         self._is_paid_up = True
         self.last_rewards = np.zeros(capacity)
@@ -88,8 +89,8 @@ class Population:
     def pay(self, index: Index) -> Array:
         """What these have earned since their last rows, which they are now getting."""
         if index is EVERY_SLOT:
-            owed = self.owed.copy()
-            self.owed.fill(0)
+            owed = self.owed
+            self.owed = self._nothing.copy()
             self._is_paid_up = True
         else:
             owed = self.owed[index]

@@ -5,6 +5,7 @@ It only ever accepts. Whatever it cannot see to be right is left to `dispatch`, 
 
 import math
 from collections.abc import Sequence
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -20,6 +21,17 @@ from bridge.protocol.spec import Capability
 from bridge.protocol.tensors import FLOAT32, FLOAT64, Array, Dtype, Shape, all_true
 
 
+@dataclass(slots=True)
+class _Simulator:
+    handle: SimulatorHandle
+    ledger: PlannedLedger
+    rows: slice | None
+    """Its part of the actions, unless it is the only one."""
+    restarts: bool
+    orders: bytes = b""
+    """Of the step that is about to be sent."""
+
+
 class PlannedSender:
     """Works out once what good actions look like, and again whenever simulators have joined the fleet."""
 
@@ -32,8 +44,7 @@ class PlannedSender:
         self._restarts = restarts
         self._planned_for = 0
         self._shape: Shape | None = None
-        self._simulators: list[tuple[SimulatorHandle, PlannedLedger, slice | None, bool]] = []
-        """Each with its ledger, its rows of the actions if it is not alone, and whether its steps restart."""
+        self._simulators: list[_Simulator] = []
 
     def _plan(self) -> None:
         handles = self._handles
@@ -49,7 +60,7 @@ class PlannedSender:
             rows = slice(handle.offsets[0], handle.offsets[0] + handle.slots) if len(handles) > 1 else None
             restart = self._restarts and Capability.RESTART in handle.spec.capabilities
             if handle.planned is not None and _fits_in_a_frame(handle, leaf):
-                self._simulators.append((handle, handle.planned, rows, restart))
+                self._simulators.append(_Simulator(handle, handle.planned, rows, restart))
         bounds = None if leaf.key else _bounds(leaf, behavior.has_masks)
         self._shape = None
         if bounds is not None and len(self._simulators) == len(handles):
@@ -64,38 +75,38 @@ class PlannedSender:
         if type(actions) is not np.ndarray or actions.shape != self._shape:
             return False
         float_size = self._float_sizes.get(actions.dtype)
-        # Both searches stop at a NaN, which fails every comparison.
-        if (
-            float_size is None
-            or not self._low <= actions.item(actions.argmin()) <= actions.item(actions.argmax()) <= self._high
-        ):
+        # Each search stops at a NaN, which fails every comparison.
+        if float_size is None or not actions.item(actions.argmax()) <= self._high:
             return False
-        every_orders = []
-        for handle, ledger, rows, _ in self._simulators:
-            orders = ledger.orders(self._autoresets) if handle.supervisor.takes_step_now() else None
-            if orders is None or (
-                self._has_masks and _is_any_masked(handle, actions if rows is None else actions[rows])
-            ):
+        if self._low is not None and actions.item(actions.argmin()) < self._low:
+            return False
+        for simulator in self._simulators:
+            orders = simulator.ledger.orders(self._autoresets)
+            if orders is None or not simulator.handle.supervisor.takes_step_now():
                 return False
-            every_orders.append(orders)
+            simulator.orders = orders
+            if self._has_masks and _is_any_masked(simulator, actions):
+                return False
 
         self._guard.has_begun = True
-        for (handle, ledger, rows, restart), orders in zip(self._simulators, every_orders, strict=True):
-            own = ledger.asked_rows(actions if rows is None else actions[rows])
-            supervisor = handle.supervisor
-            head = STEP_HEADER.pack(supervisor.connection.commands + 1, restart, float_size) + orders
-            supervisor.start_planned((head, own), len(head) + own.nbytes)
+        for simulator in self._simulators:
+            handle = simulator.handle
+            orders = simulator.orders
+            own = simulator.ledger.asked_rows(actions if simulator.rows is None else actions[simulator.rows])
+            head = STEP_HEADER.pack(handle.supervisor.connection.commands + 1, simulator.restarts, float_size) + orders
+            handle.supervisor.start_planned((head, own), len(head) + own.nbytes)
             # The ledger works while the simulator does.
-            ledger.note_step(orders)
+            simulator.ledger.note_step(orders)
             handle.steps += 1
             handle.agent_steps += len(own)
         return True
 
 
-def _is_any_masked(handle: SimulatorHandle, actions: Array) -> bool:
-    table = handle.ledger.agents[0]
+def _is_any_masked(simulator: _Simulator, actions: Array) -> bool:
+    table = simulator.handle.ledger.agents[0]
+    own = actions if simulator.rows is None else actions[simulator.rows]
     asking = table.episodes.requests()
-    return not all_true(table.masks[0][asking, actions[asking]])
+    return not all_true(table.masks[0][asking, own[asking]])
 
 
 def _fits_in_a_frame(handle: SimulatorHandle, leaf: Leaf) -> bool:
@@ -104,7 +115,7 @@ def _fits_in_a_frame(handle: SimulatorHandle, leaf: Leaf) -> bool:
     return STEP_HEADER.size + handle.slots * row_bytes <= handle.connection.limits.max_frame_bytes
 
 
-def _bounds(leaf: Leaf, has_masks: bool) -> tuple[float, float] | None:
+def _bounds(leaf: Leaf, has_masks: bool) -> tuple[float | None, float] | None:
     """Between these, every element is a valid action. None if there are no such numbers, or no quick test of masks."""
     space = leaf.space
     if 0 in leaf.shape or (has_masks and not (isinstance(space, spaces.Discrete) and space.start == 0)):
@@ -114,4 +125,4 @@ def _bounds(leaf: Leaf, has_masks: bool) -> tuple[float, float] | None:
     if leaf.is_binary:
         return 0, 1
     # A Box's own bounds only describe it.
-    return (-math.inf, math.inf) if isinstance(space, spaces.Box) else None
+    return (None, math.inf) if isinstance(space, spaces.Box) else None

@@ -42,10 +42,20 @@ class Episodes:
         self.asking = np.zeros(capacity, np.bool_)
         # The completion that a limit or the arena puts on the next row.
         self.imposed = np.zeros(capacity, np.uint8)
-        self.steps = np.zeros(capacity, np.int64)
+        self._steps = np.zeros(capacity, np.int64)
+        # Steps that every slot took, and that nobody has asked about since. Counting them spares a pass over the slots.
+        self._steps_of_all = 0
         self.seconds = np.zeros(capacity)
         # Every slot is live, seen and free to go on. It is the usual state, and needs no masks.
         self.steady = False
+
+    @property
+    def steps(self) -> Array:
+        """How many actions each episode has been given. The array is the table's own."""
+        if self._steps_of_all:
+            # One statement, so that Ctrl-C cannot make them count twice.
+            self._steps, self._steps_of_all = self._steps + self._steps_of_all, 0
+        return self._steps
 
     def clear(self) -> None:
         """Empty every slot."""
@@ -58,7 +68,7 @@ class Episodes:
         self.unseen[index] = True
         self.asking[index] = False
         self.imposed[index] = 0
-        self.steps[index] = 0
+        self._steps[index] = -self._steps_of_all
         self.seconds[index] = 0
         self.steady = False
 
@@ -86,7 +96,10 @@ class Episodes:
 
     def answer(self) -> None:
         """Count a step for every open request, and close it."""
-        self.steps += self.asking.astype(np.int64)
+        if False in self.asking.tobytes():
+            self._steps += self.asking.astype(np.int64)
+        else:
+            self._steps_of_all += 1
         self.asking.fill(False)
 
     def pass_time(self, seconds: float) -> None:

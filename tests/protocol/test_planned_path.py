@@ -42,8 +42,9 @@ def plain(value):
 def state_of(ledger):
     """Every column of every table."""
     owners = [owner for table in (*ledger.agents, ledger.arenas) if table for owner in (table, table.episodes)]
-    columns = (np.ndarray, list)
-    return [{name: one for name, one in vars(owner).items() if isinstance(one, columns)} for owner in owners]
+    names = [[name for name in dir(owner) if not name.startswith("_")] for owner in owners]
+    values = [{name: getattr(owner, name) for name in own} for owner, own in zip(owners, names, strict=True)]
+    return [{name: one for name, one in own.items() if isinstance(one, np.ndarray | list)} for own in values]
 
 
 class Session:

@@ -73,6 +73,7 @@ class Performers(Behavior):
 
     def reset_batch(self, agents, seeds, options):
         self._note("reset", agents, seeds)
+        self._meddle()
 
     def act_batch(self, agents, actions):
         self._note("act", agents, actions)
@@ -91,6 +92,7 @@ class Performers(Behavior):
 
     def observe_batch(self, agents):
         self._note("observe", agents)
+        self._meddle()
         return draw(self.observation_space, len(agents), self.world.dice)
 
     def _info(self, agents):
@@ -107,7 +109,7 @@ class Performers(Behavior):
     def _meddle(self):
         """Now and then an agent joins, leaves or starts again, in the middle of a step."""
         dice = self.world.dice
-        if self.world.is_regular or dice.random() > 0.04:
+        if self.world.is_regular or dice.random() > 0.025:
             return
         agent = int(dice.integers(self.capacity))
         if agent not in self.agent_ids:

@@ -14,8 +14,7 @@ from bridge.protocol.codec.blocks import flagged, table_sizes, wrong_size
 from bridge.protocol.codec.frames import MAX_CACHED_MESSAGE_BYTES, Frame, parse, remember, wrong_elapsed
 from bridge.protocol.codec.info_columns import has_only_text
 from bridge.protocol.codec.row_blocks import (
-    EARLY_COMPLETION_SHIFT,
-    HAS_EARLY_ROW,
+    EARLY_STATUS,
     IS_RESET,
     NO_LATE_ROW,
     RESET,
@@ -31,7 +30,6 @@ from bridge.protocol.limits import MAX_DIMENSIONS, MAX_NESTING
 from bridge.protocol.spec import SimulatorSpec
 from bridge.protocol.tensors import UINT8, Array, Bytes, decode_dtype, encode_dtype, is_numeric
 
-_EARLY_STATUS = np.array([HAS_EARLY_ROW | completion << EARLY_COMPLETION_SHIFT for completion in range(4)], UINT8)
 # How a message begins that holds an InfoLayout: the field's number times 8, plus 2 because a length follows.
 _INFO_LAYOUT_TAG = bytes([pb.ExchangeRequest.INFO_LAYOUT_FIELD_NUMBER << 3 | 2])
 
@@ -88,7 +86,7 @@ class PlannedTickEncoder:
                 place = table
                 block = table
                 statuses[table] = statuses[table].copy()
-                statuses[table][_index(event)] |= _EARLY_STATUS[event.completions]
+                statuses[table][_index(event)] |= EARLY_STATUS[event.completions]
             else:
                 return None
             if event.info:

@@ -23,6 +23,9 @@ HAS_EARLY_ROW = 16
 EARLY_COMPLETION_SHIFT = 5
 ONLY_REPORTS = 128
 
+EARLY_STATUS = np.array([HAS_EARLY_ROW | completion << EARLY_COMPLETION_SHIFT for completion in range(4)], UINT8)
+"""By the completion of an early row, the bits that say so."""
+
 STATUSES = range(256)
 IS_RESET = bit_test(RESET)
 _ONLY_REPORTS = bit_test(ONLY_REPORTS)

@@ -142,7 +142,8 @@ class Ledger:
     def _count_arena_steps(self, arenas: ArenaTable) -> None:
         """An arena takes a step when a member does. Once all have gone, every tick is one, or no limit would come."""
         if all_true(self._seated[0].episodes.asking):
-            arenas.episodes.steps += 1
+            arenas.episodes.asking.fill(True)
+            arenas.episodes.answer()
             arenas.had_member.fill(True)
             return
         has_member = np.zeros_like(arenas.had_member)

@@ -18,7 +18,7 @@ from bridge.protocol.codec.planned_steps import RESET as RESET_ORDER
 from bridge.protocol.codec.planned_ticks import PlannedTickDecoder
 from bridge.protocol.codec.row_blocks import (
     EARLY,
-    EARLY_COMPLETION_SHIFT,
+    EARLY_STATUS,
     HAS_EARLY_ROW,
     IS_RESET,
     LATE,
@@ -38,7 +38,7 @@ from bridge.protocol.rows import AgentRows, AnyRows
 from bridge.protocol.tensors import BOOL, UINT8, Array, Bytes, all_true
 from bridge.protocol.validity import FLT_MAX, find_fault
 
-RESTARTS = [HAS_EARLY_ROW | ending << EARLY_COMPLETION_SHIFT | RESET for ending in (1, 2, 3)]
+RESTARTS = bytes(EARLY_STATUS[1:] | RESET)
 """The statuses of a final row, a reset and a running first row."""
 
 # Tables for `bytes.translate`, by status.

@@ -5,8 +5,7 @@ import numpy as np
 from bridge.protocol.codec.blocks import uses_planned_frames
 from bridge.protocol.codec.planned_steps import RESET as RESET_ORDER
 from bridge.protocol.codec.row_blocks import (
-    EARLY_COMPLETION_SHIFT,
-    HAS_EARLY_ROW,
+    EARLY_STATUS,
     IS_RESET,
     NO_LATE_ROW,
     RESET,
@@ -28,7 +27,7 @@ from bridge.protocol.rows import AnyRows, ArenaRows
 from bridge.protocol.tensors import BOOL, UINT8, Bytes, any_ending
 from bridge.protocol.validity import find_fault
 
-_ONLY_EARLY = [HAS_EARLY_ROW | completion << EARLY_COMPLETION_SHIFT | NO_LATE_ROW for completion in Completion]
+_ONLY_EARLY = bytes(EARLY_STATUS | NO_LATE_ROW)
 # Arenas that have moved have early rows and first rows are late, unless there are no first rows and all are late.
 _EXPECTED = bytes([*_ONLY_EARLY, RESET, *RESTARTS])
 _EXPECTED_IF_LATE = bytes(Completion)
@@ -82,8 +81,9 @@ class PlannedArenaLedger(PlannedLedger):
         live = arenas.episodes.live
         if not arenas.episodes.steady:
             np.logical_not(live, arenas.reset_owed)
-        arenas.episodes.steps += live
         arenas.had_member |= live
+        arenas.episodes.asking[...] = live
+        arenas.episodes.answer()
         self._episodes.answer()
 
     def _apply_changes(
