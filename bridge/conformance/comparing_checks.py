@@ -91,6 +91,9 @@ def parameters(probe: Probe) -> Result:
     if probe.spec.hardware:
         probe.call(SetParameters(defaults))
         return passed("the defaults were accepted; no other value is tried on hardware")
+    if all(parameter.may_fail for parameter in declared.values()):
+        probe.call(SetParameters(defaults))
+        return passed("the defaults were accepted; no other value is known to work")
     baseline = _baseline(probe, _STEPS)
     idle = [name for name in declared if not _try_parameter(probe, name, baseline)]
     if baseline is None:
@@ -118,6 +121,8 @@ def _try_parameter(probe: Probe, name: str, baseline: Trace | None) -> bool:
 
 def _other_values(parameter: Parameter) -> list[ParameterValue]:
     """Values that the declaration promises to be valid. With no bounds there is no such promise."""
+    if parameter.may_fail:
+        return []
     default = parameter.default
     if parameter.choices:
         values = list(parameter.choices[:_MOST_CHOICES])

@@ -24,6 +24,7 @@ class Parameter:
         high: The greatest value allowed, for a number.
         choices: If there are any, the only values allowed.
         description: A line for people.
+        may_fail: An allowed value may still not work, so `envbridge check` tries none.
     """
 
     default: ParameterValue
@@ -31,6 +32,7 @@ class Parameter:
     high: float | None = None
     choices: Sequence[ParameterValue] = ()
     description: str = ""
+    may_fail: bool = False
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "choices", tuple(self.choices))

@@ -7,6 +7,8 @@ from gymnasium.vector import SyncVectorEnv, VectorWrapper
 
 import bridge
 from bridge.client.adapters.recipe import Recipe
+from bridge.conformance import check
+from bridge.conformance.report import Status
 from bridge.demos.catalogue import recipe_for
 from tests.support.comparing import assert_same
 
@@ -73,6 +75,12 @@ def test_a_value_that_changes_the_spaces_is_refused(server, serve):
     serve(Recipe(lambda arguments: Payer([], **arguments), {"size": 1}))
     with pytest.raises(bridge.BridgeError, match=r"with \{'size': 2\}, Payer has other spaces"):
         bridge.GymEnv(server, parameters={"size": 2}).reset()
+
+
+def test_the_check_does_not_try_a_flag_that_may_change_the_spaces(server, serve):
+    serve(Recipe(lambda arguments: Payer([], size=1 + arguments["wide"]), {"wide": False}))
+    results = check(server, steps=20).results
+    assert results["parameters"].status is Status.PASS
 
 
 def test_a_vector_env_is_made_again_only_as_a_whole(server, serve):

@@ -2,12 +2,12 @@
 
 import functools
 import random
-import threading
 
 import gymnasium
 import numpy as np
 import pytest
 from gymnasium import spaces
+from gymnasium.utils import EzPickle
 from gymnasium.vector import AsyncVectorEnv, AutoresetMode, SyncVectorEnv, VectorWrapper
 
 import bridge
@@ -110,12 +110,28 @@ def test_looking_for_masks_leaves_the_global_random_numbers_alone():
     assert not has_masks(Gambler(form=None))
 
 
+def test_a_copy_that_its_constructor_makes_is_closed():
+    closed = []
+
+    class Constructed(Doors, EzPickle):
+        def __init__(self):
+            Doors.__init__(self)
+            EzPickle.__init__(self)
+
+        def close(self):
+            closed.append(self)
+
+    env = Constructed()
+    assert has_masks(env)
+    assert [copy is env for copy in closed] == [False]
+
+
 def test_an_environment_that_is_not_safe_to_copy_asks_for_the_option(server, serve):
     dropped = []
 
     class Device:
         def __del__(self):
-            dropped.append(threading.get_ident())
+            dropped.append(id(self))
 
     env = Doors()
     env.device = Device()

@@ -214,7 +214,8 @@ def plain_spec(spec):
         for one in spec.behaviors
     ]
     parameters = {
-        name: {**vars(one), "default": value(one.default), "choices": list(map(value, one.choices))}
+        name: {key: getattr(one, key) for key in ("low", "high", "description")}
+        | {"default": value(one.default), "choices": list(map(value, one.choices))}
         for name, one in spec.parameters.items()
     }
     roster = [vars(seat) for seat in spec.arenas.roster]

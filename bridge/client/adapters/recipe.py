@@ -7,6 +7,8 @@ from typing import Any
 
 from bridge.protocol.parameters import Parameter
 
+_DESCRIPTION = "An argument. The environment is made again when it changes."
+
 
 @dataclass(frozen=True)
 class Recipe:
@@ -18,7 +20,7 @@ class Recipe:
     def parameters(self) -> dict[str, Parameter]:
         """A parameter for each argument that is a flag, a number or a text."""
         return {
-            name: Parameter(value, description="An argument. The environment is made again when it changes.")
+            name: Parameter(value, description=_DESCRIPTION, may_fail=True)
             for name, value in self.arguments.items()
             if _can_be_parameter(value)
         }

@@ -1,5 +1,6 @@
 """Finds out what an environment's first info holds, without resetting it."""
 
+import contextlib
 import io
 import pickle
 import random
@@ -8,6 +9,7 @@ from types import FunctionType, ModuleType
 from typing import Any
 
 import numpy as np
+from gymnasium.utils import EzPickle
 from gymnasium.vector import VectorEnv
 
 
@@ -19,8 +21,13 @@ def first_info(env: Any) -> Mapping[Any, Any]:
     python_state = random.getstate()
     numpy_state = np.random.get_state()
     try:
-        _, info = _copy(env).reset()
-        return dict(info)
+        with contextlib.ExitStack() as closing:
+            copy = _copy(env)
+            # Such a copy comes from the constructor, so it owns whatever it holds. Any other may share that.
+            if isinstance(copy.unwrapped, EzPickle):
+                closing.callback(copy.unwrapped.close)
+            _, info = copy.reset()
+            return dict(info)
     except Exception:
         return {}
     finally:

@@ -80,6 +80,7 @@ def _encode_parameter(name: str, parameter: Parameter) -> pb.Parameter:
         high=parameter.high,
         choices=[encode_value(choice) for choice in parameter.choices],
         description=parameter.description,
+        may_fail=parameter.may_fail,
     )
 
 
@@ -154,6 +155,7 @@ def _decode_parameter(parameter: pb.Parameter, attachment: Bytes, budget: Budget
             parameter.high if parameter.HasField("high") else None,
             [decode_value(choice, attachment, budget) for choice in parameter.choices],
             parameter.description,
+            parameter.may_fail,
         )
     except UsageError as error:
         raise UsageError(f"in the parameter {parameter.name!r}, {error}") from None

@@ -411,20 +411,22 @@ class Seat(_message.Message):
     def __init__(self, name: _Optional[str] = ..., behavior: _Optional[str] = ..., team: _Optional[str] = ...) -> None: ...
 
 class Parameter(_message.Message):
-    __slots__ = ("name", "default_value", "low", "high", "choices", "description")
+    __slots__ = ("name", "default_value", "low", "high", "choices", "description", "may_fail")
     NAME_FIELD_NUMBER: _ClassVar[int]
     DEFAULT_VALUE_FIELD_NUMBER: _ClassVar[int]
     LOW_FIELD_NUMBER: _ClassVar[int]
     HIGH_FIELD_NUMBER: _ClassVar[int]
     CHOICES_FIELD_NUMBER: _ClassVar[int]
     DESCRIPTION_FIELD_NUMBER: _ClassVar[int]
+    MAY_FAIL_FIELD_NUMBER: _ClassVar[int]
     name: str
     default_value: Value
     low: float
     high: float
     choices: _containers.RepeatedCompositeFieldContainer[Value]
     description: str
-    def __init__(self, name: _Optional[str] = ..., default_value: _Optional[_Union[Value, _Mapping]] = ..., low: _Optional[float] = ..., high: _Optional[float] = ..., choices: _Optional[_Iterable[_Union[Value, _Mapping]]] = ..., description: _Optional[str] = ...) -> None: ...
+    may_fail: bool
+    def __init__(self, name: _Optional[str] = ..., default_value: _Optional[_Union[Value, _Mapping]] = ..., low: _Optional[float] = ..., high: _Optional[float] = ..., choices: _Optional[_Iterable[_Union[Value, _Mapping]]] = ..., description: _Optional[str] = ..., may_fail: bool = ...) -> None: ...
 
 class RealTime(_message.Message):
     __slots__ = ("action_timeout",)

@@ -252,6 +252,7 @@ constexpr int kLow = 3;
 constexpr int kHigh = 4;
 constexpr int kChoices = 5;
 constexpr int kDescription = 6;
+constexpr int kMayFail = 7;
 }  // namespace parameter
 
 namespace planned_info {
