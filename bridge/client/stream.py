@@ -5,6 +5,7 @@ import time
 from collections.abc import Sequence
 from typing import Any
 
+from bridge.advice import advice
 from bridge.errors import LimitError, ProtocolError, RefusedError, printable
 from bridge.protocol.codec.blocks import uses_planned_frames
 from bridge.protocol.codec.commands import CommandDecoder
@@ -100,7 +101,7 @@ class Stream:
         if len(message) + size > self._limits.max_frame_bytes:
             raise LimitError(
                 f"a tick of {len(message) + size:,} bytes is past the limit of {self._limits.max_frame_bytes:,}; "
-                "send less, or raise the server's max_frame_bytes"
+                "send less" + advice(", or raise the server's `max_frame_bytes`")
             )
         # Counted only now, so that the error which replaces a refused tick takes its number.
         self._tick_number += 1

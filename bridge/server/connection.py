@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from time import perf_counter
 from typing import Any, NoReturn, TypeAlias, overload
 
+from bridge.advice import advice, in_python
 from bridge.errors import (
     BridgeError,
     LimitError,
@@ -152,7 +153,7 @@ class Connection:
         if len(message) + size > self.limits.max_frame_bytes:
             raise LimitError(
                 f"a command of {len(message) + size:,} bytes for the simulator {self.name} is past "
-                f"the limit of {self.limits.max_frame_bytes:,}; raise the server's max_frame_bytes"
+                f"the limit of {self.limits.max_frame_bytes:,}" + advice("; raise the server's `max_frame_bytes`")
             )
         if self.recorder is not None:
             # A recording holds only ordinary frames, which every release and any protobuf reader understands.
@@ -314,7 +315,10 @@ class Connection:
         self.close("it stopped answering")
         raise SimulatorTimeoutError(
             f"the simulator {self.name} stopped answering: no tick came for command {self.commands} ({kind}) "
-            f"in {timeout:g} s. If it is only slow or at a breakpoint, raise {setting} or set it to None."
+            f"in {timeout:g} s."
+            + advice(
+                f" If it is only slow or at a breakpoint, raise `{setting}` or set it to {in_python('None', '0')}."
+            )
             + (f" {self.program.report()}" if self.program else "")
         )
 
