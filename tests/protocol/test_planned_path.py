@@ -8,10 +8,12 @@ import pytest
 
 from bridge.client.planned import PlannedExecutor
 from bridge.errors import ProtocolError
+from bridge.protocol.codec.blocks import table_sizes
 from bridge.protocol.codec.commands import CommandDecoder, CommandEncoder
 from bridge.protocol.codec.frames import parse
 from bridge.protocol.codec.planned_steps import STEP_HEADER, PlannedStepDecoder, PlannedStepEncoder
 from bridge.protocol.codec.planned_ticks import PlannedTickDecoder, PlannedTickEncoder
+from bridge.protocol.codec.row_blocks import TICK_HEADER
 from bridge.protocol.codec.tick_decoder import TickDecoder
 from bridge.protocol.codec.tick_encoder import TickEncoder
 from bridge.protocol.commands import Actions, Chosen, Reset, Step, Targets
@@ -26,6 +28,7 @@ from tests.support.comparing import assert_same
 
 STEPS = 25
 NUMBER = 7
+DAMAGED_SEEDS = 300
 
 
 def plain(value):
@@ -184,6 +187,59 @@ def test_both_paths_give_the_same_calls_events_rows_and_state(seeds):
     assert min(used["steps"], used["ticks"]) > 0.6 * STEPS * len(seeds)
     assert min(used["orders"], used["answers"], used["rows"]) > 0.15 * STEPS * len(seeds), used
     assert used["rows with resets"] > 10
+
+
+def outcome(session, command, damage, *, only_general):
+    """The rows and state that a damaged tick leads to, or its error."""
+    try:
+        session.carry_out(command, session.note(command))
+        session.answer = damage(*session.answer)
+        rows = None if only_general else session.planned_ledger.apply(*session.answer, NUMBER)
+        if rows is None:
+            tick = session.decoded_answer()
+            if tick.number != NUMBER:
+                return "out of turn"
+            rows = session.ledger.apply(tick)
+    except ProtocolError as error:
+        return str(error)
+    return [plain(rows), state_of(session.ledger)]
+
+
+def damage_from(seed, statuses):
+    """Gives a slot another status, or a value all of whose bits are set: a NaN, or a flag that is neither 0 nor 1."""
+
+    def damage(message, attachment):
+        dice = np.random.default_rng(seed)
+        damaged = bytearray(attachment)
+        if pb.ExchangeRequest.FromString(message).HasField("tick"):
+            return message, attachment
+        if dice.random() < 0.6:
+            damaged[TICK_HEADER.size + dice.integers(statuses)] ^= dice.choice([1, 2, 8, 8, 32, 64, 128])
+        else:
+            start = dice.integers(len(damaged))
+            damaged[start : start + 8] = bytes([dice.choice([0, 255, 255])]) * len(damaged[start : start + 8])
+        return message, bytes(damaged)
+
+    return damage
+
+
+@pytest.mark.filterwarnings("ignore::RuntimeWarning")
+def test_both_paths_make_the_same_of_a_damaged_tick():
+    outcomes = collections.Counter()
+    for seed in range(1, DAMAGED_SEEDS, 2):
+        sessions = [Session(seed, True) for _ in range(2)]
+        if sessions[0].planned_ledger is None:
+            continue
+        damage = damage_from(seed, sum(table_sizes(sessions[0].spec)))
+        found = []
+        for session, only_general in zip(sessions, (False, True), strict=True):
+            for step in range(1 + seed % 7):
+                list(session.exchange(session.next_command() if step else Reset()))
+            command = session.next_command()
+            found.append(outcome(session, command, damage, only_general=only_general or type(command) is not Step))
+        assert_same(*found, f"seed {seed}")
+        outcomes[type(found[0])] += 1
+    assert min(outcomes[str], outcomes[list]) > 15
 
 
 def test_a_damaged_planned_frame_is_a_protocol_error_or_another_sound_one():

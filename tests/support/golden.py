@@ -10,6 +10,8 @@ from bridge.protocol import commands, events
 from bridge.protocol.codec.commands import CommandDecoder
 from bridge.protocol.codec.frames import parse
 from bridge.protocol.codec.hello import decode_hello
+from bridge.protocol.codec.planned_steps import PlannedStepDecoder
+from bridge.protocol.codec.planned_ticks import PlannedTickDecoder
 from bridge.protocol.codec.tick_decoder import TickDecoder
 from bridge.protocol.generated import bridge_pb2 as pb
 from bridge.protocol.limits import Limits
@@ -24,19 +26,23 @@ def read_frame(name):
     data = (FRAMES / f"{name}.bin").read_bytes()
     size, attached = struct.unpack_from("<II", data)
     assert len(data) == 8 + size + attached
-    kind = pb.ExchangeRequest if name.startswith(("hello", "tick")) else pb.ExchangeResponse
+    kind = pb.ExchangeRequest if Path(name).name.startswith(("hello", "tick")) else pb.ExchangeResponse
     return (*parse(kind, data[8 : 8 + size], data[8 + size :]), size)
 
 
-def golden_spec():
-    request, attachment, _ = read_frame("hello")
+def golden_spec(name="hello"):
+    request, attachment, _ = read_frame(name)
     return decode_hello(request.hello, attachment, Limits())
 
 
 def decode(name):
-    spec = golden_spec()
+    spec = golden_spec("planned/hello" if name.startswith("planned/") else "hello")
     envelope, attachment, size = read_frame(name)
     match envelope.WhichOneof("kind"):
+        case None if isinstance(envelope, pb.ExchangeResponse):
+            return plain_command(*PlannedStepDecoder(spec).decode(attachment), spec)
+        case None | "info_layout":
+            return plain_tick(PlannedTickDecoder(spec).decode(envelope.SerializeToString(), attachment), spec)
         case "hello":
             return plain_spec(spec)
         case "welcome":

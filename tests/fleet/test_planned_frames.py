@@ -1,0 +1,173 @@
+"""A simulator that takes planned frames and one that does not are the same to every user of a server."""
+
+import contextlib
+import copy
+import functools
+from dataclasses import replace
+
+import numpy as np
+import pytest
+
+import bridge
+import bridge.client.executor
+import bridge.recording
+from bridge.client.describe import describe
+from bridge.client.planned import PlannedExecutor
+from bridge.protocol.codec.row_blocks import RESET, TICK_HEADER
+from bridge.protocol.generated import bridge_pb2 as pb
+from bridge.protocol.ledger.planned import PlannedLedger
+from bridge.protocol.spec import Capability
+from bridge.recording.mcap_file import McapFile
+from bridge.server.recorder import COMMANDS, TICKS
+from tests.support.carnival import Carnival, draw
+from tests.support.comparing import assert_same
+from tests.support.recorded import serving, standing_in
+from tests.support.saboteur import Client, Teams, Walkers, check_client
+
+STEPS = 30
+# The seeds give agents on their own with a Box of actions, the same with masks, and arenas.
+SETUPS = [(1, "tcp", 2), (5, "shm", 1), (17, "grpc", 1)]
+
+
+@contextlib.contextmanager
+def as_older_clients():
+    def describe_older(simulator):
+        spec = describe(simulator)
+        return replace(spec, capabilities=spec.capabilities - {Capability.PLANNED_FRAMES})
+
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(bridge.client.executor, "describe", describe_older)
+        yield
+
+
+def clients(is_planned):
+    return contextlib.nullcontext() if is_planned else as_older_clients()
+
+
+@pytest.fixture
+def planned_results(monkeypatch):
+    """For each end, whether its planned path took each frame that it was offered."""
+    results = {"answer": [], "apply": []}
+    for owner, name in ((PlannedExecutor, "answer"), (PlannedLedger, "apply")):
+
+        def noting(*arguments, method=getattr(owner, name), name=name):
+            result = method(*arguments)
+            results[name].append(bool(result))
+            return result
+
+        monkeypatch.setattr(owner, name, noting)
+    return results
+
+
+def overwrite(value):
+    """What a learner may do to the arrays that it is given."""
+    if isinstance(value, dict | tuple):
+        for part in value.values() if isinstance(value, dict) else value:
+            overwrite(part)
+    elif isinstance(value, np.ndarray) and not value.dtype.hasobject:
+        value[...] = 1
+
+
+def play(server, mode, *, overwrites=False, **options):
+    """All that a VectorEnv gives, with the last observations that its fleet keeps."""
+    dice = np.random.default_rng(0)
+    seen = []
+    with bridge.VectorEnv(server, len(server.pool.connections), autoreset_mode=mode, **options) as envs:
+        envs.reset(seed=0)
+        for _ in range(STEPS):
+            result = envs.step(draw(envs.single_action_space, envs.num_envs, dice))
+            ended = result[2] | result[3]
+            seen.append(copy.deepcopy(result) if overwrites else result)
+            if overwrites:
+                overwrite(result)
+            seen.append(envs.fleet.snapshot().columns)
+            if mode == "disabled" and ended.any():
+                seen.append(envs.reset(options={"reset_mask": ended}))
+    return seen
+
+
+@pytest.mark.parametrize("mode", ["next_step", "same_step", "disabled"])
+@pytest.mark.parametrize(("seed", "lane", "count"), SETUPS)
+def test_a_vector_env_gives_the_same_and_its_arrays_are_the_users(planned_results, mode, seed, lane, count):
+    runs = []
+    for is_planned, overwrites in ((False, False), (True, False), (True, True)):
+        worlds = [Carnival(seed, is_regular=True) for _ in range(count)]
+        with clients(is_planned), serving(*worlds, transport=lane) as server:
+            runs.append([play(server, mode, overwrites=overwrites, max_episode_steps=9), worlds[-1].log])
+    assert_same(runs[1], runs[0])
+    assert_same(runs[2], runs[0])
+    for results in planned_results.values():
+        assert sum(results) > STEPS * count / 2
+
+
+def test_one_fleet_holds_both_kinds(server, serve):
+    serve(Carnival(SETUPS[0][0], is_regular=True))
+    with as_older_clients():
+        serve(Carnival(SETUPS[0][0], is_regular=True))
+    with serving(*(Carnival(SETUPS[0][0], is_regular=True) for _ in range(2))) as planned:
+        assert_same(play(server, "next_step"), play(planned, "next_step"))
+
+
+@pytest.mark.parametrize("is_planned", [True, False])
+@pytest.mark.parametrize("seed", [SETUPS[0][0], SETUPS[-1][0]])
+def test_a_recording_holds_ordinary_frames_and_replays_on_the_other_path(tmp_path, seed, is_planned):
+    path = tmp_path / "run.mcap"
+    with clients(is_planned), serving(Carnival(seed, is_regular=True), record=path) as server:
+        recorded = play(server, "same_step")
+    envelopes = {COMMANDS: pb.ExchangeResponse, TICKS: pb.ExchangeRequest}
+    entries = [entry for entry in McapFile(path).entries() if entry.kind in envelopes]
+    kinds = {envelopes[entry.kind].FromString(entry.data).WhichOneof("kind") for entry in entries}
+    assert kinds == {"hello", "command", "tick"}
+    with clients(not is_planned), serving(Carnival(seed, is_regular=True)) as server:
+        comparison = bridge.recording.compare(path, server)
+    assert (comparison.difference, comparison.ticks >= STEPS) == (None, True)
+    with standing_in(path) as server:
+        assert_same(play(server, "same_step"), recorded)
+
+
+class PlannedClient(Client):
+    """Sends planned ticks, which `spoil` may change."""
+
+    planned_ticks = 0
+
+    def spoil(self, attachment):
+        pass
+
+    def receive(self):
+        stream = self.stream
+        if "send" not in vars(stream):
+            stream.send = functools.partial(stream.send, is_sorted=True)
+            stream.send_frame = functools.partial(self.send_frame, stream.send_frame)
+        return super().receive()
+
+    def send_frame(self, send, message, parts, size, timeout):
+        attachment = bytearray(b"".join(parts))
+        if not pb.ExchangeRequest.FromString(message).HasField("tick"):
+            self.planned_ticks += 1
+            self.spoil(attachment)
+        send(message, [attachment], len(attachment), timeout)
+
+
+@pytest.mark.parametrize("simulator", [Walkers, Teams])
+def test_check_passes_a_client_that_sends_planned_ticks(simulator):
+    client = PlannedClient()
+    client.simulator = simulator
+    assert check_client(client).passed
+    assert client.planned_ticks > 60
+
+
+def without_resets(attachment):
+    statuses = slice(TICK_HEADER.size, TICK_HEADER.size + Walkers.capacity)
+    attachment[statuses] = bytes(status & ~RESET for status in attachment[statuses])
+
+
+@pytest.mark.parametrize(
+    ("spoil", "words"),
+    [(bytearray.pop, "its layout takes"), (without_resets, "was not reset")],
+)
+def test_check_fails_a_client_whose_planned_ticks_are_wrong(spoil, words):
+    client = PlannedClient()
+    client.spoil = spoil
+    report = check_client(client)
+    assert not report.passed
+    assert words in str(report)
