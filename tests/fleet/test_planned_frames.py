@@ -48,14 +48,19 @@ def clients(is_planned):
 def planned_results(monkeypatch):
     """For each end, whether its planned path took each frame that it was offered."""
     results = {"answer": [], "apply": []}
-    for owner, name in ((PlannedExecutor, "answer"), (PlannedLedger, "apply")):
 
-        def noting(*arguments, method=getattr(owner, name), name=name):
+    def watch(owner, name):
+        method = getattr(owner, name)
+
+        def noting(*arguments):
             result = method(*arguments)
             results[name].append(bool(result))
             return result
 
         monkeypatch.setattr(owner, name, noting)
+
+    watch(PlannedExecutor, "answer")
+    watch(PlannedLedger, "apply")
     return results
 
 
@@ -163,7 +168,7 @@ def without_resets(attachment):
 
 @pytest.mark.parametrize(
     ("spoil", "words"),
-    [(bytearray.pop, "its layout takes"), (without_resets, "was not reset")],
+    [(bytearray.pop, "its layout takes"), (without_resets, "has no reset event")],
 )
 def test_check_fails_a_client_whose_planned_ticks_are_wrong(spoil, words):
     client = PlannedClient()

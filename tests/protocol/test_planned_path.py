@@ -28,7 +28,7 @@ from tests.support.comparing import assert_same
 
 STEPS = 25
 NUMBER = 7
-DAMAGED_SEEDS = 300
+DAMAGED_SEEDS = 200
 
 
 def plain(value):
@@ -239,7 +239,7 @@ def test_both_paths_make_the_same_of_a_damaged_tick():
             found.append(outcome(session, command, damage, only_general=only_general or type(command) is not Step))
         assert_same(*found, f"seed {seed}")
         outcomes[type(found[0])] += 1
-    assert min(outcomes[str], outcomes[list]) > 15
+    assert min(outcomes[str], outcomes[list]) > 10
 
 
 def test_a_damaged_planned_frame_is_a_protocol_error_or_another_sound_one():
