@@ -32,6 +32,8 @@ class Behavior:
     """The most agents at once."""
     initial_agents: int | None = None
     """How many slots, from 0, are filled at first, and again whenever everything is reset. None fills them all."""
+    reports_rewards: bool = False
+    """An agent that is not `deciding` has a row that asks for nothing whenever it earns something."""
     advisory_masks: bool = False
     """True if `act` takes an action that `mask` forbids, so that the trainer may send one."""
     # An adapter has a `mask_batch` whether or not its environment turns out to have masks.

@@ -39,6 +39,7 @@ class BehaviorRunner:
         self._members = np.arange(self.seated).reshape(-1, self.seats or 1)
         self.has_info = supplies(behavior, "info")
         self._has_deciding = supplies(behavior, "deciding")
+        self._reports_rewards = behavior.reports_rewards
         self._has_reward = supplies(behavior, "reward")
         self._has_completion = supplies(behavior, "completion")
         # Its final row cannot wait for its next decision: its arena ended, or it was truncated with no action.
@@ -152,6 +153,17 @@ class BehaviorRunner:
             ids = episodes.live.nonzero()[0]
         if len(ids):
             self._add_batch(events, ids, completions if len(ids) == episodes.capacity else completions[ids], copy)
+        if self._reports_rewards and not only_final:
+            self._report_rewards(events)
+
+    def _report_rewards(self, events: list[Event]) -> None:
+        """Add rows that ask for nothing, for the agents that have earned something between two decisions."""
+        episodes = self.episodes
+        # The server takes any row of a truncated agent for its final one.
+        is_waiting = episodes.live & ~episodes.asking & (episodes.imposed == 0)
+        ids = np.flatnonzero(is_waiting & (self.population.owed != 0))
+        if len(ids):
+            self._add_batch(events, ids, np.zeros(len(ids), np.uint8), copy=True, deciding=np.zeros(len(ids), BOOL))
 
     def report_first(self, events: list[Event]) -> None:
         """Add a batch of only the agents that have had no row, when no time has passed for the others."""
@@ -179,7 +191,9 @@ class BehaviorRunner:
             wanted[candidates] = self._deciding(candidates)
         return (wanted | (is_ending & episodes.live)).nonzero()[0]
 
-    def _add_batch(self, events: list[Event], ids: Array, completions: Array, copy: bool) -> None:
+    def _add_batch(
+        self, events: list[Event], ids: Array, completions: Array, copy: bool, deciding: Array | None = None
+    ) -> None:
         spec = self.spec
         population = self.population
         count = len(ids)
@@ -193,16 +207,16 @@ class BehaviorRunner:
         info = info_columns(self.behavior.info_batch(ids), count) if self.has_info else {}
         played = [] if self.played is None else take_rows(self.played, ids)
         sent_ids = None if is_whole else ids
-        events.append(Batch(self.index, sent_ids, observations, rewards, completions, None, masks, info, played))
+        events.append(Batch(self.index, sent_ids, observations, rewards, completions, deciding, masks, info, played))
         ended = None
         if any_ending(completions):
             ended = completions.astype(BOOL)
             # So that `last_completion` also shows what a limit or the arena imposed.
             population.completions[index] = completions
-        if is_whole:
+        if is_whole and deciding is None:
             self.episodes.record_all(ended)
         else:
-            self.episodes.record(ids, ended, None)
+            self.episodes.record(ids, ended, deciding)
         if population.changes:
             population.flush(self.index, events)
 

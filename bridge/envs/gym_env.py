@@ -10,6 +10,7 @@ from typing import Any
 import gymnasium
 import numpy as np
 
+from bridge.envs.copying import CopiedByArguments
 from bridge.errors import UsageError
 from bridge.fleet.fleet import Fleet
 from bridge.protocol.actions import one_action_columns
@@ -25,7 +26,7 @@ from bridge.rollout.vector_driver import VectorDriver
 from bridge.server.server import Server
 
 
-class GymEnv(gymnasium.Env[Any, Any]):
+class GymEnv(CopiedByArguments, gymnasium.Env[Any, Any]):
     """One agent of one simulator. Each `reset` resets the whole simulator.
 
     Args:

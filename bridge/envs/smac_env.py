@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 from gymnasium import spaces
 
+from bridge.envs.copying import CopiedByArguments
 from bridge.errors import InvalidActionError, UsageError
 from bridge.fleet.selection import check_seeds
 from bridge.protocol.events import Completion
@@ -19,7 +20,7 @@ from bridge.rollout.router import PolicySource
 from bridge.server.server import Server
 
 
-class SmacEnv:
+class SmacEnv(CopiedByArguments):
     """One team in one arena, for training loops written for SMAC. Agent i is the team's i-th seat.
 
     The dead stay, with a zero observation and only action 0 available. Observations and states are flattened,

@@ -10,6 +10,7 @@ import numpy as np
 from gymnasium.vector import AutoresetMode
 from gymnasium.vector.utils import batch_space
 
+from bridge.envs.copying import CopiedByArguments
 from bridge.errors import UsageError
 from bridge.fleet.fleet import Fleet
 from bridge.fleet.selection import count_from
@@ -27,7 +28,7 @@ from bridge.rollout.vector_driver import VectorDriver
 from bridge.server.server import Server
 
 
-class VectorEnv(gymnasium.vector.VectorEnv[Any, Any, Any]):
+class VectorEnv(CopiedByArguments, gymnasium.vector.VectorEnv[Any, Any, Any]):
     """Every agent of every simulator as one sub-environment, in one round trip a step.
 
     Args:

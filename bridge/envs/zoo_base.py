@@ -8,6 +8,7 @@ from typing import Any, TypeVar, cast
 import numpy as np
 from gymnasium import spaces
 
+from bridge.envs.copying import CopiedByArguments
 from bridge.errors import UsageError
 from bridge.protocol.info_keys import make_room
 from bridge.protocol.spaces import Space
@@ -49,7 +50,7 @@ def stops_whole(method: _Method) -> _Method:
     return cast(_Method, guarded)
 
 
-class ZooBase:
+class ZooBase(CopiedByArguments):
     """The arguments, spaces, state, masks and rendering of `ParallelEnv` and `AECEnv`."""
 
     _pays_waiting = False

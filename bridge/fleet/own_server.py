@@ -9,7 +9,7 @@ from typing import Any
 
 from bridge.errors import UsageError
 from bridge.server.connection import Holder
-from bridge.server.server import Server
+from bridge.server.server import Server, can_serve_grpc
 from bridge.transport.address import DEFAULT_ADDRESS
 
 
@@ -38,7 +38,8 @@ def own_server(listen: str | None, options: Mapping[str, Any], *, launches: bool
 
 def open_server(user: Holder, listen: str | None, options: Mapping[str, Any], *, launches: bool) -> Server:
     """A server that stays open until its last user has called `give_up_server`."""
-    if listen is None and launches:
+    is_private = listen is None and launches
+    if is_private:
         # Only what it launches is meant to connect, so nothing else on the machine may.
         options = {"token": secrets.token_hex(16), **options}
         listen = "127.0.0.1:0"
@@ -47,7 +48,9 @@ def open_server(user: Holder, listen: str | None, options: Mapping[str, Any], *,
     with _lock:
         own = _servers.get(key)
         if own is None or own.server.pool.is_closed:
-            own = _OwnServer(Server(address, **options), options)
+            # Gymnasium's AsyncVectorEnv makes an environment, and then forks the workers that make the real ones.
+            without_grpc = is_private and not can_serve_grpc()
+            own = _OwnServer(Server(None if without_grpc else address, **options), options)
             _servers[key] = own
         if own.options != options:
             raise UsageError(f"another environment listens on {address} with other server settings")

@@ -24,6 +24,7 @@ from bridge.transport.security import Tls, check_token
 from bridge.transport.tcp import TcpListener
 
 _MAX_FRAME_BYTES = 2**31 - 1024
+_ANY_PORT = "127.0.0.1:0"
 _first_listening_process: list[int] = []
 
 
@@ -31,7 +32,7 @@ class Server:
     """Listens for simulators on two ports, gRPC and tcp, and can launch them. Environments claim from it.
 
     Args:
-        address: HOST:PORT for gRPC. Port 0 picks a free one.
+        address: HOST:PORT for gRPC. Port 0 picks a free one. With None, it listens only on `tcp_address`.
         tcp_address: HOST:PORT for the tcp and shm lanes. The default is the next port, or a free one.
         token: A secret that simulators must show.
         tls: The certificate and key for TLS on both ports.
@@ -53,7 +54,7 @@ class Server:
 
     def __init__(
         self,
-        address: str = DEFAULT_ADDRESS,
+        address: str | None = DEFAULT_ADDRESS,
         *,
         tcp_address: str | None = None,
         token: str | None = None,
@@ -78,7 +79,9 @@ class Server:
             raise UsageError(f"keepalive must be at least 1 second, or None, not {keepalive}")
         if not 0 < max_agents < 2**32:
             raise UsageError(f"max_agents must be above 0 and below 2**32, not {max_agents}")
-        self._process_id = _claim_process()
+        if address is not None:
+            _claim_grpc()
+        self._process_id = os.getpid()
         self._settings = ListenSettings(
             check_token(token),
             tls,
@@ -89,7 +92,9 @@ class Server:
         )
         timeouts = Timeouts(connect_timeout, hello_timeout, reset_timeout, step_timeout, close_timeout)
         self.pool = Pool(timeouts, Limits(max_frame_bytes, max_agents), max_connections, max_restarts)
-        for_grpc, for_tcp = _resolve(address, tcp_address, is_guarded=insecure or bool(self._settings.token))
+        for_grpc, for_tcp = _resolve(
+            _ANY_PORT if address is None else address, tcp_address, is_guarded=insecure or bool(self._settings.token)
+        )
         self.totals = StatsTotals()
         self.prometheus_url: str | None = None
         """Where the Prometheus endpoint is, if there is one."""
@@ -99,9 +104,9 @@ class Server:
             self._start_observers(record, prometheus, insecure)
             self._tcp = TcpListener(for_tcp, self._settings, greeter)
             on_failure.callback(self._tcp.close)
-            self._grpc = GrpcListener(for_grpc, self._settings, greeter)
+            self._grpc = None if address is None else GrpcListener(for_grpc, self._settings, greeter)
             on_failure.pop_all()
-        self.pool.arrivals.where = f"{self.address} (gRPC) or {self.tcp_address}"
+        self.pool.arrivals.where = f"{self.address} (gRPC) or {self.tcp_address}" if self._grpc else self.tcp_address
         self.pool.arrivals.waiting_peers = self._tcp.waiting_peers
         atexit.register(self.close)
 
@@ -124,8 +129,8 @@ class Server:
 
     @property
     def address(self) -> str:
-        """HOST:PORT of the gRPC lane."""
-        return str(self._grpc.address)
+        """HOST:PORT of the gRPC lane; or `tcp_address`, if there is none."""
+        return self.tcp_address if self._grpc is None else str(self._grpc.address)
 
     @property
     def tcp_address(self) -> str:
@@ -161,9 +166,11 @@ class Server:
 
     def _variables(self) -> dict[str, str]:
         trust = self._settings.tls and self._settings.tls.launched_trust()
+        for_tcp = f"{TCP_SCHEME}{self._tcp.address.dialable()}"
         return {
-            addresses.ADDRESS_VARIABLE: str(self._grpc.address.dialable()),
-            addresses.TCP_ADDRESS_VARIABLE: f"{TCP_SCHEME}{self._tcp.address.dialable()}",
+            # Never empty, or a simulator that insists on gRPC would dial the default address, and another server.
+            addresses.ADDRESS_VARIABLE: for_tcp if self._grpc is None else str(self._grpc.address.dialable()),
+            addresses.TCP_ADDRESS_VARIABLE: for_tcp,
             addresses.TOKEN_VARIABLE: self._settings.token,
             addresses.KEEPALIVE_VARIABLE: f"{self._settings.keepalive or 0:g}",
             addresses.TLS_CA_VARIABLE: os.fspath(trust.ca) if trust and trust.ca else "",
@@ -190,7 +197,8 @@ class Server:
         # Every step runs, from the last to the first, even if Ctrl-C cuts one short.
         with self._observers, contextlib.ExitStack() as steps:
             steps.callback(self.pool.launcher.close, quitting)
-            steps.callback(self._grpc.close)
+            if self._grpc is not None:
+                steps.callback(self._grpc.close)
             steps.callback(self._tcp.close)
             quitting += self.pool.close()
 
@@ -208,13 +216,15 @@ class Server:
         raise UsageError("a Server cannot be sent to another process; give the environment launch= instead")
 
 
-def _claim_process() -> int:
-    """gRPC's threads do not survive a fork, so a child of a process that has listened cannot listen."""
-    _first_listening_process.append(os.getpid())
-    del _first_listening_process[1:]
-    if _first_listening_process[0] != os.getpid():
+def can_serve_grpc() -> bool:
+    """gRPC's threads do not survive a fork, so a child of a process that has served it cannot."""
+    return not _first_listening_process or _first_listening_process[0] == os.getpid()
+
+
+def _claim_grpc() -> None:
+    if not can_serve_grpc():
         raise _forked_error()
-    return os.getpid()
+    _first_listening_process[:] = [os.getpid()]
 
 
 def _forked_error() -> UsageError:

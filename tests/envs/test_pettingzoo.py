@@ -99,6 +99,7 @@ def compare_turns(bridged, local, episodes):
             action = None if terminated or truncated else sample(local, agent, observation, info)
             local.step(action)
             bridged.step(action)
+            assert bridged.rewards == as_floats(local.rewards)
     return totals
 
 

@@ -69,6 +69,9 @@ class Game:
 class GameBehavior(Behavior):
     """The agents of every copy that have the same spaces and the same kind of name."""
 
+    # In a game of turns, a player may earn by a move that is not followed by its own turn.
+    reports_rewards = True
+
     def __init__(self, name: str, names: Sequence[Any], games: Sequence[Game], actions: list[dict[Any, Any]]) -> None:
         self.behavior_name = name
         self.names = names

@@ -105,7 +105,7 @@ class AECGame(_ZooGame):
         self._find_next_turn()
 
     def observe(self, agent: Any) -> Any:
-        """An agent is observed out of its turn only when the trainer cuts the episode short."""
+        """An agent is observed out of its turn when it earns something, or the trainer cuts the episode short."""
         if agent not in self._observations:
             self._observations[agent] = self.env.observe(agent)
         return self._observations[agent]
