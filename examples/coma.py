@@ -28,7 +28,6 @@ from torch.utils.tensorboard import SummaryWriter
 
 import bridge
 from bridge.errors import UsageError
-from bridge.fleet.update import Update
 
 CHECKPOINT_VERSION = 1
 SAVED_PARTS = ("actor", "critic", "target", "actor_optimiser", "critic_optimiser")
@@ -69,7 +68,8 @@ class Episodes:
 
     def __init__(self, fleet: bridge.Fleet) -> None:
         agents, seen, state, actions = sizes(fleet)
-        limit, battles = fleet.spec.max_episode_steps, fleet.arena_count
+        limit = fleet.spec.max_episode_steps
+        battles = fleet.arena_count
         assert limit is not None
         self.observations = torch.zeros(limit + 1, battles, agents, seen)
         self.states = torch.zeros(limit + 1, battles, state)
@@ -80,27 +80,31 @@ class Episodes:
         self.real = torch.zeros(limit, battles, dtype=torch.bool)  # The padding mask.
         self.won = torch.zeros(battles, dtype=torch.bool)
 
-    def store(self, step: int, update: Update) -> None:
-        """Keep the rows that came after this many steps."""
-        for rows in update.agents():
-            alive = ~rows.terminated
-            ids = torch.tensor(rows.ids[alive])
-            self.observations[step].flatten(0, 1)[ids] = torch.tensor(rows.observations[alive])
-            self.allowed[step].flatten(0, 1)[ids] = torch.tensor(rows.masks[alive] == 1)
-        # The team's reward is read from the arena's row, so it counts once however many units are alive.
-        for arenas in update.arenas():
-            ids = torch.tensor(arenas.ids)
-            self.states[step, ids] = torch.tensor(arenas.states)
-            if step:
-                self.real[step - 1, ids] = True
-                self.rewards[step - 1, ids] = torch.tensor(arenas.team_rewards[:, 0], dtype=torch.float32)
-                self.terminated[step - 1, ids] = torch.tensor(arenas.terminated)
-                self.won[ids] = torch.tensor(arenas.info["battle_won"])
+    def begin(self, requests: bridge.Snapshot, states: np.ndarray) -> None:
+        """Keep what the agents see at the start, and each one's arena's state."""
+        battles, agents = torch.tensor(np.stack(np.divmod(requests.ids, self.actions.shape[2])))
+        self.observations[0, battles, agents] = torch.tensor(requests.observations)
+        self.allowed[0, battles, agents] = torch.tensor(requests.masks == 1)
+        self.states[0, battles] = torch.tensor(states)
+
+    def store(self, step: int, transitions: bridge.Transitions) -> None:
+        """Keep what this step's actions led to."""
+        # A battle's agents all have the same team reward and state, so each counts once however many are alive.
+        battles = torch.tensor(transitions.arenas)
+        self.real[step, battles] = True
+        self.rewards[step, battles] = torch.tensor(transitions.team_rewards, dtype=torch.float32)
+        self.terminated[step, battles] = torch.tensor(transitions.arena_terminated)
+        self.states[step + 1, battles] = torch.tensor(transitions.next_states)
+        living = transitions.take(~transitions.terminated)
+        places = step + 1, torch.tensor(living.arenas), torch.tensor(living.seats)
+        self.observations[places] = torch.tensor(living.next_observations)
+        self.allowed[places] = torch.tensor(living.next_masks == 1)
 
 
 def sizes(fleet: bridge.Fleet) -> tuple[int, int, int, int]:
     """The number of agents in an arena, the lengths of an observation and a state, and the number of actions."""
-    unit, arenas = fleet.spec.behavior(), fleet.spec.arenas
+    unit = fleet.spec.behavior()
+    arenas = fleet.spec.arenas
     assert arenas is not None
     assert arenas.state_space is not None
     return len(arenas.roster), flatdim(unit.observation_space), flatdim(arenas.state_space), flatdim(unit.action_space)
@@ -189,7 +193,8 @@ class Learner:
         agents, seen, state, actions = sizes(fleet)
         torch.manual_seed(settings.seed)
         self.settings = settings
-        self.updates = self.steps = 0
+        self.updates = 0
+        self.steps = 0
         self.actor = Actor(agents, seen, actions, settings.hidden_size)
         self.critic = Critic(agents, seen, state, actions, 2 * settings.hidden_size)
         self.target = copy.deepcopy(self.critic)
@@ -205,11 +210,13 @@ class Learner:
             next_values = chosen(self.target(inputs[1:]), episodes.actions[1 : length + 1])
         outcomes = episodes.rewards[:length], episodes.terminated[:length], real
         targets = td_lambda_targets(*outcomes, next_values, self.settings.gamma, self.settings.td_lambda)
-        inputs, actions = inputs[:-1][real], episodes.actions[:length][real]
+        inputs = inputs[:-1][real]
+        actions = episodes.actions[:length][real]
         critic_loss = self._fit_critic(inputs, actions, targets[real])
         logits = self.actor(episodes, 0, length)[0][real]
         actor_loss = self._improve_actor(logits, episodes.allowed[:length][real], inputs, actions, epsilon)
-        self.updates, self.steps = self.updates + 1, self.steps + int(real.sum())
+        self.updates += 1
+        self.steps += int(real.sum())
         if self.updates % self.settings.target_every == 0:
             self.target.load_state_dict(self.critic.state_dict())
         return {"critic_loss": critic_loss, "actor_loss": actor_loss}
@@ -236,13 +243,15 @@ class Learner:
         parts = {name: getattr(self, name).state_dict() for name in SAVED_PARTS}
         progress = {"settings": asdict(self.settings), "updates": self.updates, "steps": self.steps}
         # Written beside it first, so that an interruption leaves the previous checkpoint whole.
-        torch.save({"version": CHECKPOINT_VERSION, **progress, **parts}, unfinished := path.with_suffix(".part"))
+        unfinished = path.with_suffix(".part")
+        torch.save({"version": CHECKPOINT_VERSION, **progress, **parts}, unfinished)
         unfinished.replace(path)
 
     def restore(self, checkpoint: dict[str, Any]) -> None:
         for name in SAVED_PARTS:
             getattr(self, name).load_state_dict(checkpoint[name])
-        self.updates, self.steps = checkpoint["updates"], checkpoint["steps"]
+        self.updates = checkpoint["updates"]
+        self.steps = checkpoint["steps"]
 
 
 def descend(optimiser: torch.optim.Optimizer, loss: Tensor, rate: float) -> None:
@@ -259,20 +268,30 @@ def play(fleet: bridge.Fleet, actor: Actor, seed: tuple[int, ...], epsilon: floa
     """One battle in every arena. With no `epsilon`, each agent takes its likeliest action."""
     arena_seed, torch_seed = np.random.SeedSequence(seed).generate_state(2, np.uint64) >> np.uint64(2)
     torch.manual_seed(int(torch_seed))
-    episodes, memory = Episodes(fleet), None
-    update = fleet.reset(seed=int(arena_seed))
+    builder = bridge.TransitionBuilder(fleet)
+    builder.add(fleet.reset(seed=int(arena_seed)))
+    requests = fleet.requests()
+    episodes = Episodes(fleet)
+    episodes.begin(requests, *builder.states(requests.ids))
+    memory = None
     for step in range(len(episodes.states)):
-        episodes.store(step, update)
         logits, memory = actor(episodes, step, step + 1, memory)
         policy = explore(logits[0], episodes.allowed[step], epsilon or 0).flatten(0, 1)
         actions = policy.argmax(-1) if epsilon is None else policy.multinomial(1)[:, 0]
         # Those chosen after a battle's end are never sent: they let the critic value a state cut off by the limit.
         episodes.actions[step] = actions.view(fleet.arena_count, -1)
-        if all(rows.ended.all() for rows in update.arenas()):
+        requests = fleet.requests()
+        if not len(requests):
             break
-        update = fleet.step({"unit": actions.numpy()})
-        if update.restarted:  # The simulator crashed and was launched again, so these battles have no outcome.
+        sent = actions.numpy()[requests.ids]
+        builder.decide(requests, sent)
+        update = fleet.step({"unit": sent})
+        if update.lost:  # The simulator crashed and was launched again, so these battles have no outcome.
             return play(fleet, actor, seed, epsilon)
+        builder.add(update)
+        episodes.store(step, builder.take())
+        for arenas in update.arenas():
+            episodes.won[torch.tensor(arenas.ids)] = torch.tensor(arenas.info["battle_won"])
     return episodes
 
 
@@ -303,7 +322,8 @@ def train(fleet: bridge.Fleet, learner: Learner, folder: Path, updates: int, tes
             losses = learner.learn(episodes, epsilon)
             log("train", {**score([episodes]), **losses, "epsilon": epsilon})
             if learner.updates % test_every == 0 or learner.updates == updates:
-                log("test", result := run_test(fleet, learner, battles, PERIODIC_TEST))
+                result = run_test(fleet, learner, battles, PERIODIC_TEST)
+                log("test", result)
                 writer.flush()
                 learner.save(folder / "checkpoint.pt")
                 print(f"update {learner.updates}, step {learner.steps}: {summary(result, battles)}", flush=True)
@@ -348,7 +368,8 @@ def choose_settings(options: argparse.Namespace, checkpoint: dict[str, Any] | No
 
 def within(kind: type, low: float, high: float = np.inf) -> Callable[[str], Any]:
     def number(text: str) -> Any:
-        if not low <= (value := kind(text)) <= high:
+        value = kind(text)
+        if not low <= value <= high:
             raise argparse.ArgumentTypeError(f"must be from {low} to {high}")
         return value
 

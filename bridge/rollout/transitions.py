@@ -134,6 +134,11 @@ class Transitions(Decisions):
         return is_truncated(self.completions)
 
     @property
+    def arena_terminated(self) -> Array:
+        """True where the task itself ended the arena's episode, so that the next state has no value."""
+        return is_terminated(self.arena_completions)
+
+    @property
     def next_observations(self) -> Any:
         """What the agent saw at its next decision, or at its ending."""
         return self.behavior.observations.nest(self.next_columns)
