@@ -17,6 +17,7 @@ from bridge.errors import UsageError
 from bridge.sb3 import VecEnv
 from tests.support.comparing import assert_same
 from tests.support.counting import Counter
+from tests.support.interrupted_play import Episode, Pair, check_every_line
 from tests.support.running import sim
 from tests.support.tasks import Doors, Homing
 
@@ -167,3 +168,15 @@ def test_what_the_library_cannot_learn_from_is_refused(server, serve, action_spa
     serve(Counter(action_space=action_space))
     with pytest.raises(UsageError, match=message):
         VecEnv(server, **options)
+
+
+def test_an_interrupted_episode_has_its_true_return_or_demands_a_reset(server, serve):
+    class Loop(Episode):
+        def advance(self):
+            _, rewards, dones, _ = self.env.step(np.zeros(2, int))
+            self.total += rewards.sum()
+            self.is_over = dones.all()
+
+    serve(Pair())
+    with VecEnv(server) as envs:
+        check_every_line(Loop(envs), 6)

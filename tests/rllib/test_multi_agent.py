@@ -2,6 +2,7 @@
 
 import pickle
 from collections import defaultdict
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -16,6 +17,7 @@ from bridge.errors import InvalidActionError, UsageError
 from bridge.rllib import MaskedPPOModule, MultiAgentEnv, multi_agent
 from bridge.rllib.policy_map import PolicyMap
 from tests.support.counting import Counter
+from tests.support.interrupted_play import Episode, Pair, check_every_line
 from tests.support.running import sim
 
 pytestmark = pytest.mark.heavy
@@ -207,3 +209,19 @@ def test_agents_with_different_spaces_cannot_share_a_policy(server, serve):
     serve(Counter(behaviors=kinds))
     with MultiAgentEnv({"server": server}) as env, pytest.raises(UsageError, match="cannot share 'one'"):
         PolicyMap(env.seats, lambda seat: "one").check_sharing(env)
+
+
+def test_the_policy_map_of_a_released_checkpoint_loads():
+    mapping = pickle.loads((Path(__file__).parents[1] / "samples" / "rllib" / "policy-map-v1.pkl").read_bytes())
+    assert [mapping(agent, None) for agent in "pqr"] == ["red_tank", "red_medic", "blue"]
+
+
+def test_an_interrupted_episode_has_its_true_return_or_demands_a_reset(server, serve):
+    class Loop(Episode):
+        def advance(self):
+            _, rewards, terminated, _, _ = self.env.step({"agent_0": 0, "agent_1": 0})
+            self.total += sum(rewards.values())
+            self.is_over = terminated["__all__"]
+
+    serve(Pair())
+    check_every_line(Loop(MultiAgentEnv({"server": server})), 6)

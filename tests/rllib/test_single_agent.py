@@ -16,6 +16,7 @@ from ray.rllib.core.rl_module.rl_module import RLModuleSpec
 from bridge.errors import InvalidActionError, SimulatorExitedError, UsageError
 from bridge.rllib import MaskedAPPOModule, MaskedPPOModule, SingleAgentEnv, single_agent
 from tests.support.counting import Counter
+from tests.support.interrupted_play import Episode, Pair, check_every_line
 from tests.support.running import sim
 
 pytestmark = pytest.mark.heavy
@@ -194,3 +195,15 @@ def test_mistakes_show_before_ray_starts(options, error, message):
 def test_the_wrong_vectorize_mode_is_named():
     with pytest.raises(UsageError, match="vector_entry_point"):
         SingleAgentEnv({"launch": CORRIDOR})
+
+
+def test_an_interrupted_episode_has_its_true_return_or_demands_a_reset(server, serve):
+    class Loop(Episode):
+        def advance(self):
+            _, rewards, terminated, _, _ = self.env.step(np.zeros(2, int))
+            self.total += rewards.sum()
+            self.is_over = terminated.all()
+
+    serve(Pair())
+    with SingleAgentEnv({"server": server, "num_envs": 2}) as envs:
+        check_every_line(Loop(envs), 6)
