@@ -71,7 +71,7 @@ class AECEnv(ZooBase, pettingzoo.AECEnv):  # type: ignore[misc]
             self.agent_selection = self._turns[0]
 
     def _require_an_episode(self) -> None:
-        self._require_whole()
+        self.fleet.require_whole()
         if not self.agents:
             raise UsageError("no episode is under way; call reset() first")
 

@@ -48,7 +48,6 @@ class ParallelEnv(ZooBase, pettingzoo.ParallelEnv):  # type: ignore[misc]
         self, actions: Mapping[str, Any]
     ) -> tuple[dict[str, Any], dict[str, float], dict[str, bool], dict[str, bool], Infos]:
         """Take an action for each of `deciding`, and return observations, rewards, both ending flags and infos."""
-        self._require_whole()
         reports = self._announce(self._note(self._driver.step(actions)))
         return (
             {name: one.observation for name, one in reports.items()},

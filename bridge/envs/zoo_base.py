@@ -29,9 +29,9 @@ class NoStateError(UsageError, NotImplementedError):
 
 
 def stops_whole(method: _Method) -> _Method:
-    """For `reset` and `step`: after one that stops halfway, as at Ctrl-C, the episode refuses to go on.
+    """As `delivers`, and a call that stops halfway leaves `agents` as they were.
 
-    The fleet's own guard is not enough. A loop over `agents` can end, and a turn can pass, without asking the fleet.
+    Otherwise a loop over `agents` could end as if the episode had, without its last rewards and without an error.
     """
 
     @functools.wraps(method)
@@ -39,11 +39,8 @@ def stops_whole(method: _Method) -> _Method:
         agents = list(self.agents)
         try:
             return method(self, *arguments, **options)
-        except UsageError:
-            raise
         except BaseException as error:
             self.fleet.note_failure(error)
-            self._stopped_by = type(error).__name__
             self.agents = agents
             raise
 
@@ -72,7 +69,6 @@ class ZooBase(CopiedByArguments):
         self.metadata = self._driver.metadata
         self.render_mode = render_mode
         self._places = {place.seat.name: place for place in self._driver.places}
-        self._stopped_by: str | None = None
         self._reports: dict[str, Report] = {}
         self.possible_agents = list(self._places)
         self.agents: list[str] = []
@@ -130,10 +126,6 @@ class ZooBase(CopiedByArguments):
     def __exit__(self, *exception: object) -> None:
         self.close()
 
-    def _require_whole(self) -> None:
-        if self._stopped_by is not None:
-            raise UsageError(f"an earlier call stopped with {self._stopped_by}; call reset() to go on")
-
     def _latest(self, agent: str) -> Report:
         if agent not in self._reports:
             raise UsageError(f"the agent {agent!r} has not been in this episode, which has {self.agents!r:.500}")
@@ -141,7 +133,6 @@ class ZooBase(CopiedByArguments):
 
     def _begin_episode(self, seed: int | None, options: Mapping[str, Any] | None) -> dict[str, Report]:
         reports = self._driver.reset(seed, options)
-        self._stopped_by = None
         self._reports.clear()
         self.possible_agents[:] = self._places
         for number, name in enumerate(self._places):

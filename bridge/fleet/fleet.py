@@ -532,6 +532,11 @@ class Fleet:
         """For an adapter that had to drop rows: refuse to step until everything is reset."""
         self._guard.problem = f"{because}; call reset() to go on"
 
+    def require_whole(self) -> None:
+        """For an adapter, before work of its own: raise the error that a step would, if a reset must come first."""
+        if self._guard.problem is not None:
+            raise UsageError(self._guard.problem)
+
     def note_failure(self, error: BaseException) -> None:
         """For an adapter whose step raised: unless that was a refusal, rows may have been lost with it."""
         self._guard.note_failure(error)

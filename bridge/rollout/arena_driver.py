@@ -177,6 +177,7 @@ class ArenaDriver:
 
         With `is_last` the episode ends, which is for a simulator that has no arena to count its steps.
         """
+        self.fleet.require_whole()
         if self.lives.ending:
             raise UsageError("the episode has ended; call reset() first")
         batches = self.check(actions)

@@ -148,6 +148,7 @@ class VectorDriver:
         return self._finish(update, self._slots.flags, resetting=False)
 
     def _require_episodes(self) -> None:
+        self.fleet.require_whole()
         if not self._padding:
             slot = self._slots.ids.searchsorted(self._between_episodes[0])
             raise UsageError(f"the episode in slot {slot} has ended; call reset first")
@@ -180,6 +181,7 @@ class VectorDriver:
 
     def _first_tick(self, actions: Any) -> Update:
         """The tick that carries the learner's actions."""
+        self.fleet.require_whole()
         columns = action_columns(self.behavior.actions, actions)
         # The fleet would take a shorter batch as a row for each request, and give actions to the wrong slots.
         if len(columns[0]) != self.count:
