@@ -18,7 +18,7 @@ from bridge.protocol.events import is_terminated, is_truncated
 from bridge.protocol.info import info_as_batch
 from bridge.protocol.info_keys import END_REASON, free_key, make_room
 from bridge.protocol.spec import Capability
-from bridge.protocol.tensors import Array, any_ending
+from bridge.protocol.tensors import Array
 from bridge.rollout.chosen_slots import choose_slots
 from bridge.rollout.collector import Result
 from bridge.rollout.delivery import delivers
@@ -86,6 +86,7 @@ class VectorEnv(CopiedByArguments, gymnasium.vector.VectorEnv[Any, Any, Any]):
         self.render_mode = render_mode
         self.autoreset_mode = self.fleet.autoreset_mode
         self._no_flags = np.zeros(self.num_envs, np.bool_)
+        self._no_endings = bytes(self.num_envs)
         # Copies, so that seeding one environment's space does not seed another's.
         self.single_observation_space = deepcopy(self.behavior.observation_space)
         self.single_action_space = deepcopy(self.behavior.action_space)
@@ -128,9 +129,11 @@ class VectorEnv(CopiedByArguments, gymnasium.vector.VectorEnv[Any, Any, Any]):
             self.latest = result
             observations = self.behavior.observations.nest(result.columns)
             ends = result.completions
-            if any_ending(ends):
+            if ends.tobytes() != self._no_endings:
                 return observations, result.rewards, is_terminated(ends), is_truncated(ends), self._info(result)
-            return observations, result.rewards, self._no_flags.copy(), self._no_flags.copy(), self._info(result)
+            has_info = result.info or result.masks or result.active is not None
+            info = self._info(result) if has_info else {}
+            return observations, result.rewards, self._no_flags.copy(), self._no_flags.copy(), info
         except BaseException as error:
             self.fleet.note_failure(error)
             raise
@@ -147,12 +150,13 @@ class VectorEnv(CopiedByArguments, gymnasium.vector.VectorEnv[Any, Any, Any]):
         return info
 
     def _add_finals(self, info: dict[str, Any], result: Result, final_columns: list[Array]) -> None:
-        ended = result.completions != 0
-        if not ended.any():
+        ended = result.completions.astype(np.bool_)
+        slots = ended.nonzero()[0]
+        if not len(slots):
             return
-        finals = np.full(self.num_envs, None, object)
-        for slot in ended.nonzero()[0].tolist():
-            finals[slot] = self.behavior.observations.row(final_columns, slot)
+        # An empty array of objects holds None.
+        finals = np.empty(self.num_envs, object)
+        finals[slots] = self.behavior.observations.rows(final_columns, slots)
         final_info = info_as_batch(result.final_info or {}, self.num_envs)
         self._add(info, "final_obs", finals, ended)
         self._add(info, "final_info", final_info, ended.copy())
@@ -165,7 +169,8 @@ class VectorEnv(CopiedByArguments, gymnasium.vector.VectorEnv[Any, Any, Any]):
 
     def _add(self, info: dict[str, Any], key: str, values: Any, present: Array | None = None) -> None:
         """Add one of the bridge's own entries, with the flags that say which slots have it."""
-        make_room(info, key, is_batch=True)
+        if key in info:
+            make_room(info, key, is_batch=True)
         info[key] = values
         info[f"_{key}"] = np.ones(self.num_envs, np.bool_) if present is None else present
 
