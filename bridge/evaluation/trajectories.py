@@ -3,7 +3,7 @@
 import json
 import os
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, BinaryIO
 
 import numpy as np
 
@@ -15,6 +15,10 @@ from bridge.protocol.values import key_name
 
 FORMAT = "envbridge-trajectories"
 VERSION = 1
+
+# A zip with no comment has its number of entries, up to a limit, in two bytes this far from its end.
+_COUNT_OFFSET = -12
+_MAX_COUNT = 0xFFFF
 
 
 def write_trajectories(episodes: Sequence[Episode], path: str | os.PathLike[str]) -> None:
@@ -54,8 +58,8 @@ def read_trajectories(path: str | os.PathLike[str]) -> dict[str, Array]:
     """The arrays that `write_trajectories` wrote, by key."""
     try:
         with open(path, "rb") as file, np.lib.npyio.NpzFile(file, allow_pickle=False) as archive:
-            # No checksum covers a zip's directory. A wrong length there turns the next entries into a comment.
-            if archive.zip is None or any(member.comment for member in archive.zip.infolist()):
+            # No checksum covers a zip's directory, and a wrong length or name there would silently drop entries.
+            if min(len(set(archive.files)), _MAX_COUNT) != _declared_count(file):
                 raise ValueError("its directory is damaged")
             arrays = dict(archive)
     except Exception as error:
@@ -67,3 +71,8 @@ def read_trajectories(path: str | os.PathLike[str]) -> dict[str, Array]:
     if int(version) > VERSION:
         raise UsageError(f"{path} has format version {version}, and this envbridge reads up to {VERSION}; upgrade")
     return arrays
+
+
+def _declared_count(file: BinaryIO) -> int:
+    file.seek(_COUNT_OFFSET, os.SEEK_END)
+    return int.from_bytes(file.read(2), "little")
