@@ -5,7 +5,7 @@ would count as work.
 """
 
 import argparse
-import collections
+import cProfile
 import json
 import resource
 import statistics
@@ -22,21 +22,20 @@ from unittest import mock
 import numpy as np
 
 import bridge
-from benchmarks.calls import counting
 from benchmarks.timing import ROOT, table
 from bridge.evaluation import evaluator, make_report, write_html, write_json
 from bridge.evaluation.journal import JOURNAL_FILE, Journal
 from bridge.evaluation.outputs import Outputs
 from bridge.transport import byte_stream
 
-SIZES = (1_000, 10_000, 100_000)
-_CORRIDOR = "demo:corridor --copies 64"
+SIZES = (10_000, 30_000, 100_000)
+_CORRIDOR = "demo:corridor --copies 1024"
 # A name, the simulator, and how many episodes make a run.
 _WORKLOADS = [
-    ("Pendulum, 2 copies", "gym:Pendulum-v1 --copies 2", 10),
-    ("CartPole, 1 copy", "gym:CartPole-v1", 200),
-    ("CartPole, 64 copies", "gym:CartPole-v1 --copies 64", 2_000),
-    ("Corridor, 64 copies", _CORRIDOR, 3_000),
+    ("Pendulum, 2 copies", "gym:Pendulum-v1 --copies 2", 4),
+    ("CartPole, 1 copy", "gym:CartPole-v1", 40),
+    ("CartPole, 64 copies", "gym:CartPole-v1 --copies 64", 1_500),
+    ("Corridor, 1,024 copies", _CORRIDOR, 8_192),
 ]
 
 
@@ -133,10 +132,10 @@ def _vector_steps(server: bridge.Server, policy: Any, count: int) -> None:
 
 
 def _python_calls(work: Callable[[], Any]) -> int:
-    counts = collections.Counter[str]()
-    with counting(counts):
-        work()
-    return counts["call"]
+    profile = cProfile.Profile()
+    profile.runcall(work)
+    # A function in C has its name in place of code.
+    return sum(entry.callcount for entry in profile.getstats() if not isinstance(entry.code, str))
 
 
 def measure_workload(target: str, episodes: int, rounds: int) -> list[str]:

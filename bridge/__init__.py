@@ -7,6 +7,7 @@ import importlib
 from typing import TYPE_CHECKING, Any
 
 from bridge.errors import BridgeError
+from bridge.version import __version__ as __version__
 
 if TYPE_CHECKING:
     from bridge import client as client
@@ -40,8 +41,6 @@ if TYPE_CHECKING:
     from bridge.server.stats import Stats as Stats
     from bridge.training.train import train as train
     from bridge.transport.security import Tls as Tls
-
-__version__ = "0.1.0"
 
 _HOMES = {
     "AECEnv": "bridge.envs.aec_env",

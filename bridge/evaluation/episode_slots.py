@@ -124,7 +124,7 @@ class EpisodeSlots:
                 agent_seeds[name] = range(seeds[0], seeds[0] + len(ids))
         return Selection(agents, selection.arenas, agent_seeds, selection.arena_seeds)
 
-    def ended_bystanders(self, simulators: Sequence[int]) -> Selection:
+    def ended_bystanders(self, simulators: Sequence[int] | None) -> Selection:
         """The agents and arenas outside the slots that wait for a reset."""
         ended = self._fleet.ended(simulators)
         agents = {name: ids for name, ids in ended.agents.items() if name != self.behavior}

@@ -6,7 +6,6 @@ import time
 from collections.abc import Callable, Sequence
 from typing import TypeVar
 
-from bridge import __version__
 from bridge.errors import BridgeError, UsageError, WriteError
 from bridge.evaluation.backends import SimulatorSource
 from bridge.evaluation.jobs import Report
@@ -19,6 +18,7 @@ from bridge.evaluation.progress import Progress, ProgressDisplay
 from bridge.evaluation.provenance import Description, describe_run, known_secrets
 from bridge.evaluation.redaction import hide_secrets
 from bridge.evaluation.schedule import Schedule
+from bridge.version import __version__
 
 log = logging.getLogger("bridge")
 

@@ -6,8 +6,6 @@ import time
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-import numpy as np
-
 from bridge.errors import InvalidActionError, UsageError
 from bridge.evaluation.episode import Episode
 from bridge.evaluation.episode_slots import EpisodeSlots
@@ -149,6 +147,7 @@ class EpisodeRunner:
     def _send(self) -> None:
         """Give a command to each simulator that waits for one and has something to play."""
         by_lineup: dict[int, list[SimulatorJobs]] = {}
+        is_any_left = False
         for simulator in self._simulators:
             if simulator.info.is_busy:
                 continue
@@ -156,11 +155,14 @@ class EpisodeRunner:
                 by_lineup.setdefault(simulator.lineup, []).append(simulator)
             elif self._queue:
                 simulator.start_over()
+            else:
+                is_any_left = True
         for lineup, simulators in by_lineup.items():
-            self._step(simulators, self._routers[lineup])
+            # None stands for all that wait for a command, which is the fleet's quickest case.
+            indices = [one.index for one in simulators] if is_any_left or len(by_lineup) > 1 else None
+            self._step(simulators, indices, self._routers[lineup])
 
-    def _step(self, simulators: Sequence[SimulatorJobs], router: PolicyRouter) -> None:
-        indices = [simulator.index for simulator in simulators]
+    def _step(self, simulators: Sequence[SimulatorJobs], indices: list[int] | None, router: PolicyRouter) -> None:
         resets = None
         if self._slots.has_bystanders:
             resets = self._slots.ended_bystanders(indices)
@@ -173,7 +175,7 @@ class EpisodeRunner:
         asking = self._slots.asking(requests)
         self._scoreboard.count_step(requests, asking)
         for simulator in simulators:
-            simulator.note_asking(np.count_nonzero(asking[simulator.span]) > 0)
+            simulator.note_asking(len(asking[simulator.span].nonzero()[0]) > 0)
             if self._plan.pace is not None:
                 simulator.keep_pace(self._plan.pace)
         try:
@@ -194,7 +196,7 @@ class EpisodeRunner:
             seeds += new_seeds
         return self._slots.select(slots, seeds) if slots else None
 
-    def _requests(self, simulators: Sequence[int]) -> list[Snapshot]:
+    def _requests(self, simulators: Sequence[int] | None) -> list[Snapshot]:
         found = []
         for name in self._behaviors:
             requests = self._fleet.requests(name, simulators)
