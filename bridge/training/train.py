@@ -85,14 +85,14 @@ def make_plan(
     `target_return`, `max_episode_steps`, and the algorithm's settings, such as `learning_rate` or `curriculum`.
     """
     given = {name: value for name, value in flags.items() if value is not None}
-    task = {name: given.pop(name) for name in ("behavior", "agents") if name in given}
+    task = _take(given, "behavior", "agents")
     if algo == "mappo":
         from bridge.training.mappo.config_file import with_config
 
         given = with_config(given, None if config is None else Path(config))
     elif config is not None:
         given["config"] = config
-    task |= {name: given.pop(name) for name in ("max_episode_steps", "on_invalid") if name in given}
+    task |= _take(given, "max_episode_steps", "on_invalid")
 
     evaluation = None
     if eval_every is not None:
@@ -120,6 +120,11 @@ def make_plan(
         tensorboard=tensorboard,
         resume=resume,
     )
+
+
+def _take(given: dict[str, Any], *names: str) -> dict[str, Any]:
+    """Move those of these that were given into a dict of their own."""
+    return {name: given.pop(name) for name in names if name in given}
 
 
 def _loaded(sources: Mapping[str, PolicySource] | None) -> dict[str, Policy]:

@@ -15,7 +15,8 @@ from bridge.training.mappo.settings import BehaviorSettings, Config, Settings, o
 
 with needs_extra("mappo", "--algo mappo"):
     # It reads YAML 1.2, in which 3e-4 is a number, and it refuses a key that is given twice.
-    from ruamel.yaml import YAML, YAMLError
+    from ruamel.yaml import YAML
+    from ruamel.yaml.error import YAMLError
 
 RESOLVED_FILE = "config.yaml"
 MAX_BYTES = 2**18

@@ -92,7 +92,7 @@ class Critic(nn.Module):
     def values(self, situations: Situations, batch_size: int) -> Tensor:
         """The values in the rewards' own units, worked out a batch at a time to bound the memory."""
         rows = torch.arange(len(situations.seats), device=situations.seats.device)
-        normalized = torch.cat([self.forward(situations.take(part)) for part in rows.split(batch_size)])
+        normalized = torch.cat([self.forward(situations.take(part)) for part in torch.split(rows, batch_size)])
         return normalized * self.returns.std + self.returns.mean
 
     def adapt(self, situations: Situations) -> None:

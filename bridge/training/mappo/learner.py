@@ -38,7 +38,7 @@ class MappoLearner(Learner):
             raise UsageError("--algo mappo plays every slot, so it takes no --agents. Give the others a --policy")
         policies = options.pop("policies", {})
         scored = options.pop("behavior", None)
-        self.recent_return = None
+        self.recent_return: float | None = None
         self._start = start
         self._settings = with_fixed_parameters(settings, options.get("parameters", {}))
         self.fleet = Fleet(start.server, **options, autoreset_mode="same_step", needs_all=False)
@@ -93,7 +93,7 @@ class MappoLearner(Learner):
         length = self._rollout_length()
         self._collector.collect(length, on_step)
 
-        figures = {}
+        figures: dict[str, float] = {}
         has_several = len(self._collector.behaviors) > 1
         for name, behavior in self._collector.behaviors.items():
             suffix = f"/{name}" if has_several else ""
