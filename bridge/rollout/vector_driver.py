@@ -17,6 +17,7 @@ from typing import Any
 import numpy as np
 from gymnasium.vector import AutoresetMode
 
+from bridge.advice import advice
 from bridge.errors import InvalidActionError, UsageError
 from bridge.fleet.fleet import Fleet
 from bridge.fleet.selection import Selection, check_seeds, count_from
@@ -389,7 +390,7 @@ class VectorDriver:
             self.fleet.require_reset("an episode could not be delivered")
             raise UnsupportedTaskError(
                 f"{self.behavior.agent_name(int(respawned.argmax()))} ended and began again in one tick while its "
-                'arena went on, which only autoreset_mode="same_step", ParallelEnv or Fleet can carry'
+                "arena went on" + advice(', which only `autoreset_mode="same_step"`, ParallelEnv or Fleet can carry')
             )
         return np.asarray(starting & self._slots.with_arena_mates(early))
 
@@ -406,8 +407,9 @@ class VectorDriver:
             slots = np.flatnonzero(missing[self._slots.ids]).tolist()
             raise UnsupportedTaskError(
                 f"the slots {slots!r:.200} of the behavior {self._name!r} have no row in this step, and others do: "
-                "their agents are absent, dead, or decide at another rate. Use padding=True, which flags the real "
-                'rows in info["active"]; agents=N, if only the first N slots are filled; or ParallelEnv or Fleet'
+                "their agents are absent, dead, or decide at another rate."
+                + advice(' Use `padding=True`, which flags the real rows in info["active"]; or ParallelEnv or Fleet.')
+                + advice(" If only the first N slots are filled, give `agents=N`.")
             )
 
 

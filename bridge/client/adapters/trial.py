@@ -24,8 +24,9 @@ def first_info(env: Any) -> Mapping[Any, Any]:
         with contextlib.ExitStack() as closing:
             copy = _copy(env)
             # Such a copy comes from the constructor, so it owns whatever it holds. Any other may share that.
-            if isinstance(copy.unwrapped, EzPickle):
-                closing.callback(copy.unwrapped.close)
+            bare: Any = copy.unwrapped
+            if issubclass(type(bare), EzPickle):
+                closing.callback(bare.close)
             _, info = copy.reset()
             return dict(info)
     except Exception:
