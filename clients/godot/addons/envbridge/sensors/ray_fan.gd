@@ -15,21 +15,11 @@ static func angle(index: int, count: int, arc_degrees: float) -> float:
 	return 0.0 if count == 1 else deg_to_rad(arc_degrees) * (float(index) / (count - 1) - 0.5)
 
 
-## Adds how near the hit is, from 0 (none) to 1, then a flag for each group that the collider is in.
-static func add_reading(
-	readings: PackedFloat32Array, hit: Dictionary, origin: Variant, length: float, groups: PackedStringArray
-) -> void:
-	readings.append(clampf(1.0 - origin.distance_to(hit.position) / length, 0.0, 1.0) if hit else 0.0)
-	for group in groups:
-		readings.append(float(hit.get("collider") is Node and hit.collider.is_in_group(group)))
-
-
-## The bodies and areas that the sensor rides on, which it must not see.
-static func carriers(sensor: Node) -> Array[RID]:
-	var found: Array[RID] = []
-	var ancestor := sensor.get_parent()
-	while ancestor != null:
-		if ancestor.is_class("CollisionObject2D") or ancestor.is_class("CollisionObject3D"):
-			found.append(ancestor.call("get_rid"))
-		ancestor = ancestor.get_parent()
-	return found
+## Sets a flag for each group that the collider is in, from [param first] on.
+static func flag_groups(collider: Object, groups: PackedStringArray, readings: PackedFloat32Array, first: int) -> void:
+	var node := collider as Node
+	if node == null:
+		return
+	for index in groups.size():
+		if node.is_in_group(groups[index]):
+			readings[first + index] = 1.0

@@ -1,35 +1,119 @@
 class_name EnvRaySensor3D
 extends Node3D
-## A level fan of rays around -Z, from right to left.
+## A fan of rays around -Z, from right to left. With several [member rows] it is a cone, from the bottom up.
 ##
 ## Each ray reads how near its hit is, from 0 (none) to 1, then a flag for each of [member groups].
 ## List the sensor in an agent's sensors.
 
+const OwnBody := preload("own_body.gd")
 const RayFan := preload("ray_fan.gd")
 
-@export_range(1, 64, 1, "or_greater") var ray_count := 8
-@export_range(0.0, 360.0, 1.0, "degrees") var arc := 360.0
-@export_range(0.01, 100.0, 0.01, "or_greater", "suffix:m") var length := 10.0
-@export_flags_3d_physics var collision_mask := 1
-@export var sees_areas := false
+## The rays in each row.
+@export_range(1, 64, 1, "or_greater") var ray_count := 8:
+	set(value):
+		ray_count = value
+		_is_stale = true
+@export_range(0.0, 360.0, 1.0, "degrees") var arc := 360.0:
+	set(value):
+		arc = value
+		_is_stale = true
+@export_range(1, 16, 1, "or_greater") var rows := 1:
+	set(value):
+		rows = value
+		_is_stale = true
+## The angle from the lowest row to the highest.
+@export_range(0.0, 180.0, 1.0, "degrees") var vertical_arc := 60.0:
+	set(value):
+		vertical_arc = value
+		_is_stale = true
+@export_range(0.01, 100.0, 0.01, "or_greater", "suffix:m") var length := 10.0:
+	set(value):
+		length = value
+		_is_stale = true
+@export_flags_3d_physics var collision_mask := 1:
+	set(value):
+		collision_mask = value
+		_is_stale = true
+@export var sees_areas := false:
+	set(value):
+		sees_areas = value
+		_is_stale = true
 ## The node groups to tell apart.
 @export var groups := PackedStringArray()
 ## Turn this off to keep the rays still on a body that rolls or spins.
 @export var turns_with_parent := true
+## The rays pass through this node and all under it. The default is the nearest body above the sensor.
+@export var own_body: Node:
+	set(value):
+		own_body = value
+		_is_stale = true
+
+var _is_stale := true
+var _tips: PackedVector3Array
+## One disabled ray, aimed by hand. intersect_ray is slower, because it makes a Dictionary for each hit.
+var _caster: RayCast3D
 
 
+func _notification(what: int) -> void:
+	if what == NOTIFICATION_ENTER_TREE:
+		_is_stale = true
+
+
+## The space of what [method read] returns.
 func space() -> RayFan.Space:
-	return RayFan.space(ray_count, groups)
+	return RayFan.space(rows * ray_count, groups)
 
 
+## The readings of every ray, one after another.
 func read() -> PackedFloat32Array:
-	var readings := PackedFloat32Array()
-	var physics := get_world_3d().direct_space_state
+	if _is_stale:
+		_prepare()
+	var caster := _caster
 	var origin := global_position
-	var query := PhysicsRayQueryParameters3D.create(origin, origin, collision_mask, RayFan.carriers(self))
-	query.collide_with_areas = sees_areas
-	var facing := global_basis.orthonormalized() if turns_with_parent else Basis.IDENTITY
-	for index in ray_count:
-		query.to = origin + facing * Vector3.FORWARD.rotated(Vector3.UP, RayFan.angle(index, ray_count, arc)) * length
-		RayFan.add_reading(readings, physics.intersect_ray(query), origin, length, groups)
+	caster.transform = Transform3D(global_basis.orthonormalized() if turns_with_parent else Basis.IDENTITY, origin)
+	var reach := length
+	var stride := 1 + groups.size()
+	var readings := PackedFloat32Array()
+	readings.resize(_tips.size() * stride)
+	var place := 0
+	for tip in _tips:
+		caster.target_position = tip
+		caster.force_raycast_update()
+		if caster.is_colliding():
+			readings[place] = maxf(1.0 - origin.distance_to(caster.get_collision_point()) / reach, 0.0)
+			if stride > 1:
+				RayFan.flag_groups(caster.get_collider(), groups, readings, place + 1)
+		place += stride
 	return readings
+
+
+## Where each of a sensor's rays ends. It is static so that the editor can ask too.
+static func ray_tips(sensor: Node) -> PackedVector3Array:
+	var tips := PackedVector3Array()
+	for row: int in sensor.rows:
+		var ahead := Vector3.FORWARD.rotated(Vector3.RIGHT, RayFan.angle(row, sensor.rows, sensor.vertical_arc))
+		for index: int in sensor.ray_count:
+			tips.append(ahead.rotated(Vector3.UP, RayFan.angle(index, sensor.ray_count, sensor.arc)) * sensor.length)
+	return tips
+
+
+func _prepare() -> void:
+	if _caster == null:
+		_caster = RayCast3D.new()
+		_caster.enabled = false
+		_caster.visible = false
+		# The sensor's scale must not stretch the rays.
+		_caster.top_level = true
+		_caster.physics_interpolation_mode = PHYSICS_INTERPOLATION_MODE_OFF
+		add_child(_caster, false, INTERNAL_MODE_BACK)
+	_tips = ray_tips(self)
+	_caster.collision_mask = collision_mask
+	_caster.collide_with_areas = sees_areas
+	_caster.clear_exceptions()
+	for collider in OwnBody.colliders(self, own_body if is_instance_valid(own_body) else null, _on_body_changed):
+		_caster.add_exception_rid(collider)
+	_is_stale = false
+
+
+func _on_body_changed() -> void:
+	_is_stale = true
