@@ -115,7 +115,7 @@ def info_table(report: ReportData) -> Table:
 
 def remarks(report: ReportData) -> list[str]:
     """What the tables leave out."""
-    lines = []
+    lines = [f"{report['env_steps']:,} env steps and {report['agent_steps']:,} agent steps were scored."]
     if report.get("median_return_interval"):
         lines.append(
             f"The 95% intervals are {interval(report['median_return_interval'])} for the median, "
@@ -123,7 +123,6 @@ def remarks(report: ReportData) -> list[str]:
         )
     if report.get("wins") is not None:
         lines.append(f"Wins: {report['wins']:,}. Draws: {report['draws']:,}. Losses: {report['losses']:,}.")
-    lines.append(f"{report['env_steps']:,} env steps and {report['agent_steps']:,} agent steps were scored.")
     if report["episodes"] and list(report["episodes"][0]["team_returns"]) not in ([], [report["scored"]]):
         lines.append(f"The returns are those of {report['scored']}.")
     baseline = report["baseline"]

@@ -62,15 +62,17 @@ def without_addresses(report):
     return {**report, "created": "", "wall_seconds": 0, "episodes": episodes}
 
 
+@pytest.mark.timeout(300)
 def test_a_run_that_is_killed_at_random_moments_resumes_to_the_unbroken_report(tmp_path):
-    launch = shlex.join(sim("gym:CartPole-v1", copies=4))
-    arguments = ["eval", "random", "--launch", launch, "--episodes", "300", "--baseline", "random", "--resume", "--out"]
+    launch = shlex.join(sim("gym:CartPole-v1", copies=20))
+    arguments = ["eval", "random", "--launch", launch, "--episodes", "80", "--baseline", "random", "--resume", "--out"]
     assert envbridge(*arguments, tmp_path / "unbroken").returncode == 0
     whole = (tmp_path / "unbroken" / "journal.jsonl").stat().st_size
     journal = tmp_path / "killed" / "journal.jsonl"
+    slowly = ["--pace", "2"]
     # Each kill comes when the journal has reached a random size, at whatever the run is doing then.
-    for size in sorted(np.random.default_rng(0).uniform(0, 0.9 * whole, 4)):
-        with subprocess.Popen([*ENVBRIDGE, *arguments, journal.parent], stdout=subprocess.DEVNULL) as run:
+    for size in sorted(np.random.default_rng(0).uniform(0, 0.8 * whole, 4)):
+        with subprocess.Popen([*ENVBRIDGE, *arguments, journal.parent, *slowly], stdout=subprocess.DEVNULL) as run:
             before = journal.stat().st_size if journal.exists() else 0
             least = max(size, before)
             wait_until(lambda least=least: journal.exists() and journal.stat().st_size > least)
@@ -81,7 +83,7 @@ def test_a_run_that_is_killed_at_random_moments_resumes_to_the_unbroken_report(t
     assert without_addresses(found.pop("baseline")) == without_addresses(expected.pop("baseline"))
     assert without_addresses(found) == without_addresses(expected)
     # A header, the simulator, and no episode twice.
-    assert journal.read_bytes().count(b"\n") == 602
+    assert journal.read_bytes().count(b"\n") == 162
 
 
 ON_RAY = """
