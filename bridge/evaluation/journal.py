@@ -6,17 +6,18 @@ import contextlib
 import io
 import json
 import os
-import secrets
 import time
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, BinaryIO
 
-from bridge.errors import UsageError, WriteError, printable
-from bridge.evaluation.episode import Episode, Trajectory
+from google.protobuf.message import DecodeError
+
+from bridge.errors import ProtocolError, UsageError, WriteError, printable
+from bridge.evaluation.episode import Episode
 from bridge.evaluation.jobs import JobKey, Report
-from bridge.evaluation.journal_format import FORMAT, VERSION, LineCodec
+from bridge.evaluation.journal_format import FORMAT, VERSION, LineCodec, episode_fields, episode_from
 from bridge.evaluation.provenance import Description, run_change, simulator_change
 from bridge.policies.atomic import replacing
 from bridge.policies.folder_lock import locking
@@ -57,7 +58,7 @@ class Journal:
         self._run = run
         self._resume = resume
         self._cleanup = contextlib.ExitStack()
-        self._codec = LineCodec({"format": FORMAT, "version": VERSION, "array_key": secrets.token_hex(8), "run": run})
+        self._codec = LineCodec({"format": FORMAT, "version": VERSION, "run": run})
         self._file: io.FileIO | None = None
         # The bytes of its whole lines; 0 while there is no journal.
         self._size = 0
@@ -149,7 +150,7 @@ class Journal:
             yield
         except UsageError:
             raise
-        except (ValueError, LookupError, TypeError, RecursionError) as error:
+        except (ValueError, LookupError, TypeError, RecursionError, DecodeError, ProtocolError) as error:
             advice = "" if number == 1 else ". Delete that line to play its episode again"
             cause = error if type(error) is ValueError else "it is not an entry"
             raise UsageError(f"the journal {self._path} is damaged at line {number}: {cause}{advice}") from None
@@ -160,8 +161,7 @@ class Journal:
         elif "video" in entry:
             self.played.video = base64.b64decode(entry["video"])
         else:
-            episode = Episode(**entry["episode"])
-            episode.trajectories = {name: Trajectory(**one) for name, one in entry["episode"]["trajectories"].items()}
+            episode = episode_from(entry["episode"])
             self.played.episodes[JobKey(entry["lineup"], episode.scenario, episode.seed)] = episode
             self.played.wall_seconds = entry["wall_seconds"]
 
@@ -178,9 +178,8 @@ class Journal:
         if report.video is not None:
             lines.append(self._codec.line({"video": base64.b64encode(report.video).decode()}))
         for key, episode in report.episodes.items():
-            lines.append(
-                self._codec.line({"lineup": key.lineup, "wall_seconds": wall_seconds, "episode": vars(episode)})
-            )
+            entry = {"lineup": key.lineup, "wall_seconds": wall_seconds, "episode": episode_fields(episode)}
+            lines.append(self._codec.line(entry))
         try:
             self._append(b"".join(lines))
         except OSError as error:

@@ -57,7 +57,7 @@ def warn_of_missing_keys(episodes: Sequence[Episode], plan: Plan) -> None:
             continue
         key = rule.partition("=")[0].strip()
         if all(_look_up(episode.info, key) is None for episode in finished):
-            known = sorted({name for episode in finished for name in episode.info})
+            known = sorted({str(name) for episode in finished for name in episode.info})
             shown = printable(f"{known!r:.300}")
             log.warning("No episode's final info has %r, so %s. The keys are %s.", key, effect, shown)
 
@@ -68,7 +68,7 @@ def _holds(info: Mapping[str, Any], rule: str, verb: str) -> bool:
     value = _look_up(info, key)
     if value is None:
         return False
-    if isinstance(value, np.ndarray) and value.size == 1:
+    if isinstance(value, np.ndarray | np.generic) and value.size == 1:
         value = value.item()
     if equals and isinstance(value, str | int | float):
         return _equals(value, wanted)

@@ -6,11 +6,16 @@ from typing import Any
 
 import numpy as np
 
+from bridge.protocol.values import key_name
+
 MAX_INFO_ELEMENTS = 256
 
 
 def plain(value: Any, max_elements: int | None = MAX_INFO_ELEMENTS) -> Any:
-    """With no NaN, no infinity and no NumPy types. An array of more than `max_elements` is only named."""
+    """With no NaN, no infinity, and only JSON's types. Bytes become hexadecimal, and a set a sorted list.
+
+    An array or bytes of more than `max_elements` is only named.
+    """
     if value is None or type(value) in (int, str, bool):
         return value
     if isinstance(value, np.ndarray | np.generic):
@@ -19,7 +24,11 @@ def plain(value: Any, max_elements: int | None = MAX_INFO_ELEMENTS) -> Any:
     if isinstance(value, float):
         return value if math.isfinite(value) else None
     if isinstance(value, dict | Mapping):
-        return {key: plain(item, max_elements) for key, item in value.items()}
+        return {key if type(key) is str else key_name(key): plain(item, max_elements) for key, item in value.items()}
     if isinstance(value, list | tuple):
         return [plain(item, max_elements) for item in value]
-    return value
+    if isinstance(value, set | frozenset):
+        return sorted((plain(item, max_elements) for item in value), key=repr)
+    if isinstance(value, bytes | bytearray):
+        return value.hex() if max_elements is None or len(value) <= max_elements else f"{len(value)} bytes"
+    return value if isinstance(value, int | str) else str(value)

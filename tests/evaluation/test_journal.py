@@ -73,7 +73,8 @@ def test_a_journal_that_is_cut_anywhere_resumes_to_the_same_report(server, serve
 def test_episodes_come_back_from_the_journal_as_they_were(server, serve, tmp_path):
     class Odd(Dice):
         def info(self, agent):
-            return {"gap": np.inf, "pose": np.ones((2, 300), np.float32), "path": [np.arange(2), "é\n"], "shape": {}}
+            typed = {"pose": np.ones((2, 300), np.float32), "path": (np.arange(2), b"\xff", {1}), "by": {(1, 2): 3}}
+            return {"gap": np.inf, "name": "é\n", "none": {}, **(typed if self.seed[agent] else {})}
 
     serve(Odd(2))
     arguments = {"episodes": 3, "trajectories": True, "out": tmp_path, "resume": True}
@@ -82,7 +83,8 @@ def test_episodes_come_back_from_the_journal_as_they_were(server, serve, tmp_pat
     for one, other in zip(played, restored, strict=True):
         np.testing.assert_equal(vars(other.trajectories.pop("agent")), vars(one.trajectories.pop("agent")))
         np.testing.assert_equal(vars(other), vars(one))
-        assert other.info["pose"].dtype == np.float32
+    assert (restored[1].info["pose"].dtype, type(restored[1].info["path"])) == (np.float32, tuple)
+    assert timeless(tmp_path)["episodes"][1]["info"]["path"] == [[0, 1], "ff", [1]]
 
 
 def test_an_interrupted_run_has_reports_and_goes_on_with_other_simulators(server, serve, tmp_path):
