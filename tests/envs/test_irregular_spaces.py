@@ -12,7 +12,7 @@ from bridge.conformance import check
 from bridge.evaluation import read_trajectories
 from bridge.evaluation.trajectories import write_trajectories
 from tests.support.comparing import assert_same
-from tests.support.generated_envs import Fixed, assert_identical, irregular
+from tests.support.generated_envs import Fixed, Generated, Mission, Recipe, assert_identical, irregular
 
 
 class Pair(pettingzoo.ParallelEnv):
@@ -97,11 +97,13 @@ def test_an_aec_environment_takes_turns_with_them(server, serve, local):
 
 
 def test_the_checks_pass(server, serve):
-    served = serve([irregular(), irregular()])
+    digit = spaces.Discrete(9)
+    recipe = Recipe(spaces.Sequence(digit, stack=True), spaces.OneOf([digit, Mission()]), {}, {}, None)
+    served = serve(Generated(recipe))
     report = check(server, steps=10)
     # It is true that this environment ignores its actions.
     assert (report.names("fail"), report.names("warn")) == ([], ["actions"]), str(report)
-    assert all(action in served[0].action_space for action in served[0].actions)
+    assert all(action in served.action_space for action in served.actions)
 
 
 def test_the_checks_name_a_value_that_is_not_in_its_space(server, serve):

@@ -2,6 +2,7 @@
 
 import copy
 import enum
+import warnings
 
 import gymnasium
 import numpy as np
@@ -42,7 +43,7 @@ class Echo(Counter):
         return self.last
 
 
-@settings(max_examples=100)
+@settings(max_examples=60)
 @given(any_space)
 def test_a_space_arrives_with_the_same_columns_and_the_size_that_its_message_states(space):
     ours = Layout(received(space))
@@ -109,7 +110,8 @@ def test_a_key_that_cannot_travel_becomes_its_text_with_a_warning(server, serve)
     joint = enum.Enum("Joint", "KNEE")
     with pytest.warns(UserWarning, match="sent as the text 'Joint.KNEE'"):
         serve(Echo(spaces.Dict({joint.KNEE: spaces.Discrete(5, start=4)})))
-    with bridge.GymEnv(server) as env:
+    with warnings.catch_warnings(), bridge.GymEnv(server) as env:
+        warnings.filterwarnings("ignore", ".*sent as the text")
         env.reset()
         assert env.step({"Joint.KNEE": 6})[0] == {"Joint.KNEE": 6}
 

@@ -67,7 +67,7 @@ def test_a_reader_without_typed_values_is_never_given_other_data_in_silence():
         check_options({0: 1}, ["the game"])
     with pytest.raises(UsageError, match="the option 'map' holds bytes, which the game cannot read"):
         check_options({"map": b"x"}, ["the game"])
-    with pytest.warns(UserWarning, match="older than this client") as caught:
+    with pytest.warns(UserWarning, match="the older server") as caught:
         assert list(sent([{"raw": b"x", "at": (1, 2), 0: 1}], is_typed=False)) == [("at",), (0,)]
     assert len(caught) == 3
 

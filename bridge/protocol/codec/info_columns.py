@@ -11,7 +11,7 @@ from bridge.protocol.limits import MAX_NESTING
 from bridge.protocol.tensors import BOOL, Attachment, Budget, Bytes, TensorReader
 from bridge.protocol.values import check_for_untyped_reader, decode_key, decode_value, encode_value, key_name
 
-_OLDER_SERVER = "the server, which is older than this client,"
+_OLDER_SERVER = "the older server"
 
 
 def has_only_text(path: Path) -> bool:
