@@ -206,7 +206,7 @@ class _InfolessEnv(VectorEnv):
 
 def _check_actions(behavior: BehaviorSpec) -> None:
     leaf = behavior.actions.leaves[0]
-    if leaf.key or behavior.actions.has_text:
+    if leaf.key or behavior.actions.has_objects:
         raise UnsupportedTaskError(
             "Stable-Baselines3 needs the action to be one Box, Discrete, MultiDiscrete or MultiBinary, "
             f"not {behavior.action_space!r:.300}"

@@ -17,6 +17,7 @@ from bridge.errors import UsageError
 from bridge.sb3 import VecEnv
 from tests.support.comparing import assert_same
 from tests.support.counting import Counter
+from tests.support.generated_envs import assert_identical
 from tests.support.interrupted_play import Episode, Pair, check_every_line
 from tests.support.running import sim
 from tests.support.tasks import Doors, Homing
@@ -79,6 +80,32 @@ def test_every_value_equals_that_of_monitored_local_environments(twins, factory)
         assert_same(bridged.reset_infos, local.reset_infos)
     assert endings == ({True, False} if factory is cartpole else {True})
     assert_same(bridged.reset(), local.reset())
+
+
+class Loose(gymnasium.Env):
+    """Floats for its Boxes of integers, and infos whose types and shapes differ between copies."""
+
+    observation_space = spaces.Box(0, 255, (1,), np.uint8)
+    action_space = spaces.Box(-10, 10, (1,), np.int64)
+    INFOS = (None, {0: np.float32(0.5), "deep": {"at": (1, 2)}}, np.zeros(2), np.ones(3), b"raw", {})
+
+    def reset(self, *, seed=None, options=None):
+        super().reset(seed=seed)
+        return 0, {}
+
+    def step(self, action):
+        info = {"it": self.INFOS[self.np_random.integers(len(self.INFOS))], 7: np.int8(1), "action": action}
+        return 100 + action[0], float(action[0]), False, False, info
+
+
+@pytest.mark.filterwarnings("ignore:.*converting changes them")
+def test_loose_forms_equal_those_of_local_environments(twins):
+    bridged, local = twins(Loose)
+    for envs in (bridged, local):
+        envs.seed(0)
+    assert_identical(bridged.reset(), local.reset())
+    for actions in np.random.default_rng(0).uniform(-10, 10, (12, 4, 1)).astype(np.float32):
+        assert_identical(bridged.step(actions), local.step(actions))
 
 
 @pytest.mark.parametrize(("factory", "policy"), [(cartpole, "MlpPolicy"), (Split, "MultiInputPolicy")])

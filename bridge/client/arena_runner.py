@@ -10,9 +10,9 @@ from bridge.client.behavior_runner import BehaviorRunner, info_columns
 from bridge.client.describe import supplies
 from bridge.client.simulator import Simulator
 from bridge.protocol.commands import Chosen
+from bridge.protocol.conversion import as_column
 from bridge.protocol.episodes import Episodes
 from bridge.protocol.events import AgentsAdded, ArenaBatch, Event, combine
-from bridge.protocol.layout import as_column
 from bridge.protocol.spec import ArenaSpec
 from bridge.protocol.tensors import FLOAT64, Array, all_true, any_ending, any_true, but_not
 

@@ -9,9 +9,9 @@ import numpy as np
 
 from bridge.errors import UsageError, printable
 from bridge.evaluation.episode import Episode
+from bridge.evaluation.plain_data import plain
 from bridge.policies.atomic import replacing
 from bridge.protocol.tensors import Array
-from bridge.protocol.values import key_name
 
 FORMAT = "envbridge-trajectories"
 VERSION = 1
@@ -41,17 +41,7 @@ def write_trajectories(episodes: Sequence[Episode], path: str | os.PathLike[str]
 
 def _as_texts(column: Array) -> Array:
     """A `.npz` could hold a Sequence's, Graph's or OneOf's values only as a pickle, so each is written as JSON."""
-    return np.array([value if isinstance(value, str) else json.dumps(_for_json(value)) for value in column], str)
-
-
-def _for_json(value: Any) -> Any:
-    if isinstance(value, np.ndarray | np.generic):
-        return _for_json(value.tolist())
-    if isinstance(value, dict):
-        return {key_name(key): _for_json(item) for key, item in value.items()}
-    if isinstance(value, list | tuple | set | frozenset | bytes):
-        return [_for_json(item) for item in value]
-    return value
+    return np.array([value if isinstance(value, str) else json.dumps(plain(value, None)) for value in column], str)
 
 
 def read_trajectories(path: str | os.PathLike[str]) -> dict[str, Array]:

@@ -9,6 +9,8 @@ import numpy as np
 from bridge.errors import UsageError
 from bridge.protocol.tensors import TEXT, Array, Dtype, Shape
 
+_INT64 = np.dtype(np.int64)
+
 
 def objects(values: Sequence[Any]) -> Array:
     """A one-dimensional array of anything, even of lists."""
@@ -53,10 +55,22 @@ def convert(array: Array, dtype: Dtype, field: str) -> Array:
     return converted
 
 
+def _needs_no_check(value: Any, dtype: Dtype, shape: Shape) -> bool:
+    """The usual values: a Discrete's int, and an array of the right shape that is at most rounded."""
+    if type(value) is int:
+        return dtype is _INT64 and not shape
+    if not isinstance(value, (np.ndarray, np.generic)) or value.shape != shape:
+        return False
+    return value.dtype is dtype or value.dtype.kind == dtype.kind == "f"
+
+
 def assign_loosely(column: Array, row: int, value: Any, field: str) -> None:
     """Fill a row as local vector environments do, by NumPy's rules of assignment, and warn if that changes it."""
-    array = as_array(value, field)
     shape = column.shape[1:]
+    if _needs_no_check(value, column.dtype, shape):
+        column[row] = value
+        return
+    array = as_array(value, field)
     is_cut = array.dtype != column.dtype and column.dtype.kind != "f"
     # NumPy would make some arbitrary integer of these.
     if is_cut and not np.isfinite(array).all():

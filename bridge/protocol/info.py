@@ -9,8 +9,7 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from bridge.errors import UsageError
-from bridge.protocol.conversion import as_column
-from bridge.protocol.conversion import objects as objects
+from bridge.protocol.conversion import as_column, objects
 from bridge.protocol.info_keys import make_room
 from bridge.protocol.limits import MAX_NESTING
 from bridge.protocol.tensors import BOOL, Array, any_true, is_numeric

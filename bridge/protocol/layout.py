@@ -12,9 +12,8 @@ from gymnasium import spaces
 
 from bridge.errors import LimitError, UsageError
 from bridge.protocol import structure
-from bridge.protocol.conversion import as_array as as_array
+from bridge.protocol.conversion import as_array, assign_loosely, objects
 from bridge.protocol.conversion import as_column as as_column
-from bridge.protocol.conversion import assign_loosely, objects
 from bridge.protocol.custom_space import holds_text
 from bridge.protocol.entity_list import LENGTH, EntityList
 from bridge.protocol.limits import MAX_LEAVES, MAX_NESTING
@@ -116,7 +115,6 @@ class Layout:
         self.maskable = tuple(leaf for leaf in self.leaves if leaf.choices is not None)
         self.has_objects = any(leaf.dtype.hasobject for leaf in self.leaves)
         """Whether a leaf is text or irregular, so that a row has no fixed size."""
-        self.has_text = self.has_objects
         self.row_bytes = sum(math.prod(leaf.shape) * leaf.dtype.itemsize for leaf in self.leaves)
         self._is_one_array = isinstance(space, NUMERIC_SPACES)
 
@@ -165,13 +163,15 @@ class Layout:
     def stack_loosely(self, values: Iterable[Any], count: int, what: str) -> Any:
         """`count` single values as one batch, converted as SyncVectorEnv or DummyVecEnv would convert them."""
         columns = [np.empty((count, *leaf.shape), leaf.dtype) for leaf in self.leaves]
+        if self._is_one_array:
+            for row, value in enumerate(values):
+                assign_loosely(columns[0], row, value, what)
+            return columns[0]
         for row, value in enumerate(values):
-            parts = (value,) if self._is_one_array else structure.split(self.space, value, what, pads=True)
+            parts = structure.split(self.space, value, what, pads=True)
             for leaf, column, part in zip(self.leaves, columns, parts, strict=True):
                 if leaf.dtype.hasobject:
                     column[row] = as_received(part, leaf.field(what))
-                elif type(part) is np.ndarray and part.dtype is leaf.dtype and part.shape == leaf.shape:
-                    column[row] = part
                 else:
                     assign_loosely(column, row, part, leaf.field(what))
         return self._join(columns)

@@ -30,10 +30,10 @@ class Translation:
     """
 
     def __init__(self, behavior: BehaviorSpec, *, preprocess: bool, masks: Masks) -> None:
-        if preprocess and behavior.observations.has_text:
+        if preprocess and behavior.observations.has_objects:
             raise UsageError(
-                f"the behavior {behavior.name!r} observes text, which RLlib's default models cannot read; "
-                "give preprocess=False and an RLModule of your own"
+                f"the behavior {behavior.name!r} observes text or an irregular space, "
+                "which RLlib's default models cannot read; give preprocess=False and an RLModule of your own"
             )
         # A served Gymnasium environment looks to RLlib as it does locally, unless its masks are asked for.
         is_wanted = masks == "advisory" if behavior.advisory_masks else bool(masks)

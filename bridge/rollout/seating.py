@@ -7,7 +7,7 @@ import numpy as np
 from bridge.fleet.fleet import Fleet
 from bridge.fleet.simulator_info import SimulatorInfo
 from bridge.fleet.update import join_columns
-from bridge.protocol.info import objects
+from bridge.protocol.conversion import objects
 from bridge.protocol.tensors import Array
 from bridge.rollout.sides import lone_name
 

@@ -19,7 +19,7 @@ _Column = TypeVar("_Column")
 
 def has_readable_state(spec: SimulatorSpec) -> bool:
     """Whether arenas have a global state that a network can read."""
-    return spec.arenas is not None and spec.arenas.states is not None and not spec.arenas.states.has_text
+    return spec.arenas is not None and spec.arenas.states is not None and not spec.arenas.states.has_objects
 
 
 def teammate_behaviors(spec: SimulatorSpec, behavior: str) -> list[BehaviorSpec]:
@@ -30,7 +30,7 @@ def teammate_behaviors(spec: SimulatorSpec, behavior: str) -> list[BehaviorSpec]
     names = {
         seat.behavior for seat in spec.arenas.roster if any(own.team == seat.team and own != seat for own in own_seats)
     }
-    return [one for one in spec.behaviors if one.name in names and not one.observations.has_text]
+    return [one for one in spec.behaviors if one.name in names and not one.observations.has_objects]
 
 
 def teammate_columns(extras: Mapping[str, _Column], behavior: BehaviorSpec) -> list[_Column]:
