@@ -30,7 +30,8 @@ class WatchedArm(Arm):
         self.notes["stops"].append(time.monotonic())
 
     def reward(self, agent):
-        self.notes["rewards"].append(reward := float(super().reward(agent)))
+        reward = float(super().reward(agent))
+        self.notes["rewards"].append(reward)
         return reward
 
     def completion(self, agent):
@@ -42,7 +43,10 @@ class WatchedArm(Arm):
 
 def drive(env, rounds, pause):
     """Each round is an episode: 50 prompt steps, a pause, and one more step."""
-    pauses, rewards, missed, reasons = [], [], [], []
+    pauses = []
+    rewards = []
+    missed = []
+    reasons = []
     for seed in range(rounds):
         env.reset(seed=seed)
         for _ in range(50):
@@ -72,7 +76,8 @@ def main():
         with bridge.GymEnv(launch=[*command, "--transport", arguments.transport]) as env:
             pauses, rewards, missed, reasons = drive(env, arguments.rounds, arguments.pause)
         notes = {name: np.array(values) for name, values in json.loads(path.read_text()).items()}
-    ticks, stops = notes["ticks"], notes["stops"]
+    ticks = notes["ticks"]
+    stops = notes["stops"]
     gaps = np.concatenate([np.diff(ticks[(ticks > start) & (ticks < end)]) for start, end in pauses]) * 1000
     delays = np.array([stops[stops > start][0] - start for start, _ in pauses]) * 1000
     allowed = (Arm.action_timeout + Arm.step_duration) * 1000

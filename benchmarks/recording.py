@@ -17,7 +17,8 @@ SIMULATOR = [sys.executable, "-m", "bridge", "sim", "gym:HalfCheetah-v5", "--cop
 
 def measure(record: Path | None, seconds: float) -> dict[str, float]:
     """The mean counts too, since the file is written in bursts, on another thread, which a median would hide."""
-    actions, steps = np.random.default_rng(0).uniform(-1, 1, (997, 16, 6)).astype(np.float32), 0
+    actions = np.random.default_rng(0).uniform(-1, 1, (997, 16, 6)).astype(np.float32)
+    steps = 0
 
     def step() -> None:
         nonlocal steps
@@ -26,9 +27,11 @@ def measure(record: Path | None, seconds: float) -> dict[str, float]:
 
     with bridge.VectorEnv(launch=SIMULATOR, record=record, connect_timeout=600) as envs:
         envs.reset(seed=0)
-        started, cpu_started = time.perf_counter(), time.process_time()
+        started = time.perf_counter()
+        cpu_started = time.process_time()
         timed = time_steps(step, seconds)
-        wall, cpu = time.perf_counter() - started, time.process_time() - cpu_started
+        wall = time.perf_counter() - started
+        cpu = time.process_time() - cpu_started
     size = 0 if record is None else record.stat().st_size
     return {"mean_us": 1e6 * wall / steps, **timed, "trainer_cpu_us": 1e6 * cpu / steps, "bytes_a_step": size / steps}
 
