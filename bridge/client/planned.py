@@ -7,14 +7,27 @@ something unusual, such as adding an agent, the general path can finish the tick
 import struct
 from typing import Any
 
+import numpy as np
+
 from bridge.client.behavior_runner import info_columns
 from bridge.client.describe import behaviors_of, supplies
 from bridge.client.executor import CommandExecutor
 from bridge.client.simulator import Simulator
 from bridge.client.stream import Stream
-from bridge.protocol.codec.blocks import bit_test, flagged, uses_planned_frames
-from bridge.protocol.codec.planned_steps import ACT, ACTS, STEP_HEADER, TRUNCATE, action_blocks
-from bridge.protocol.codec.planned_steps import RESET as RESET_ORDER
+from bridge.protocol.codec.blocks import flagged, uses_planned_frames
+from bridge.protocol.codec.planned_steps import (
+    ACT,
+    ACTS,
+    RESET_ORDER,
+    RESET_UNLESS_LIVE,
+    RESETS,
+    SEEDED,
+    SEEDS,
+    STEP_HEADER,
+    TRUNCATE,
+    TRUNCATES,
+    action_blocks,
+)
 from bridge.protocol.codec.planned_ticks import PlannedTickEncoder, add_info
 from bridge.protocol.codec.row_blocks import EARLY_STATUS, RESET, TICK_HEADER
 from bridge.protocol.commands import Chosen, Targets
@@ -22,11 +35,8 @@ from bridge.protocol.episodes import EVERY_SLOT
 from bridge.protocol.events import AgentsReset, Batch, Event, Tick, combine
 from bridge.protocol.tensors import Array, Bytes, but_not
 
-_RESETS = bit_test(RESET_ORDER)
-_TRUNCATES = bit_test(TRUNCATE)
-_LONE_ORDERS = bytes([ACT, RESET_ORDER, ACT | TRUNCATE])
+_LONE_ORDERS = bytes([ACT, RESET_ORDER, RESET_ORDER | SEEDED, ACT | TRUNCATE])
 _MEMBER_ORDERS = bytes([0, ACT])
-_RESET_UNLESS_LIVE = bytes.maketrans(bytes([True, False]), bytes([0, RESET_ORDER]))
 _RESTART_STATUS = EARLY_STATUS | RESET
 # With no arenas, a tick has only these two blocks.
 _EARLY_BLOCK = 0
@@ -40,7 +50,9 @@ class PlannedExecutor(CommandExecutor):
         super().__init__(simulator)
         spec = self.spec
         self._runner = self._runners[0]
+        self._behavior = self._runner.behavior
         self._population = self._runner.population
+        self._nest_actions = self._runner.spec.actions.nest
         capacity = self._runner.spec.capacity
         arena_count = 0 if spec.arenas is None else spec.arenas.count
         is_mixed = 0 < self._runner.seated < capacity
@@ -56,6 +68,9 @@ class PlannedExecutor(CommandExecutor):
         self._no_arena_orders = bytes(arena_count)
         self._all_running = bytes(capacity)
         self._own_tick = Tick()
+        leaf = self._runner.spec.observations.leaves[0]
+        # Most simulators observe everyone as one such array, which needs no converting.
+        self._usual_observations = None if leaf.key else ((capacity, *leaf.shape), leaf.dtype)
 
     def answer(self, attachment: Bytes, stream: Stream) -> bool:
         """Carry out a planned step and send its tick. Returns false, having done nothing, if it needs `apply`."""
@@ -66,11 +81,17 @@ class PlannedExecutor(CommandExecutor):
             block = self._action_blocks[float_size]
         except (struct.error, KeyError):
             return False
-        is_usual = episodes.steady and orders == self._everyone_acts and arena_orders == self._no_arena_orders
-        if population.changes or self._is_demonstrating or not (is_usual or self._fits(arena_orders, orders)):
+        if population.changes or self._is_demonstrating:
             return False
-        ids = episodes.every_id if is_usual else episodes.asking.nonzero()[0]
         offset = self._step_header.size
+        is_usual = episodes.steady and orders == self._everyone_acts and arena_orders == self._no_arena_orders
+        if is_usual:
+            ids = episodes.every_id
+        elif self._fits(arena_orders, orders):
+            ids = episodes.asking.nonzero()[0]
+            offset += orders.count(RESET_ORDER | SEEDED) * SEEDS.row_bytes
+        else:
+            return False
         if offset + len(ids) * block.row_bytes != len(attachment):
             return False
 
@@ -83,15 +104,14 @@ class PlannedExecutor(CommandExecutor):
         if self._arenas is not None:
             self._arenas.forget_ended()
         if not is_usual and ACT | TRUNCATE in orders:
-            self._runner.truncate(flagged(orders.translate(_TRUNCATES)))
+            self._runner.truncate(flagged(orders.translate(TRUNCATES)))
         episodes.answer()
-        runner = self._runner
-        runner.behavior.act_batch(ids, runner.spec.actions.nest(block.read(attachment, offset, len(ids))))
+        self._behavior.act_batch(ids, self._nest_actions(block.read(attachment, offset, len(ids))))
         self._advance()
         if is_usual and not (restart or tick.events) and episodes.steady:
             self._report_everyone(stream, population.completions, None, None)
         else:
-            self._finish_changes(stream, arena_orders, orders, restart=restart)
+            self._finish_changes(stream, arena_orders, self._resets(orders, attachment), restart=restart)
         return True
 
     def _fits(self, arena_orders: bytes, orders: bytes) -> bool:
@@ -101,20 +121,29 @@ class PlannedExecutor(CommandExecutor):
         if not (True in live and orders.translate(ACTS) == live == episodes.asking.tobytes()):
             return False
         if self._arenas is None:
-            return not orders.translate(None, _LONE_ORDERS) and False not in episodes.present.tobytes()
-        wanted = self._arenas.episodes.live.tobytes().translate(_RESET_UNLESS_LIVE)
+            is_partly_seeded = RESET_ORDER in orders and RESET_ORDER | SEEDED in orders
+            return not (is_partly_seeded or orders.translate(None, _LONE_ORDERS) or False in episodes.present.tobytes())
+        wanted = self._arenas.episodes.live.tobytes().translate(RESET_UNLESS_LIVE)
         return arena_orders == wanted and not orders.translate(None, _MEMBER_ORDERS)
 
-    def _finish_changes(self, stream: Stream, arena_orders: bytes, orders: bytes, *, restart: bool) -> None:
+    def _resets(self, orders: bytes, attachment: Bytes) -> Chosen | None:
+        """The agents that the step resets. Either all of them have a seed, or none has."""
+        if RESET_ORDER in orders:
+            return Chosen(flagged(orders.translate(RESETS)))
+        if RESET_ORDER | SEEDED not in orders:
+            return None
+        ids = flagged(orders.translate(RESETS))
+        return Chosen(ids, *SEEDS.read(attachment, self._step_header.size, len(ids)))
+
+    def _finish_changes(self, stream: Stream, arena_orders: bytes, reset: Chosen | None, *, restart: bool) -> None:
         """The rest of a step that may have resets, endings or other events."""
         population = self._population
         events = self._tick.events
-        reset = flagged(orders.translate(_RESETS)) if RESET_ORDER in orders else None
         if events or (restart and reset is not None):
             if reset is not None:
-                self._reset(Targets({0: Chosen(reset)}), {})
+                self._reset(Targets({0: reset}), {})
             elif RESET_ORDER in arena_orders:
-                self._reset(Targets({}, Chosen(flagged(arena_orders.translate(_RESETS)))), {})
+                self._reset(Targets({}, Chosen(flagged(arena_orders.translate(RESETS)))), {})
             self._finish_generally(stream, restart=restart)
             return
         completions = population.completions
@@ -122,26 +151,26 @@ class PlannedExecutor(CommandExecutor):
             completions = combine(completions, population.episodes.imposed)
         finals = None
         if restart and completions.tobytes() != self._all_running:
-            reset = completions.nonzero()[0]
+            reset = Chosen(completions.nonzero()[0])
             self._runner.report(events, only_final=True, copy=True)
             finals = events[0]
             if len(events) > 1:
                 # A callback has added or removed agents, so some of the ended ones may have gone.
                 is_waiting = but_not(population.episodes.present, population.episodes.live)
-                self._reset(Targets({0: Chosen(reset[is_waiting[reset]])}), {})
+                self._reset(Targets({0: reset.where(is_waiting[reset.ids])}), {})
                 self._finish_generally(stream, restart=True)
                 return
             completions = population.completions
         if reset is not None:
-            events.append(AgentsReset(0, reset))
-            population.begin(reset)
-            self._runner.behavior.reset_batch(reset, [None] * len(reset), {})
+            events.append(AgentsReset(0, reset.ids))
+            population.begin(reset.ids)
+            self._behavior.reset_batch(reset.ids, reset.seed_list(), {})
             # If `combine` made a copy, it still has the endings of the episodes before the reset.
-            completions[reset] = 0
+            completions[reset.ids] = 0
         if population.changes:
             self._finish_generally(stream, restart=restart)
         else:
-            self._report_everyone(stream, completions, reset, finals)
+            self._report_everyone(stream, completions, None if reset is None else reset.ids, finals)
 
     def _finish_generally(self, stream: Stream, *, restart: bool) -> None:
         self._finish(restart=restart)
@@ -155,11 +184,15 @@ class PlannedExecutor(CommandExecutor):
         episodes = population.episodes
         ids = episodes.every_id
         rewards = population.pay(EVERY_SLOT)
-        observations = spec.observations.columns(runner.behavior.observe_batch(ids), spec.capacity, "the observation")
+        given = self._behavior.observe_batch(ids)
+        if type(given) is np.ndarray and (given.shape, given.dtype) == self._usual_observations:
+            observations = [given]
+        else:
+            observations = spec.observations.columns(given, spec.capacity, "the observation")
         arrays = [rewards, *observations]
         if spec.has_masks:
             arrays += runner.masks(ids)
-        info = info_columns(runner.behavior.info_batch(ids), spec.capacity) if runner.has_info else None
+        info = info_columns(self._behavior.info_batch(ids), spec.capacity) if runner.has_info else None
         status = completions.tobytes()
         if status == self._all_running:
             episodes.record_all(None)

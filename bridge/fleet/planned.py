@@ -68,6 +68,19 @@ class PlannedSender:
             self._shape = (count_slots(handles, 0), *leaf.shape)
         self._planned_for = len(handles)
 
+    def spread(self, actions: Any) -> Any:
+        """A batch with a row for each request as one with a row for every slot. Anything else stays as it is."""
+        shape = self._shape
+        if type(actions) is not np.ndarray or shape is None or actions.shape == shape or actions.shape[1:] != shape[1:]:
+            return actions
+        asking = np.concatenate([simulator.handle.ledger.agents[0].episodes.asking for simulator in self._simulators])
+        ids = asking.nonzero()[0]
+        if not actions.ndim or len(ids) != len(actions):
+            return actions
+        spread = np.zeros(shape, actions.dtype)
+        spread[ids] = actions
+        return spread
+
     def send(self, actions: Any) -> bool:
         """Step every simulator. Returns false, having done nothing, if this step needs the general path."""
         if self._planned_for != len(self._handles):

@@ -73,6 +73,8 @@ def divide(selection: Selection, handles: Sequence[SimulatorHandle]) -> list[Tar
         chosen = _choose(ids, selection.seeds.get(name), total, f"agent of behavior {name!r}")
         for index, part in _cut(chosen, starts).items():
             parts[index].agents[behavior] = part
+    if not len(selection.arenas) and selection.arena_seeds is None:
+        return parts
     total = last.arena_offset + (last.spec.arenas.count if last.spec.arenas else 0)
     chosen = _choose(selection.arenas, selection.arena_seeds, total, "arena")
     for index, part in _cut(chosen, [handle.arena_offset for handle in handles]).items():
@@ -82,10 +84,11 @@ def divide(selection: Selection, handles: Sequence[SimulatorHandle]) -> list[Tar
 
 def _choose(given: Ids, seeds: Seeds | None, total: int, what: str) -> Chosen:
     ids = np.asarray(given) if len(given) else np.zeros(0, np.intp)
-    if ids.ndim != 1 or ids.dtype.kind not in "iu" or len(np.unique(ids)) < len(ids):
+    listed = ids.tolist() if ids.ndim == 1 and ids.dtype.kind in "iu" else None
+    if listed is None or len(set(listed)) < len(listed):
         raise UsageError(f"ids must be a list of whole numbers with none twice, not {given!r:.200}")
-    outside = ids[(ids < 0) | (ids >= total)]
-    if outside.size:
+    if listed and (min(listed) < 0 or max(listed) >= total):
+        outside = ids[(ids < 0) | (ids >= total)]
         raise UsageError(f"there is no {what} with id {outside[0]}; the fleet has {total}")
     if seeds is not None and len(seeds) != len(ids):
         raise UsageError(f"there are {len(seeds)} seeds for {len(ids)} ids")
@@ -93,8 +96,10 @@ def _choose(given: Ids, seeds: Seeds | None, total: int, what: str) -> Chosen:
 
 
 def _cut(chosen: Chosen, starts: Sequence[int]) -> dict[int, Chosen]:
+    if len(starts) == 1:
+        return {0: chosen} if len(chosen.ids) else {}
     owners = np.searchsorted(starts, chosen.ids, side="right") - 1
-    parts = {index: chosen.where(owners == index) for index in np.unique(owners).tolist()}
+    parts = {index: chosen.where(owners == index) for index in sorted(set(owners.tolist()))}
     return {index: Chosen(part.ids - starts[index], part.seeds) for index, part in parts.items()}
 
 

@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from bridge.errors import BridgeError
 from bridge.fleet.handle import SimulatorHandle
 from bridge.fleet.step_timer import StepTimer
-from bridge.fleet.supervisor import READY, State
+from bridge.fleet.supervisor import BUSY, READY, STARTING
 from bridge.fleet.update import Update
 from bridge.transport.link import WAIT_SLICE
 from bridge.transport.watcher import Watcher
@@ -47,8 +47,15 @@ class Waiter:
         pending = [handle for handle in handles if handle.is_busy]
         slots = 0
         while pending:
-            for handle in self._due(pending, deadline):
-                self._poll(handle, 0, update)
+            if len(pending) == 1 and pending[0].supervisor.state is BUSY:
+                # Its own link waits more cheaply than a watcher does.
+                due = [pending[0]]
+                patience = min(max(deadline - time.monotonic(), 0), WAIT_SLICE)
+            else:
+                due = self._due(pending, deadline)
+                patience = 0
+            for handle in due:
+                self._poll(handle, patience, update)
                 if not handle.is_busy:
                     pending.remove(handle)
                     slots += handle.slots
@@ -70,7 +77,7 @@ class Waiter:
             self._next_round = now + WAIT_SLICE
             return list(pending)
         self._watcher = self._watcher or Watcher()
-        connected = (State.BUSY, State.STARTING)
+        connected = (BUSY, STARTING)
         watched = {handle.connection.link: handle for handle in pending if handle.supervisor.state in connected}
         timeout = max(min(deadline, self._next_round) - now, 0)
         return [watched[link] for link in self._watcher.wait(list(watched), timeout)]

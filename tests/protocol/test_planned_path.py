@@ -79,6 +79,9 @@ class Session:
         truncate = self.some(seeded=False) if dice.random() < 0.1 else None
         self.is_plain = not (reset or truncate)
         self.ledger.add_ended(reset)
+        if self.is_plain and 0 in reset.agents and dice.random() < 0.3:
+            self.is_plain = False
+            reset.agents[0].seeds = dice.integers(-1, 9, len(reset.agents[0].ids))
         step = Step([], reset or None, truncate or None, self.restarts)
         for index, behavior in enumerate(self.spec.behaviors):
             ids = self.ledger.answerable(index, step.reset)

@@ -15,21 +15,24 @@ from bridge.protocol.tensors import FLOAT32, FLOAT64, UINT8, Array, Bytes
 
 # The bits of an order.
 ACT = 1
-RESET = 2
+RESET_ORDER = 2
 TRUNCATE = 4
 SEEDED = 8
 
+# Tables for `bytes.translate`, from orders to flags.
 ACTS = bit_test(ACT)
-_RESETS = bit_test(RESET)
-_TRUNCATES = bit_test(TRUNCATE)
+RESETS = bit_test(RESET_ORDER)
+TRUNCATES = bit_test(TRUNCATE)
 _IS_SEEDED = bit_test(SEEDED)
+RESET_UNLESS_LIVE = bytes.maketrans(bytes([True, False]), bytes([0, RESET_ORDER]))
+"""From whether each arena is live to its order in a step that autoresets."""
 
 # The step's number, whether it restarts, and the size of its floats.
 STEP_HEADER = struct.Struct("<QBB")
 OWN_DTYPES = 0
 _FLOATS = {4: FLOAT32, 8: FLOAT64}
 _INT64 = np.dtype(np.int64)
-_SEEDS = Block([Column((0, ""), _INT64, ())])
+SEEDS = Block([Column((0, ""), _INT64, ())])
 
 
 def action_blocks(spec: SimulatorSpec) -> dict[int, list[Block]]:
@@ -108,9 +111,9 @@ class PlannedStepEncoder:
                 return False
             previous = table
             if chosen.seeds is None:
-                self._writable(orders, table)[chosen.ids] = RESET
+                self._writable(orders, table)[chosen.ids] = RESET_ORDER
             else:
-                self._writable(orders, table)[chosen.ids] = RESET | SEEDED
+                self._writable(orders, table)[chosen.ids] = RESET_ORDER | SEEDED
                 seeds[table] = chosen.seeds.astype(_INT64)
         return True
 
@@ -173,18 +176,18 @@ class PlannedStepDecoder:
         """Give the step its resets and truncations. Returns the offset at which the seeds end."""
         offset = self._header.size
         for table, own in enumerate(orders):
-            resets = own.translate(_RESETS)
+            resets = own.translate(RESETS)
             if 1 in resets:
                 chosen = Chosen(flagged(resets))
                 is_seeded = own.translate(_IS_SEEDED)
                 if 1 in is_seeded:
                     seeded = flagged(is_seeded)
                     seeds = np.full(len(own), NO_SEED, _INT64)
-                    (seeds[seeded],) = _SEEDS.read(attachment, offset, len(seeded))
+                    (seeds[seeded],) = SEEDS.read(attachment, offset, len(seeded))
                     chosen.seeds = seeds[chosen.ids]
-                    offset += len(seeded) * _SEEDS.row_bytes
+                    offset += len(seeded) * SEEDS.row_bytes
                 step.reset = self._including(step.reset, table, chosen)
-            truncations = own.translate(_TRUNCATES)
+            truncations = own.translate(TRUNCATES)
             if 1 in truncations:
                 step.truncate = self._including(step.truncate, table, Chosen(flagged(truncations)))
         return offset

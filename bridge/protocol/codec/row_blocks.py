@@ -2,7 +2,7 @@
 
 import struct
 from collections.abc import Iterable
-from typing import NamedTuple
+from typing import NamedTuple, TypeAlias
 
 import numpy as np
 
@@ -11,6 +11,8 @@ from bridge.protocol.events import ArenaBatch, Batch
 from bridge.protocol.info import Info, InfoColumn, Path
 from bridge.protocol.spec import SimulatorSpec
 from bridge.protocol.tensors import BOOL, FLOAT64, UINT8, Bytes, Dtype, Shape
+
+AnyBatch: TypeAlias = Batch | ArenaBatch
 
 TICK_HEADER = struct.Struct("<Qd")
 """The tick's number, and the seconds that passed."""
@@ -90,7 +92,7 @@ class RowsBlock:
         self._info = Block(info_columns)
         self.all = Block([*columns, *info_columns])
 
-    def read(self, status: bytes, attachment: Bytes, offset: int) -> tuple[Batch | ArenaBatch | None, int]:
+    def read(self, status: bytes, attachment: Bytes, offset: int) -> tuple[AnyBatch | None, int]:
         """The block's batch, or None if it has no rows, and the offset at which it ends."""
         phase = self._phase
         sent_completions = status.translate(phase.completion, phase.without_row)

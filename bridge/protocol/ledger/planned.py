@@ -13,8 +13,7 @@ import numpy as np
 
 from bridge.errors import ProtocolError
 from bridge.protocol.codec.blocks import flagged
-from bridge.protocol.codec.planned_steps import ACT, TRUNCATE
-from bridge.protocol.codec.planned_steps import RESET as RESET_ORDER
+from bridge.protocol.codec.planned_steps import ACT, RESET_ORDER, TRUNCATE
 from bridge.protocol.codec.planned_ticks import PlannedTickDecoder
 from bridge.protocol.codec.row_blocks import (
     EARLY,
@@ -25,6 +24,7 @@ from bridge.protocol.codec.row_blocks import (
     RESET,
     STATUSES,
     TICK_HEADER,
+    AnyBatch,
     BoundRows,
     RowsBlock,
     plan_blocks,
@@ -89,7 +89,8 @@ class PlannedLedger:
             orders = orders.translate(_ACT_OR_RESET)
         if self._max_steps is not None and is_near_limit(self._table, self._max_steps):
             is_last = episodes.asking & (episodes.steps + 1 >= self._max_steps)
-            return (np.frombuffer(orders, UINT8) | is_last * np.uint8(TRUNCATE)).tobytes()
+            with_truncations: Array = np.frombuffer(orders, UINT8) | is_last * np.uint8(TRUNCATE)
+            return with_truncations.tobytes()
         return orders
 
     def asked_rows(self, actions: Array) -> Array:
@@ -142,7 +143,7 @@ class PlannedLedger:
             self._episodes.pass_time(elapsed)
         return self._record_changes(status, finals, info, None)
 
-    def _is_lawful(self, status: bytes, finals: object) -> bool:
+    def _is_lawful(self, status: bytes, finals: AnyBatch | None) -> bool:
         """Whether every slot has a row, exactly the ended ones begin again, and each that must end does."""
         if status.translate(None, _EXPECTED) or not follows_table(status, self._table):
             return False
@@ -177,7 +178,9 @@ class PlannedLedger:
                 return False
         return True
 
-    def _record_changes(self, status: bytes, finals: object, info: Info, shares: Array | None) -> list[AnyRows]:
+    def _record_changes(
+        self, status: bytes, finals: AnyBatch | None, info: Info, shares: Array | None
+    ) -> list[AnyRows]:
         """`shares` has each slot's team reward, which belongs to the episode that was under way."""
         table = self._table
         episodes = self._episodes

@@ -3,12 +3,13 @@
 import numpy as np
 
 from bridge.protocol.codec.blocks import uses_planned_frames
-from bridge.protocol.codec.planned_steps import RESET as RESET_ORDER
+from bridge.protocol.codec.planned_steps import RESET_UNLESS_LIVE
 from bridge.protocol.codec.row_blocks import (
     EARLY_STATUS,
     IS_RESET,
     NO_LATE_ROW,
     RESET,
+    AnyBatch,
     RowsBlock,
 )
 from bridge.protocol.episodes import EVERY_SLOT, Index
@@ -31,7 +32,6 @@ _ONLY_EARLY = bytes(EARLY_STATUS | NO_LATE_ROW)
 # Arenas that have moved have early rows and first rows are late, unless there are no first rows and all are late.
 _EXPECTED = bytes([*_ONLY_EARLY, RESET, *RESTARTS])
 _EXPECTED_IF_LATE = bytes(Completion)
-_RESET_UNLESS_LIVE = bytes.maketrans(bytes([True, False]), bytes([0, RESET_ORDER]))
 _RESET_BIT = bytes(status & RESET for status in range(256))
 
 
@@ -73,7 +73,7 @@ class PlannedArenaLedger(PlannedLedger):
             return None
         if not (await_only_resets(arenas) and await_only_resets(self._table)):
             return None
-        return live.tobytes().translate(_RESET_UNLESS_LIVE) + asking
+        return live.tobytes().translate(RESET_UNLESS_LIVE) + asking
 
     def note_step(self, orders: bytes) -> None:
         """See PlannedLedger.note_step."""
@@ -124,7 +124,9 @@ class PlannedArenaLedger(PlannedLedger):
             found.insert(-1, self._record_arenas(firsts))
         return found
 
-    def _are_lawful_arenas(self, arena_status: bytes, status: bytes, moved: ArenaBatch, firsts: object) -> bool:
+    def _are_lawful_arenas(
+        self, arena_status: bytes, status: bytes, moved: ArenaBatch, firsts: AnyBatch | None
+    ) -> bool:
         """Whether the arenas' rows are valid and follow their table, and every member ends as its arena does."""
         arenas = self._arenas
         if True in arenas.spoiled.tobytes() or self._table.pending_team_rewards.tobytes() != self._no_team_rewards:
