@@ -189,7 +189,8 @@ class BehaviorRunner:
         candidates = wanted.nonzero()[0]
         if len(candidates):
             wanted[candidates] = self._deciding(candidates)
-        return (wanted | (is_ending & episodes.live)).nonzero()[0]
+        has_row: Array = wanted | (is_ending & episodes.live)
+        return has_row.nonzero()[0]
 
     def _add_batch(
         self, events: list[Event], ids: Array, completions: Array, copy: bool, deciding: Array | None = None

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from bridge.client.behavior_runner import info_columns
-from bridge.client.describe import behaviors_of, supplies
+from bridge.client.describe import supplies
 from bridge.client.executor import CommandExecutor
 from bridge.client.simulator import Simulator
 from bridge.client.stream import Stream
@@ -56,7 +56,7 @@ class PlannedExecutor(CommandExecutor):
         capacity = self._runner.spec.capacity
         arena_count = 0 if spec.arenas is None else spec.arenas.count
         is_mixed = 0 < self._runner.seated < capacity
-        is_regular = not (simulator.settling_steps or supplies(behaviors_of(simulator)[0], "deciding") or is_mixed)
+        is_regular = not (simulator.settling_steps or supplies(self._behavior, "deciding") or is_mixed)
         self.has_plan = len(spec.behaviors) == 1 and is_regular and uses_planned_frames(spec)
         """Whether `answer` may be used."""
         if self.has_plan:
@@ -189,9 +189,7 @@ class PlannedExecutor(CommandExecutor):
             observations = [given]
         else:
             observations = spec.observations.columns(given, spec.capacity, "the observation")
-        arrays = [rewards, *observations]
-        if spec.has_masks:
-            arrays += runner.masks(ids)
+        masks = runner.masks(ids) if spec.has_masks else []
         info = info_columns(self._behavior.info_batch(ids), spec.capacity) if runner.has_info else None
         status = completions.tobytes()
         if status == self._all_running:
@@ -200,13 +198,13 @@ class PlannedExecutor(CommandExecutor):
             episodes.record_all(completions)
             population.completions[...] = completions
 
+        arrays = [rewards, *observations, *masks]
         kinds = add_info(info, _LATE_BLOCK, arrays) if info else ()
         if type(finals) is Batch:
             final_arrays = [finals.rewards, *finals.observations, *finals.masks]
             kinds = add_info(finals.info, _EARLY_BLOCK, final_arrays) + kinds
         plan = self._encoder.plans.get(kinds) or self._encoder.new_plan(kinds)
         if plan is None or population.changes:
-            masks = arrays[1 + len(observations) :][: len(spec.actions.maskable) if spec.has_masks else 0]
             self._tick.events.append(Batch(0, None, observations, rewards, completions.copy(), None, masks, info or {}))
             runner.flush(self._tick.events)
             stream.send(self._tick, is_sorted=True)

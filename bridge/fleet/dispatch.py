@@ -3,6 +3,8 @@
 from collections.abc import Sequence
 from typing import Any
 
+import numpy as np
+
 from bridge.errors import InvalidActionError
 from bridge.fleet.handle import SimulatorHandle
 from bridge.protocol.actions import OnMasked, action_columns, apply_masks, check_actions
@@ -49,6 +51,8 @@ def dispatch(
 
 def require_every_slot(behavior: BehaviorSpec, actions: Any, capacity: int) -> None:
     """Refuse a batch that does not have a row for every slot, though it might have one for each request."""
+    if type(actions) is np.ndarray and actions.shape[:1] == (capacity,):
+        return
     columns = action_columns(behavior.actions, actions)
     if len(columns[0]) != capacity:
         raise _miscounted(behavior, columns, str(capacity))

@@ -312,7 +312,7 @@ class Fleet:
     ) -> None:
         self._check_ready()
         if reset is None and truncate is None and simulators is None and type(actions) is dict and len(actions) == 1:
-            is_sent = self._planned.send(actions.get(self.spec.behaviors[0].name))
+            is_sent = self._planned.send(self._planned.spread(actions.get(self.spec.behaviors[0].name)))
         else:
             is_sent = False
         if not is_sent:

@@ -126,7 +126,7 @@ class Layout:
     def is_batch(self, value: Any) -> bool:
         """Whether this is the usual batch: one array, with the space's own dtype and shape in each row."""
         leaf = self.leaves[0]
-        is_array = self._is_one_array and type(value) is np.ndarray and value.dtype is leaf.dtype
+        is_array = self._is_one_array and type(value) is np.ndarray and value.dtype == leaf.dtype
         return is_array and value.ndim > 0 and value.shape[1:] == leaf.shape
 
     def split(self, value: Any, what: str) -> list[Any]:

@@ -7,12 +7,14 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
+from gymnasium import spaces
 
 import bridge
 import bridge.client.executor
 import bridge.recording
 from bridge.client.describe import describe
 from bridge.client.planned import PlannedExecutor
+from bridge.errors import InvalidActionError
 from bridge.protocol.codec.row_blocks import RESET, TICK_HEADER
 from bridge.protocol.generated import bridge_pb2 as pb
 from bridge.protocol.ledger.planned import PlannedLedger
@@ -103,6 +105,53 @@ def test_a_vector_env_gives_the_same_and_its_arrays_are_the_users(planned_result
     assert_same(runs[2], runs[0])
     for results in planned_results.values():
         assert sum(results) > STEPS * count / 2
+
+
+@pytest.mark.parametrize("seed", [setup[0] for setup in SETUPS])
+def test_a_row_for_each_request_reaches_the_same_agents(seed):
+    logs = []
+    for is_planned in (False, True):
+        dice = np.random.default_rng(0)
+        worlds = [Carnival(seed, is_regular=True), Carnival(seed, is_regular=True)]
+        worlds[1].dice.random()
+        with clients(is_planned), serving(*worlds) as server, bridge.Fleet(server, 2) as fleet:
+            fleet.reset(seed=0)
+            for _ in range(STEPS):
+                requests = fleet.requests()
+                fleet.step({"clown": draw(requests.behavior.action_space, len(requests), dice)})
+        logs.append([world.log for world in worlds])
+    assert_same(*logs)
+
+
+@pytest.mark.parametrize(
+    ("seed", "wrong", "words"),
+    [(1, np.nan, "holds NaN"), (5, 0, "is not in Discrete"), (5, 4, "is not in Discrete")],
+)
+def test_a_wrong_action_is_refused_and_nothing_is_sent(server, serve, seed, wrong, words):
+    world = serve(Carnival(seed, is_regular=True))
+    with bridge.VectorEnv(server, autoreset_mode="same_step") as envs:
+        envs.reset(seed=0)
+        actions = draw(envs.single_action_space, envs.num_envs, np.random.default_rng(0))
+        envs.step(actions)
+        actions[-1] = wrong
+        with pytest.raises(InvalidActionError, match=words):
+            envs.step(actions)
+    assert world.log.count("advance") == 1
+
+
+def test_a_masked_action_is_refused_and_nothing_is_sent(server, serve):
+    world = Carnival(0, is_regular=True)
+    (clowns,) = world.behaviors
+    clowns.action_space = spaces.Discrete(3)
+    clowns.mask_batch = lambda agents: np.arange(3) != agents[:, None]
+    serve(world)
+    with bridge.VectorEnv(server, autoreset_mode="same_step") as envs:
+        envs.reset(seed=0)
+        for _ in range(2):
+            envs.step(np.array([1, 0]))
+        with pytest.raises(InvalidActionError, match=r"agent 1 .* is masked"):
+            envs.step(np.array([1, 1]))
+    assert world.log.count("advance") == 2
 
 
 def test_one_fleet_holds_both_kinds(server, serve):

@@ -136,7 +136,8 @@ class BoundRows:
     """Memory for a row of every slot, laid out as a block's values are, with arrays bound to it once."""
 
     def __init__(self, block: RowsBlock, count: int) -> None:
-        self.bytes = memoryview(bytearray(count * block.values.row_bytes))
+        # Unlike a bytearray, this takes no memory until it is written.
+        self.bytes = np.zeros(count * block.values.row_bytes, UINT8).data
         arrays = block.values.bind(self.bytes, count)
         self.rewards = arrays[0]
         self.columns = arrays[block.leaves]
