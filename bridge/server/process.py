@@ -22,8 +22,8 @@ from bridge.transport.address import INDEX_VARIABLE
 output_log = logging.getLogger("bridge.output")
 
 _KEPT_LINES = 20
-# The Python client warns of data that it leaves out or converts, and the trainer must see that unasked.
-_CLIENT_WARNING = re.compile(r"bridge[/\\](client|protocol)[/\\][\w/\\]+\.py:\d+: UserWarning: ")
+# The Python client warns of data that it leaves out or converts, and Godot's of script errors. Both must be seen.
+_CLIENT_WARNING = re.compile(r"bridge[/\\](client|protocol)[/\\][\w/\\]+\.py:\d+: UserWarning: |^WARNING: envbridge: ")
 _MAX_LINE_BYTES = 1000
 # Freeing a large game's memory takes a while.
 _KILL_SECONDS = 30.0

@@ -64,11 +64,28 @@ def test_at_full_speed_a_frame_keeps_its_delta_and_its_process_call(flags):
     assert np.diff([rows.info["passes"][0] for rows in blocks[10:]]).min() >= 5
 
 
-def test_overtime_is_bounded_however_many_agents_end():
+@pytest.mark.parametrize(
+    ("mode", "period", "flags"), [("same_step", 4, ()), ("same_step", 4, ("--fixed-fps", "30")), ("next_step", 1, ())]
+)
+def test_an_action_lasts_the_same_time_whoever_else_resets(mode, period, flags):
     agents = [counter(length=n) for n in range(1, 30)]
-    with bridge.Fleet(launch=stage(*agents, counter()), autoreset_mode="same_step") as fleet:
+    command = stage(*agents, counter(), decision_period=period, flags=flags)
+    with bridge.Fleet(launch=command, autoreset_mode=mode) as fleet:
         fleet.reset()
-        assert [rows_of(step(fleet))[29][1] for _ in range(10)] == [6.0] * 10
+        for count in range(1, 31):
+            observation, reward, _ = rows_of(step(fleet))[29]
+            frames = 2 + count * period
+            assert (observation[FRAMES], reward) == (frames, period)
+            assert observation[SECONDS] == pytest.approx(frames / 60)
+        assert fleet.episodes().seconds[29] == pytest.approx(30 * period / 60)
+
+
+def test_an_invalid_value_can_truncate_one_episode_while_the_others_stand_still():
+    command = stage(counter(flaw="nan"), counter())
+    with bridge.VectorEnv(launch=command, autoreset_mode="same_step", on_invalid="truncate") as envs:
+        envs.reset()
+        observations, _, _, truncated, _ = envs.step([1, 1])
+    assert (truncated.tolist(), observations[:, FRAMES].tolist()) == ([True, False], [2, 6])
 
 
 def test_seeds_limits_rates_options_and_parameters():
@@ -177,7 +194,8 @@ def test_with_no_trainer_an_arena_whose_members_have_ended_reaches_its_limit():
     assert json_lines(command) == [{"steps": 5, "completion": Completion.TRUNCATED}] * 2
 
 
-def test_without_settling_frames_it_passes_the_check_of_partial_resets():
-    report = check(launch=stage(counter(length=9), counter(length=30, rate=2), settling_frames=0), steps=50)
+@pytest.mark.parametrize("settling", [0, 2])
+def test_it_passes_the_check_of_partial_resets(settling):
+    report = check(launch=stage(counter(length=9), counter(length=30, rate=2), settling_frames=settling), steps=50)
     assert report.passed, str(report)
     assert "partial_reset" in report.names("pass")

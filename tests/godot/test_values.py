@@ -94,6 +94,15 @@ def test_rays_and_areas_have_settled_by_the_first_observation():
             assert seen["state"][0] == (gap == 4)
 
 
+def test_rays_and_areas_settle_in_no_time_too():
+    with bridge.Fleet(launch=stage({"script": "rays"}), autoreset_mode="disabled") as fleet:
+        fleet.reset(options={"gap": 20.0})
+        for gap in (4.0, 8.0, 4.0):
+            seen = fleet.reset_only(bridge.Selection({"agent": [0]}), options={"gap": gap}).agents()[0].observations
+            assert (seen["flat"][0, 3], seen["deep"][0, 0]) == pytest.approx([1 - gap / 10] * 2, abs=1e-3)
+            assert seen["state"][0] == (gap == 4)
+
+
 def test_cameras_show_the_frame_that_just_ran():
     command = stage({"script": "cameras"}, headless=False, decision_period=1, settling_frames=1, window_speed=0)
     env = bridge.GymEnv(launch=[require_program("xvfb-run"), "--auto-servernum", *command], render_mode="rgb_array")
@@ -145,4 +154,4 @@ def test_an_agent_with_no_slot_is_an_error():
 )
 def test_a_scene_that_cannot_work_says_why_and_exits(nodes, words):
     with pytest.raises(SimulatorExitedError, match=words):
-        bridge.Fleet(launch=stage(*nodes))
+        bridge.Fleet(launch=stage(*nodes, menu_timeout=0))

@@ -75,12 +75,12 @@ func _action_space() -> Space:
 
 ## Adds to the reward. It suits signal handlers, and does nothing while settling.
 func add_reward(amount: float) -> void:
-	if episode.is_judged():
+	if episode.counts:
 		episode.owed += amount
 		episode.total_reward += amount
 
 
-## The bridge calls this after each physics frame that counts.
+## Asks for the reward and the completion of the physics frame that just ran.
 func judge() -> void:
 	add_reward(_reward())
 	var completion := _completion()

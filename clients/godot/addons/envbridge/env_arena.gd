@@ -3,7 +3,7 @@ extends "runtime/episodic.gd"
 ## A group of agents with one shared episode: every agent under this node's parent.
 ##
 ## Override [code]_reset[/code], which may free and spawn members and runs before theirs, and
-## [code]_completion[/code]. Arenas must be in the scene from the start, and stay.
+## [code]_completion[/code]. One that leaves the scene passes its place to the next that enters.
 
 const Faults := preload("wire/faults.gd")
 const Seats := preload("env_seats.gd")
@@ -29,7 +29,7 @@ func _state_space() -> Space:
 
 ## Rewards every living member of a team. It does nothing while settling.
 func add_team_reward(team: String, amount: float) -> void:
-	if not episode.is_judged():
+	if not episode.counts:
 		return
 	if owed_to_teams.has(team):
 		owed_to_teams[team] += amount

@@ -106,6 +106,31 @@ func split(value: Variant, into: Array) -> String:
 	return ""
 
 
+## Adds a value's numbers to [param into]. Returns false if it holds anything else.
+static func append_floats(value: Variant, into: PackedFloat32Array) -> bool:
+	match typeof(value):
+		TYPE_PACKED_FLOAT32_ARRAY:
+			into.append_array(value)
+		TYPE_VECTOR2:
+			into.append(value.x)
+			into.append(value.y)
+		TYPE_ARRAY:
+			for item: Variant in value:
+				if item is float:
+					into.append(item)
+				elif not append_floats(item, into):
+					return false
+		TYPE_FLOAT, TYPE_INT, TYPE_BOOL:
+			into.append(float(value))
+		_:
+			if Values.is_list(value):
+				return append_floats(Array(value), into)
+			var components := Values.components(value)
+			into.append_array(components)
+			return not components.is_empty()
+	return true
+
+
 ## The reverse of [method split]. It uses up [param flat].
 func join(flat: Array) -> Variant:
 	if kind == Kind.DISCRETE:

@@ -4,21 +4,34 @@ extends RefCounted
 ## Multiplying the tick rate and the time scale alike leaves the delta alone. For no limit, the rate
 ## is more than the engine can reach, and each pass of the main loop runs exactly one physics frame.
 
+const Faults := preload("../wire/faults.gd")
+
 const UNLIMITED := 0
 
 const _HIGHEST_FACTOR := 1024
 const _MSEC_BETWEEN_DRAWS := 100
+## At 0 the physics would not step at all, and so would not notice a body that was moved.
+const _TIMELESS_SCALE := 1e-4
+const _DELTA_TOLERANCE := 1e-6
 
 ## Simulated seconds in a physics frame.
 var frame_duration := Engine.time_scale / Engine.physics_ticks_per_second
+## How long a frame is now, as a share of that. Slow motion makes it less than 1.
+var frame_length := 1.0
 
 var _speed := 1
 var _factor := 1
-var _has_fixed_fps := false
+var _is_accelerating := false
+var _draws_rarely := false
+var _is_timeless := false
 var _last_pass := -1
 var _next_draw := 0
 var _ticks := Engine.physics_ticks_per_second
-var _time_scale := Engine.time_scale
+var _first_scale := Engine.time_scale
+## The time scale as the game means it.
+var _game_scale := Engine.time_scale
+var _applied_scale := Engine.time_scale
+var _wanted_delta := frame_duration
 var _max_steps := Engine.max_physics_steps_per_frame
 var _max_fps := Engine.max_fps
 var _jitter_fix := Engine.physics_jitter_fix
@@ -34,8 +47,12 @@ static func is_headless() -> bool:
 func set_speed(speed: int) -> void:
 	if speed == _speed:
 		return
+	if Engine.time_scale != _applied_scale:
+		_follow_the_game()
 	_speed = speed
 	var is_unlimited := speed == UNLIMITED
+	_is_accelerating = is_unlimited
+	_draws_rarely = is_unlimited and not is_headless()
 	_multiply(1 if is_unlimited else speed)
 	Engine.max_physics_steps_per_frame = 1 if is_unlimited else _max_steps * speed
 	Engine.max_fps = 0 if is_unlimited else _max_fps
@@ -47,14 +64,49 @@ func set_speed(speed: int) -> void:
 	_last_pass = -1
 
 
-## Call this in each physics frame.
-func pass_frame() -> void:
-	if _speed != UNLIMITED:
-		return
-	_accelerate()
-	if Time.get_ticks_msec() >= _next_draw and not is_headless():
+## Gives time back to the game, at its own speed.
+func restore() -> void:
+	set_speed(1)
+	if _is_timeless:
+		_is_timeless = false
+		_multiply(1)
+
+
+## Call this as each physics frame begins, with its delta. Returns whether that is the one that is wanted.
+##
+## The engine reads the time scale once in each pass, so a change shows only in a later frame.
+func begin_frame(delta: float, is_timeless: bool) -> bool:
+	if Engine.time_scale != _applied_scale or Engine.physics_ticks_per_second != _ticks * _factor:
+		_follow_the_game()
+	if is_timeless != _is_timeless:
+		_is_timeless = is_timeless
+		_multiply(_factor)
+	if _is_accelerating:
+		_accelerate()
+	if _draws_rarely and Time.get_ticks_msec() >= _next_draw:
 		RenderingServer.force_draw()
 		_next_draw = Time.get_ticks_msec() + _MSEC_BETWEEN_DRAWS
+	return absf(delta - _wanted_delta) <= _wanted_delta * _DELTA_TOLERANCE
+
+
+## The game has set the time scale or the tick rate itself, as for slow motion.
+func _follow_the_game() -> void:
+	var scale := Engine.time_scale
+	var ticks := Engine.physics_ticks_per_second
+	if ticks != _ticks * _factor and ticks != _ticks:
+		Faults.report("the game set Engine.physics_ticks_per_second, which must stay the same while it trains")
+	# The bridge's own factor is in anything that the game worked out from the value that it read.
+	if scale != _applied_scale and _factor > 1 and scale > maxf(_first_scale, 1.0):
+		Faults.report(
+			(
+				("the game set Engine.time_scale to %s. While it trains, the bridge multiplies that value: " % scale)
+				+ "set it to a number of at most 1 that was not read from it, or run Godot with --fixed-fps 60"
+			)
+		)
+	elif scale != _applied_scale:
+		_game_scale = scale
+		frame_length = scale / _first_scale
+	_multiply(_factor)
 
 
 ## With --fixed-fps the engine has no limit already, and would run every tick between two _process
@@ -62,14 +114,17 @@ func pass_frame() -> void:
 func _accelerate() -> void:
 	var this_pass := Engine.get_process_frames()
 	if this_pass == _last_pass and _factor > 2:
-		_has_fixed_fps = true
+		_is_accelerating = false
 		_multiply(1)
-	elif this_pass != _last_pass and _factor < _HIGHEST_FACTOR and not _has_fixed_fps:
-		_multiply(_factor * 2)
+	elif this_pass != _last_pass:
+		_is_accelerating = _factor < _HIGHEST_FACTOR
+		_multiply(mini(_factor * 2, _HIGHEST_FACTOR))
 	_last_pass = this_pass
 
 
 func _multiply(factor: int) -> void:
 	_factor = factor
+	_wanted_delta = (_TIMELESS_SCALE if _is_timeless else _game_scale) / _ticks
+	_applied_scale = (_TIMELESS_SCALE if _is_timeless else _game_scale) * factor
 	Engine.physics_ticks_per_second = _ticks * factor
-	Engine.time_scale = _time_scale * factor
+	Engine.time_scale = _applied_scale

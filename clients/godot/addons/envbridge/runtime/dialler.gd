@@ -68,6 +68,7 @@ func _is_welcomed() -> bool:
 	var response := Response.decode(frame[0], frame[1])
 	if response.kind == Response.Kind.WELCOME:
 		_link.max_frame_bytes = response.max_frame_bytes
+		_link.capabilities = response.capabilities
 		return true
 	_link.refuse("the trainer refused this simulator: " + (response.reason if response.reason else "no Welcome came"))
 	return false

@@ -1,12 +1,32 @@
 extends RefCounted
-## The current episode of one agent or arena.
+## The current episode of one agent or arena. The same object serves each episode in turn.
+
+const Episode := preload("episode.gd")
+
+const NO_SEED := -1
+
+## The game has ended some episode since this was last cleared. It saves looking at each in every frame.
+static var has_new_ending := false
 
 ## How many actions an agent has been given, or how many steps an arena has taken.
 var steps := 0
 ## All that an agent has earned itself.
 var total_reward := 0.0
 
+## Its agent or arena. It is null for an arena that has left the scene, until another takes its place.
+var node: Node
+## The id that the trainer knows it by, or -1.
+var slot := -1
+## For an agent: its runtime/behavior.gd. An arena has none.
+var behavior: RefCounted
+## For an agent in an arena: that arena's episode.
+var arena: Episode
+## For an arena: its agents' episodes.
+var members: Array[Episode] = []
+
 var is_live := false
+## Whether what happens now counts: it is live, has settled, and did not begin in this tick.
+var counts := false
 var is_asking := false
 ## It was reset in this tick, so it earns nothing and cannot end until the next.
 var is_fresh := false
@@ -14,10 +34,8 @@ var is_fresh := false
 var settling := 0
 ## Earned since its last row.
 var owed := 0.0
-## The completion that the game gave it, not yet reported.
+## The completion that the game gave it.
 var ending := 0
-## It ended too late in a tick to be restarted, so the next tick reports that.
-var is_ending_late := false
 ## The trainer made this step its last.
 var is_truncating := false
 ## It was truncated with no action, so its ending does not wait for its next decision.
@@ -26,18 +44,26 @@ var is_cut_short := false
 var had_member := false
 ## The action in force, or null.
 var action: Variant = null
+## For its next reset.
+var next_seed := NO_SEED
 
 
-func is_judged() -> bool:
-	return is_live and not (is_fresh or is_ending_late or settling > 0)
+func begin(settling_frames: int, as_fresh: bool) -> void:
+	stop()
+	steps = 0
+	total_reward = 0.0
+	owed = 0.0
+	ending = 0
+	had_member = false
+	action = null
+	is_live = true
+	is_fresh = as_fresh
+	settling = settling_frames
+	update_counts()
 
 
-## Counts a physics frame, and returns whether that frame is to be judged.
-func pass_frame() -> bool:
-	if settling > 0:
-		settling -= 1
-		return false
-	return is_judged()
+func update_counts() -> void:
+	counts = is_live and not is_fresh and settling == 0
 
 
 func truncate() -> void:
@@ -47,7 +73,20 @@ func truncate() -> void:
 
 func stop() -> void:
 	is_live = false
+	counts = false
 	is_asking = false
 	is_truncating = false
-	is_ending_late = false
+	is_cut_short = false
 	settling = 0
+
+
+## An arena takes a step when a member does. Once all have gone, every tick is one, or no limit would come.
+func count_arena_step() -> void:
+	var has_member := false
+	var has_request := false
+	for member in members:
+		has_member = has_member or member.is_live
+		has_request = has_request or member.is_asking
+	if has_request or (is_live and had_member and not has_member):
+		steps += 1
+	had_member = had_member or has_member

@@ -19,8 +19,10 @@ var rng := RandomNumberGenerator.new()
 var reset_options := {}
 ## Read [code]episode.steps[/code] and [code]episode.total_reward[/code]. The rest is the bridge's.
 var episode := Episode.new()
-## The id that the trainer knows it by, or -1 before it has joined.
-var slot := -1
+## The id that the trainer knows it by, or -1 while it has none.
+var slot: int:
+	get:
+		return episode.slot
 
 
 ## Override this to begin an episode. Clear any action that you hold.
@@ -40,13 +42,14 @@ func _info() -> Dictionary:
 
 ## Ends the episode with this physics frame. It suits signal handlers, and does nothing while settling.
 func end_episode(completion := Completion.TERMINATED) -> void:
-	if completion != Completion.RUNNING and episode.is_judged() and episode.ending != Completion.TERMINATED:
+	if completion != Completion.RUNNING and episode.counts and episode.ending != Completion.TERMINATED:
 		episode.ending = completion
+		Episode.has_new_ending = true
 
 
 ## Whether an episode is under way and has settled, so that what happens now counts.
 func is_running() -> bool:
-	return episode.is_judged()
+	return episode.counts
 
 
 ## Whether the node's own script, and not only the add-on's, has this method.

@@ -1,11 +1,11 @@
 extends RefCounted
 ## Writes the schema's Hello.
 
-enum Capability { RESTART = 1, PARTIAL_RESET = 2, ATTACHMENTS = 4, DEMONSTRATION = 6 }
+enum Capability { RESTART = 1, PARTIAL_RESET = 2, ATTACHMENTS = 4, DEMONSTRATION = 6, PLANNED_FRAMES = 11 }
 
+const Behavior := preload("behavior.gd")
 const Census := preload("census.gd")
 const Clock := preload("clock.gd")
-const Crowd := preload("crowd.gd")
 const Parameters := preload("parameters.gd")
 const Route := preload("../wire/route.gd")
 const Writer := preload("../wire/proto_writer.gd")
@@ -16,7 +16,6 @@ var name: String
 var labels: Dictionary[String, String]
 var step_duration: float
 var max_episode_steps: int
-var settling_frames: int
 
 
 ## The whole ExchangeRequest.
@@ -27,8 +26,8 @@ func encode(census: Census, parameters: Parameters) -> PackedByteArray:
 	hello.text(5, Crypto.new().generate_random_bytes(16).hex_encode())
 	if Route.launch_index() >= 0:
 		hello.integer(6, Route.launch_index())
-	for crowd in census.crowds:
-		hello.message(7, _behavior(crowd))
+	for behavior in census.behaviors:
+		hello.message(7, _behavior(behavior))
 	if census.arenas:
 		hello.message(8, _arenas(census))
 	for parameter in parameters.encode():
@@ -40,19 +39,18 @@ func encode(census: Census, parameters: Parameters) -> PackedByteArray:
 
 
 func _capabilities(census: Census) -> Array[Capability]:
-	var offered: Array[Capability] = [Capability.RESTART, Capability.ATTACHMENTS]
-	# Settling frames would pass for everyone.
-	if settling_frames == 0:
-		offered.append(Capability.PARTIAL_RESET)
-	if census.crowds.all(func(crowd: Crowd) -> bool: return crowd.has_controls):
+	var offered: Array[Capability] = [
+		Capability.RESTART, Capability.PARTIAL_RESET, Capability.ATTACHMENTS, Capability.PLANNED_FRAMES
+	]
+	if census.behaviors.all(func(behavior: Behavior) -> bool: return behavior.has_controls):
 		offered.append(Capability.DEMONSTRATION)
 	return offered
 
 
-func _behavior(crowd: Crowd) -> Writer:
-	var behavior := Writer.new().text(1, crowd.name)
-	behavior.message(2, crowd.observation_space.encode()).message(3, crowd.action_space.encode())
-	return behavior.integer(4, crowd.slots.size()).integer(5, int(crowd.mask_space != null))
+func _behavior(behavior: Behavior) -> Writer:
+	var message := Writer.new().text(1, behavior.name)
+	message.message(2, behavior.observation_space.encode()).message(3, behavior.action_space.encode())
+	return message.integer(4, behavior.slots.size()).integer(5, int(behavior.mask_space != null))
 
 
 func _arenas(census: Census) -> Writer:

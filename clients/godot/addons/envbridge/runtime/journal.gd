@@ -1,9 +1,8 @@
 extends RefCounted
 ## Is told what happens in the world. This one, for play without a trainer, keeps nothing.
 
-const Agent := preload("../env_agent.gd")
-const Arena := preload("../env_arena.gd")
-const Crowd := preload("crowd.gd")
+const Behavior := preload("behavior.gd")
+const Episode := preload("episode.gd")
 
 
 ## Forgets the tick so far.
@@ -11,27 +10,25 @@ func clear() -> void:
 	pass
 
 
-func agents_added(_crowd: Crowd, _ids: PackedInt64Array) -> void:
+func agents_added(_behavior: Behavior, _episodes: Array[Episode]) -> void:
 	pass
 
 
-func agent_removed(_crowd: Crowd, _id: int, _reward: float, _completion: int) -> void:
+## The agent's episode is as it was when it left.
+func agent_removed(_episode: Episode) -> void:
 	pass
 
 
-func agents_reset(_crowd: Crowd, _ids: PackedInt64Array) -> void:
-	pass
-
-
-func arena_reset(_id: int) -> void:
+## An arena, or an agent on its own, begins a new episode.
+func reset(_episode: Episode) -> void:
 	pass
 
 
 ## A row for each agent, as it is now: a final one, or one that asks for a decision.
-func agent_rows(_crowd: Crowd, _agents: Array[Agent], _are_final: bool) -> void:
+func agent_rows(_behavior: Behavior, _episodes: Array[Episode], _are_final: bool) -> void:
 	pass
 
 
-## A row for each arena, as it is now. Either all of them began in this tick, or none did.
-func arena_rows(_arenas: Array[Arena], _are_final: bool) -> void:
+## A row for the arena, as it is now.
+func arena_row(_episode: Episode, _is_final: bool) -> void:
 	pass

@@ -1,203 +1,230 @@
 extends RefCounted
-## Keeps the slots in step with the scene tree, and begins episodes.
+## Keeps the slots in step with the scene tree: who has joined, who has left, and who is in which arena.
+##
+## A trainer knows only what Hello declared, so for it a newcomer with no place is a fault. With no trainer, it plays.
+
+## An arena that was live is leaving the scene, and can still be asked for its last row.
+signal arena_leaving(episode: Episode)
 
 const Agent := preload("../env_agent.gd")
 const Arena := preload("../env_arena.gd")
+const Behavior := preload("behavior.gd")
 const Census := preload("census.gd")
-const Crowd := preload("crowd.gd")
 const Episode := preload("episode.gd")
-const Episodic := preload("episodic.gd")
 const Faults := preload("../wire/faults.gd")
 const Journal := preload("journal.gd")
-const Response := preload("../wire/response.gd")
+const ScriptErrors := preload("script_errors.gd")
 
+var census: Census
 var journal := Journal.new()
-## True while the engine runs a frame that the world is going to judge.
+## Whether there is a trainer.
+var needs_slots := false
+## True while the engine runs a frame that is going to be judged.
 var is_time_passing := false
-
-var _census: Census
-var _settling_frames: int
+## Those of the census, and with no trainer any others. Like `arenas`, it is replaced and never changed.
+var behaviors: Array[Behavior]
+var arenas: Array[Episode]
+## The nodes that have entered the tree, and wait until their bodies are ready too. Some may have been freed since.
+var newcomers: Array = []
 ## Seeds the agents that join outside arenas.
-var _rng := RandomNumberGenerator.new()
-## They wait until their bodies are ready too. Some may have been freed since.
-var _newcomers: Array = []
-var _crowd_of: Dictionary[Agent, Crowd] = {}
+var rng := RandomNumberGenerator.new()
+
+var _arena_by_parent: Dictionary[Node, Arena] = {}
+var _leaving: Dictionary[Episode, Callable] = {}
 
 
-func _init(census: Census, settling_frames: int) -> void:
-	_census = census
-	_settling_frames = settling_frames
-	for agent in census.founders:
-		agent.slot = -1
-		_newcomers.append(agent)
+func _init(of_census: Census) -> void:
+	census = of_census
+	behaviors = census.behaviors.duplicate()
+	arenas = census.arenas.duplicate()
+	newcomers = Array(census.founders).duplicate()
+	census.founders.clear()
 
 
 func on_node_added(node: Node) -> void:
-	if node is Agent:
-		_newcomers.append(node)
-	elif node is Arena:
-		Faults.report("%s came after the start; every arena must be in the scene by then" % node.get_path())
+	if node is Agent or node is Arena:
+		newcomers.append(node)
 
 
-## Seats the agents that have entered the tree, and begins their episodes unless their arena's reset is about to.
-func admit(resetting_arena := -1) -> void:
-	while _newcomers:
-		for agent in _seat_newcomers():
-			var arena := _census.arena_of(agent)
-			if arena < 0 or (arena != resetting_arena and _census.arenas[arena].episode.is_live):
-				_begin(agent, Response.NO_SEED, {}, false)
+## Every arena's episode, and then every agent's.
+func everyone() -> Array[Episode]:
+	var episodes := arenas.duplicate()
+	for behavior in behaviors:
+		episodes.append_array(behavior.present)
+	return episodes
 
 
-## Lets go of the agents that queue_free has doomed, so that they are not asked and their slots are free.
-func sweep() -> void:
-	for agent: Agent in _crowd_of.keys():
-		if is_instance_valid(agent) and _is_doomed(agent):
-			_remove(agent)
-
-
-## Stops every episode with no ending.
-func abandon_all() -> void:
-	for node: Variant in _crowd_of.keys() + _census.arenas:
-		if is_instance_valid(node):
-			node.episode.stop()
-
-
-func abandon_arena(id: int) -> void:
-	_census.arenas[id].episode.stop()
-	for crowd in _census.crowds:
-		for agent in crowd.members(id):
-			agent.episode.stop()
-
-
-func seed_world(with_seed: int) -> void:
-	if with_seed != Response.NO_SEED:
-		_rng.seed = _scramble(with_seed, "world")
-		seed(_rng.randi())
-
-
-func reset_everything(seeds: Response.Selection, options: Dictionary) -> void:
-	for arena in _census.arenas:
-		_begin_arena(arena, seeds.arenas.get(arena.slot, Response.NO_SEED), options)
-	sweep()
-	_seat_newcomers()
-	journal.clear()
-	for crowd in _census.crowds:
-		journal.agents_added(crowd, crowd.present().map(func(agent: Agent) -> int: return agent.slot))
-	for arena in _census.arenas:
-		_begin_members(arena, seeds.arenas.get(arena.slot, Response.NO_SEED), options)
-	for crowd in _census.crowds:
-		for slot in range(crowd.seated, crowd.slots.size()):
-			if crowd.slots[slot] != null:
-				_begin(crowd.slots[slot], seeds.agents.get(crowd.index, {}).get(slot, Response.NO_SEED), options)
-	admit()
-
-
-## Resets arenas and agents on their own, whose episodes have stopped.
-func reset(targets: Response.Selection, options: Dictionary) -> void:
-	admit()
-	sweep()
-	for id: int in targets.arenas:
-		_begin_arena(_census.arenas[id], targets.arenas[id], options)
+## Gives the newcomers their places, and returns their episodes: the arenas' first, as agents look for theirs.
+func seat_newcomers() -> Array[Episode]:
+	var seated: Array[Episode] = []
+	if newcomers:
 		sweep()
-		admit(id)
-		journal.arena_reset(id)
-		_begin_members(_census.arenas[id], targets.arenas[id], options)
-		admit()
-	for index in targets.agents:
-		var crowd := _census.crowds[index]
-		for slot: int in targets.agents[index]:
-			# One that has just taken the slot is already in its first episode.
-			if crowd.slots[slot] != null and not crowd.slots[slot].episode.is_live:
-				journal.agents_reset(crowd, [slot])
-				_begin(crowd.slots[slot], targets.agents[index][slot], options)
-	admit()
-
-
-func _begin_arena(arena: Arena, with_seed: int, options: Dictionary) -> void:
-	for team in _census.teams:
-		arena.owed_to_teams[team] = 0.0
-	_begin(arena, with_seed, options)
-
-
-## Seat j of a behavior gets the arena's seed + j.
-func _begin_members(arena: Arena, arena_seed: int, options: Dictionary) -> void:
-	for crowd in _census.crowds:
-		for seat in crowd.seats.size():
-			var agent := crowd.slots[arena.slot * crowd.seats.size() + seat]
-			if agent != null:
-				_begin(agent, arena_seed if arena_seed == Response.NO_SEED else arena_seed + seat, options)
-
-
-func _begin(node: Episodic, with_seed: int, options: Dictionary, is_fresh := true) -> void:
-	if with_seed != Response.NO_SEED:
-		node.rng.seed = _scramble(with_seed, node.behavior if node is Agent else "")
-	node.episode = Episode.new()
-	node.episode.is_live = true
-	node.episode.is_fresh = is_fresh
-	node.episode.settling = _settling_frames
-	node.reset_options = options
-	node._reset()
-
-
-func _seat_newcomers() -> Array[Agent]:
-	var seated: Array[Agent] = []
-	if _newcomers:
-		sweep()
-	while _newcomers:
-		var agent: Variant = _newcomers.pop_front()
-		if is_instance_valid(agent) and agent.slot < 0 and agent.is_inside_tree() and not _is_doomed(agent):
-			if _seat(agent):
-				seated.append(agent)
+	var nodes := newcomers.filter(_can_join)
+	newcomers = []
+	for node: Node in nodes:
+		if node is Arena and _can_join(node) and _seat_arena(node):
+			seated.append(node.episode)
+	for node: Node in nodes:
+		if node is Agent and _can_join(node) and _seat_agent(node):
+			seated.append(node.episode)
 	return seated
 
 
-func _seat(agent: Agent) -> bool:
-	var crowd := _census.crowd_named(agent.behavior)
-	if crowd == null:
-		Faults.report("%s has a new behavior; list its scene in the bridge's spawned_scenes" % agent.get_path())
-	if crowd == null or not crowd.fits(agent):
+## Lets go of the nodes that queue_free has doomed, so that they are not asked and their slots are free.
+func sweep() -> void:
+	for episode in everyone():
+		if episode.node != null and _is_doomed(episode.node):
+			_remove(episode)
+
+
+## Makes newcomers again of those that joined with no slot, which a trainer cannot drive.
+func unseat_the_slotless() -> void:
+	for episode in everyone():
+		if episode.node != null and episode.slot < 0:
+			newcomers.append(episode.node)
+			episode.stop()
+			_remove(episode)
+	behaviors = census.behaviors.duplicate()
+
+
+## Lets go of every node, with no endings.
+func close() -> void:
+	for episode in everyone():
+		episode.stop()
+		if episode.node != null:
+			_remove(episode)
+
+
+func _can_join(node: Variant) -> bool:
+	return is_instance_valid(node) and node.is_inside_tree() and node.episode.node == null and not _is_doomed(node)
+
+
+func _seat_arena(arena: Arena) -> bool:
+	var vacant := arenas.find_custom(func(one: Episode) -> bool: return one.node == null)
+	if _arena_by_parent.has(arena.get_parent()):
+		Faults.report("%s shares its parent with another arena; give each its own" % arena.get_path())
 		return false
-	var arena := _census.arena_of(agent)
-	agent.slot = crowd.free_slot(arena, agent.team)
-	if agent.slot < 0:
-		var fix := "raise its capacity" if arena < 0 else 'give the team "%s" more seats in the roster' % agent.team
-		Faults.report('the behavior "%s" has no free slot for %s; %s' % [crowd.name, agent.get_path(), fix])
+	if vacant < 0 and needs_slots:
+		Faults.report("%s is one arena too many; free an old one before it enters" % arena.get_path())
 		return false
-	crowd.slots[agent.slot] = agent
-	_crowd_of[agent] = crowd
-	agent.rng.seed = (_rng if arena < 0 else _census.arenas[arena].rng).randi()
-	agent.tree_exiting.connect(_on_leaving.bind(agent))
-	journal.agents_added(crowd, [agent.slot])
+	if vacant < 0:
+		arenas = arenas.duplicate()
+		arenas.append(Episode.new())
+	arena.episode = arenas[vacant]
+	_arena_by_parent[arena.get_parent()] = arena
+	for team in census.teams:
+		arena.owed_to_teams[team] = 0.0
+	for seats: Arena.Seats in arena.roster.filter(is_instance_valid):
+		arena.owed_to_teams[seats.team] = 0.0
+	_follow(arena)
 	return true
 
 
-## One that is freed in the middle of a frame still has that frame's reward and completion.
-func _on_leaving(agent: Agent) -> void:
-	if is_time_passing and agent.episode.is_judged():
-		agent.judge()
-	_remove(agent)
-
-
-func _remove(agent: Agent) -> void:
-	var crowd := _crowd_of[agent]
+func _seat_agent(agent: Agent) -> bool:
+	var behavior := _behavior_for(agent)
+	if behavior == null:
+		return false
+	var arena := Census.arena_around(agent, _arena_by_parent)
 	var episode := agent.episode
+	var has_place := arena == null or arena.slot >= 0
+	episode.slot = (behavior.free_slot(-1 if arena == null else arena.slot, agent.team) if has_place else -1)
+	if episode.slot < 0 and needs_slots:
+		var fix := 'give the team "%s" more seats in the roster' % agent.team if arena else "raise its capacity"
+		Faults.report('the behavior "%s" has no free slot for %s; %s' % [behavior.name, agent.get_path(), fix])
+		return false
+	episode.behavior = behavior
+	behavior.add(episode)
+	if arena != null:
+		episode.arena = arena.episode
+		arena.episode.members = arena.episode.members.duplicate()
+		arena.episode.members.append(episode)
+		arena.owed_to_teams.get_or_add(agent.team, 0.0)
+	agent.rng.seed = (rng if arena == null else arena.rng).randi()
+	agent.sensors.map(ScriptErrors.watch)
+	_follow(agent)
+	journal.agents_added(behavior, [episode])
+	return true
+
+
+## Null after a fault.
+func _behavior_for(agent: Agent) -> Behavior:
+	if needs_slots:
+		var declared := census.behavior_named(agent.behavior)
+		if declared == null:
+			Faults.report("%s has a new behavior; list its scene in the bridge's spawned_scenes" % agent.get_path())
+		return declared if declared != null and declared.fits(agent) else null
+	for behavior in behaviors:
+		if behavior.name == agent.behavior and behavior.has_form_of(agent):
+			return behavior
+	var own := Behavior.new(agent, -1)
+	if not own.is_valid:
+		return null
+	behaviors = behaviors.duplicate()
+	behaviors.append(own)
+	return own
+
+
+func _follow(node: Node) -> void:
+	var episode: Episode = node.get("episode")
+	episode.node = node
+	ScriptErrors.watch(node)
+	_leaving[episode] = _on_leaving.bind(episode)
+	node.tree_exiting.connect(_leaving[episode])
+
+
+## One that is freed in the middle of a frame still has that frame's reward and completion.
+func _on_leaving(episode: Episode) -> void:
+	if is_time_passing and episode.counts:
+		if episode.behavior != null:
+			episode.node.judge()
+		else:
+			episode.node.end_episode(episode.node._completion())
+	_remove(episode)
+
+
+func _remove(episode: Episode) -> void:
+	if not _leaving.has(episode):
+		return
+	episode.node.tree_exiting.disconnect(_leaving[episode])
+	_leaving.erase(episode)
+	if episode.behavior == null:
+		_remove_arena(episode)
+	else:
+		_remove_agent(episode)
+
+
+func _remove_agent(episode: Episode) -> void:
+	var agent: Agent = episode.node
 	var was_live := episode.is_live
-	journal.agent_removed(crowd, agent.slot, episode.owed if was_live else 0.0, episode.ending if was_live else 0)
-	agent.tree_exiting.disconnect(_on_leaving)
-	crowd.slots[agent.slot] = null
-	_crowd_of.erase(agent)
-	agent.slot = -1
+	journal.agent_removed(episode)
+	episode.behavior.remove(episode)
+	if episode.arena != null:
+		episode.arena.members = episode.arena.members.filter(func(one: Episode) -> bool: return one != episode)
+	episode.node = null
+	episode.behavior = null
+	episode.arena = null
+	episode.slot = -1
 	episode.stop()
 	if was_live:
 		agent.episode_ended.emit(episode.ending if episode.ending else Agent.Completion.TRUNCATED)
+
+
+func _remove_arena(episode: Episode) -> void:
+	var arena: Arena = episode.node
+	if episode.is_live:
+		arena_leaving.emit(episode)
+	# Any that stay in the tree join again, in whichever arena is around them then.
+	for member in episode.members:
+		newcomers.append(member.node)
+		_remove(member)
+	_arena_by_parent.erase(_arena_by_parent.find_key(arena))
+	arena.episode = Episode.new()
+	episode.node = null
+	if episode.slot < 0:
+		arenas = arenas.filter(func(one: Episode) -> bool: return one != episode)
 
 
 static func _is_doomed(node: Node) -> bool:
 	while node != null and not node.is_queued_for_deletion():
 		node = node.get_parent()
 	return node != null
-
-
-## Godot's generator starts alike from seeds that are alike, and a trainer's seeds count up.
-static func _scramble(with_seed: int, salt: String) -> int:
-	return ("%d %s" % [with_seed, salt]).sha256_buffer().decode_s64(0)

@@ -1,16 +1,19 @@
 extends RefCounted
 ## One stream with a trainer: commands in, ticks out. The game stands still while it waits for one.
 
-const Agent := preload("../env_agent.gd")
+const Behavior := preload("behavior.gd")
 const Clock := preload("clock.gd")
-const Crowd := preload("crowd.gd")
+const Executor := preload("executor.gd")
 const Faults := preload("../wire/faults.gd")
+const Hello := preload("hello.gd")
 const Link := preload("../wire/link.gd")
+const OrdinaryTicks := preload("ordinary_ticks.gd")
 const Parameters := preload("parameters.gd")
+const PlannedFrames := preload("planned_frames.gd")
 const Response := preload("../wire/response.gd")
+const Space := preload("../env_space.gd")
 const Tensor := preload("../wire/tensor.gd")
-const TickWriter := preload("tick_writer.gd")
-const World := preload("world.gd")
+const TickJournal := preload("tick_journal.gd")
 const Writer := preload("../wire/proto_writer.gd")
 
 ## A wait sleeps for this share of its length so far: short ones stay short, and long ones cost nothing.
@@ -26,39 +29,62 @@ var is_demonstrating := false
 var silence_timeout := 0.0
 var frame_duration := 0.0
 
-var _world: World
+var _executor: Executor
 var _parameters: Parameters
 var _window: Viewport
-var _writer: TickWriter
+var _journal: TickJournal
+var _ordinary: OrdinaryTicks
+## Null unless the trainer takes them.
+var _planned: PlannedFrames
+var _may_block: bool
 var _ticks := 0
 var _command := 0
-## From a behavior's index to a dictionary from slot to action.
-var _actions: Dictionary[int, Dictionary] = {}
+var _is_step := false
+## The simulated time of this tick so far, in frames.
+var _frames := 0.0
 
 
-func _init(on_link: Link, world: World, parameters: Parameters, window: Viewport) -> void:
+func _init(on_link: Link, executor: Executor, parameters: Parameters, window: Viewport) -> void:
 	link = on_link
-	_world = world
+	_executor = executor
 	_parameters = parameters
 	_window = window
-	_writer = TickWriter.new(world.census)
-	world.stop()
-	world.population.journal = _writer
+	_may_block = Clock.is_headless() and link.can_wait()
+	var census := executor.population.census
+	_journal = TickJournal.new(census)
+	_ordinary = OrdinaryTicks.new(census)
+	_planned = (PlannedFrames.new(census) if Hello.Capability.PLANNED_FRAMES in link.capabilities else null)
+	executor.stop()
+	executor.population.journal = _journal
+	executor.population.needs_slots = true
 
 
 func is_open() -> bool:
 	return link.state == Link.State.OPEN
 
 
-## Call this in each physics frame. It returns when the world needs the next, or the stream has ended.
-func pass_frame() -> void:
-	if _world.is_busy:
-		_world.pass_frame()
-		_answer_if_done()
-	while is_open() and not _world.is_busy:
+## Call this when a physics frame of this length has passed. It returns when the next is needed, or the stream ends.
+func pass_frame(length: float) -> void:
+	if _executor.is_busy:
+		if not _executor.is_overtime:
+			_frames += length
+		_executor.pass_frame()
+		if _executor.is_busy and not Faults.any():
+			return
+		_answer_tick()
+	serve()
+
+
+## Answers commands until one needs frames, or the stream ends. A fault cuts short the one under way.
+func serve() -> void:
+	if _executor.is_busy and Faults.any():
+		_answer_tick()
+	while link.state == Link.State.OPEN and not _executor.is_busy:
 		var frame := _await_frame()
-		if frame:
-			_obey(Response.decode(frame[0], frame[1]))
+		if frame.is_empty():
+			return
+		var is_planned := _planned != null and frame[0].is_empty()
+		_obey(_planned.decode_step(frame[1]) if is_planned else Response.decode(frame[0], frame[1]))
 
 
 ## Tells the trainer that this is no crash, so that it does not launch the game again.
@@ -68,6 +94,9 @@ func say_goodbye(reason: String) -> void:
 
 
 func _await_frame() -> Array[PackedByteArray]:
+	# A window must go on answering, and a timeout needs a clock. Otherwise the kernel can do the waiting.
+	if _may_block and silence_timeout == 0.0:
+		return link.wait()
 	var started := Time.get_ticks_usec()
 	var frame := link.receive()
 	while frame.is_empty() and is_open():
@@ -83,11 +112,12 @@ func _await_frame() -> Array[PackedByteArray]:
 
 func _obey(command: Response) -> void:
 	_command = command.number
+	_is_step = command.kind == Response.Kind.STEP
 	match command.kind:
 		Response.Kind.STEP:
 			_step(command)
 		Response.Kind.RESET:
-			_world.reset(command)
+			_executor.reset(command)
 			_answer_if_done()
 		Response.Kind.SET_PARAMETERS:
 			_parameters.apply(command.parameters)
@@ -95,7 +125,7 @@ func _obey(command: Response) -> void:
 		Response.Kind.RENDER:
 			_answer(Writer.new().message(5, Writer.new().message(5, _picture())))
 		Response.Kind.RELEASE:
-			_world.stop()
+			_executor.stop()
 			_answer(Writer.new())
 		Response.Kind.QUIT:
 			was_told_to_quit = true
@@ -108,39 +138,53 @@ func _obey(command: Response) -> void:
 
 func _step(command: Response) -> void:
 	is_demonstrating = command.demonstration
-	_writer.reports_actions = command.demonstration
-	_actions.clear()
+	_journal.reports_actions = command.demonstration
+	var behaviors := _executor.population.census.behaviors
+	var by_behavior: Array[Array] = []
+	for behavior in behaviors:
+		var by_slot := []
+		by_slot.resize(behavior.slots.size())
+		by_behavior.append(by_slot)
+		if command.demonstration:
+			_ask_player(behavior, command.reset, by_slot)
 	for actions in command.actions:
-		_actions[actions.behavior] = _by_slot(actions, _world.census.crowds[actions.behavior])
+		_unpack(actions, behaviors[actions.behavior], by_behavior[actions.behavior])
 	if not Faults.any():
-		_world.step(command, _demonstrate if command.demonstration else _choose)
+		_executor.step(command, by_behavior)
 	_answer_if_done()
 
 
-func _by_slot(actions: Response.Actions, crowd: Crowd) -> Dictionary:
-	var columns := []
-	var sizes := PackedInt64Array()
-	for key in crowd.action_leaves:
-		columns.append(actions.columns[key].numbers())
-		sizes.append(crowd.action_leaves[key].size)
-	var by_slot := {}
-	for row in actions.ids.size():
+## Puts each action, as _act takes it, at its agent's slot.
+func _unpack(actions: Response.Actions, behavior: Behavior, by_slot: Array) -> void:
+	var space := behavior.action_space
+	var row := 0
+	if space.kind != Space.Kind.DICT:
+		var numbers: Variant = actions.columns[""].numbers()
+		var is_one_number := space.kind == Space.Kind.DISCRETE
+		var size := space.size
+		for id in actions.ids:
+			by_slot[id] = (numbers[row] if is_one_number else numbers.slice(row * size, (row + 1) * size))
+			row += 1
+		return
+	var leaves := behavior.action_leaves.values()
+	var columns := behavior.action_leaves.keys().map(
+		func(key: String) -> Variant: return actions.columns[key].numbers()
+	)
+	for id in actions.ids:
 		var flat := []
-		for leaf in columns.size():
-			flat.append(columns[leaf].slice(row * sizes[leaf], (row + 1) * sizes[leaf]))
-		by_slot[actions.ids[row]] = crowd.action_space.join(flat)
-	return by_slot
+		for leaf in leaves.size():
+			flat.append(columns[leaf].slice(row * leaves[leaf].size, (row + 1) * leaves[leaf].size))
+		by_slot[id] = space.join(flat)
+		row += 1
 
 
-func _choose(crowd: Crowd, agent: Agent) -> Variant:
-	return _actions[crowd.index].get(agent.slot) if _actions.has(crowd.index) else null
-
-
-func _demonstrate(crowd: Crowd, agent: Agent) -> Variant:
-	var action: Variant = crowd.controls(agent)
-	if action == null:
-		Faults.report("%s: its _controls() must return an action for a demonstration" % agent.get_path())
-	return action
+func _ask_player(behavior: Behavior, reset: Response.Selection, by_slot: Array) -> void:
+	for episode in behavior.present:
+		var is_reset: bool = reset.agents.get(behavior.index, {}).has(episode.slot)
+		if episode.is_asking and not (is_reset or (episode.arena != null and reset.arenas.has(episode.arena.slot))):
+			by_slot[episode.slot] = behavior.controls(episode.node)
+			if by_slot[episode.slot] == null:
+				Faults.report("%s: its _controls() must return an action for a demonstration" % episode.node.get_path())
 
 
 func _picture() -> Writer:
@@ -154,9 +198,24 @@ func _picture() -> Writer:
 
 
 func _answer_if_done() -> void:
-	if Faults.any() or not _world.is_busy:
-		_answer(_writer.tick().number(3, _world.frames * frame_duration), _writer.attachment)
-		_writer.clear()
+	if Faults.any() or not _executor.is_busy:
+		_answer_tick()
+
+
+func _answer_tick() -> void:
+	var elapsed := _frames * frame_duration
+	var planned := PackedByteArray()
+	if _planned != null and _is_step and not Faults.any():
+		planned = _planned.encode_tick(_journal.events, _command, elapsed)
+	if planned and planned.size() <= link.max_frame_bytes:
+		_ticks += 1
+		link.send(PackedByteArray(), planned)
+	elif Faults.any():
+		_answer(Writer.new())
+	else:
+		_answer(_ordinary.encode(_journal.events).number(3, elapsed), _ordinary.attachment)
+	_journal.clear()
+	_frames = 0.0
 
 
 func _answer(tick: Writer, attachment := PackedByteArray()) -> void:
@@ -170,7 +229,7 @@ func _answer(tick: Writer, attachment := PackedByteArray()) -> void:
 		return
 	var problem := Faults.take()
 	push_error("envbridge: " + problem)
-	_world.stop()
+	_executor.stop()
 	_send(Writer.new().message(6, Writer.new().text(1, problem)))
 
 

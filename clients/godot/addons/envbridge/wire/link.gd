@@ -1,5 +1,5 @@
 extends RefCounted
-## One connection on the tcp lane: TLS, the preamble, then length-prefixed frames. Reading never blocks.
+## One connection on the tcp lane: TLS, the preamble, then length-prefixed frames. Only `wait` blocks.
 
 enum State { CONNECTING, SECURING, GREETING, OPEN, CLOSED }
 
@@ -18,6 +18,8 @@ var problem := ""
 ## Whether dialling again would be no use.
 var was_refused := false
 var max_frame_bytes := 1 << 20
+## Those that the trainer accepted.
+var capabilities := PackedInt64Array()
 
 var _route: Route
 var _tcp := StreamPeerTCP.new()
@@ -58,6 +60,29 @@ func receive() -> Array[PackedByteArray]:
 		return []
 	var frame: Array[PackedByteArray] = [_inbox.slice(_HEADER_BYTES, message_end), _inbox.slice(message_end, end)]
 	_inbox = _inbox.slice(end)
+	return frame
+
+
+## Whether `wait` can be used. With TLS it would spin.
+func can_wait() -> bool:
+	return _tls == null
+
+
+## As `receive`, but it sleeps in the kernel until the frame has come or the connection has ended.
+func wait() -> Array[PackedByteArray]:
+	if _inbox:
+		return receive()
+	var header := _read(_HEADER_BYTES)
+	if header.is_empty():
+		return []
+	var message_size := header.decode_u32(0)
+	var attachment_size := header.decode_u32(4)
+	if message_size + attachment_size > max_frame_bytes:
+		_inbox = header
+		return receive()
+	var frame: Array[PackedByteArray] = [_read(message_size), _read(attachment_size)]
+	if state != State.OPEN:
+		frame.clear()
 	return frame
 
 
@@ -135,6 +160,16 @@ func _read_preamble() -> void:
 	else:
 		_inbox = _inbox.slice(end)
 		state = State.OPEN
+
+
+func _read(size: int) -> PackedByteArray:
+	if size == 0 or state != State.OPEN:
+		return PackedByteArray()
+	var result := _tcp.get_data(size)
+	if result[0] == OK:
+		return result[1]
+	close("the connection was closed")
+	return PackedByteArray()
 
 
 ## Whether the inbox holds this many bytes, after reading what has come.

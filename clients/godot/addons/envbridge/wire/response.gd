@@ -77,7 +77,8 @@ func _read_reset(message: Reader, attachment: PackedByteArray) -> void:
 func _read_step(message: Reader, attachment: PackedByteArray) -> void:
 	kind = Kind.STEP
 	for one in message.messages(1):
-		actions.append(Actions.new(one, attachment))
+		actions.append(Actions.new(one.integer(1)))
+		actions[-1].read(one, attachment)
 	reset.read(message.message(2))
 	truncate.read(message.message(3))
 	restart = message.integer(4) != 0
@@ -95,6 +96,10 @@ class Selection:
 			_pair(some.integers(2), some.signed_integers(3), agents.get_or_add(some.integer(1), {}))
 		_pair(message.integers(2), message.signed_integers(3), arenas)
 
+	## The seeds by id of one behavior's agents, or with -1, of the arenas.
+	func of_table(behavior: int) -> Dictionary:
+		return arenas if behavior < 0 else agents.get_or_add(behavior, {})
+
 	func is_empty() -> bool:
 		return agents.is_empty() and arenas.is_empty()
 
@@ -109,8 +114,10 @@ class Actions:
 	var ids: PackedInt64Array
 	var columns: Dictionary[String, Tensor] = {}
 
-	func _init(message: Reader, attachment: PackedByteArray) -> void:
-		behavior = message.integer(1)
+	func _init(of_behavior: int) -> void:
+		behavior = of_behavior
+
+	func read(message: Reader, attachment: PackedByteArray) -> void:
 		for column in message.messages(4):
 			columns[column.text(1)] = Tensor.read(column.message(2), attachment)
 		var count := message.integer(2)

@@ -2,8 +2,10 @@ extends RefCounted
 ## The agents of one behavior: its spaces, its slots, and who is in them.
 
 const Agent := preload("../env_agent.gd")
+const Episode := preload("episode.gd")
 const Faults := preload("../wire/faults.gd")
 const Space := preload("../env_space.gd")
+const Tensor := preload("../wire/tensor.gd")
 
 const STATE_KEY := "state"
 
@@ -16,15 +18,22 @@ var action_leaves: Dictionary[String, Space]
 ## Null without masks.
 var mask_space: Space
 var has_info := false
+var has_deciding := false
 var has_controls := false
 ## The team of each of its seats in an arena.
 var seats := PackedStringArray()
 ## Slots below this are in arenas.
 var seated := 0
 ## Null where a slot is empty.
-var slots: Array[Agent] = []
+var slots: Array[Episode] = []
+## Its agents in the order of their slots. It is replaced and never changed, so a callback may free one in a loop.
+var present: Array[Episode] = []
+## False if its first agent declared no usable spaces.
+var is_valid := false
 
 var _has_state: bool
+## Whether each leaf of the observation is floats that come straight from _observe or from one sensor.
+var _is_plain := false
 var _signature: Array
 
 
@@ -41,9 +50,11 @@ func _init(model: Agent, at_index: int) -> void:
 	else:
 		observation_leaves = observation_space.leaves()
 		action_leaves = action_space.leaves()
-		mask_space = Space.multi_binary(action_space.choice_count()) if model.overrides("_mask") else null
+		mask_space = (Space.multi_binary(action_space.choice_count()) if model.overrides("_mask") else null)
 		has_controls = model.overrides("_controls")
 		_signature = _signature_of(model)
+		_is_plain = _has_plain_observation(model)
+		is_valid = has_form_of(model)
 
 
 static func label(node: Node) -> String:
@@ -51,20 +62,33 @@ static func label(node: Node) -> String:
 
 
 ## Whether the agent is of the form that this behavior declared.
-func fits(agent: Agent) -> bool:
+func has_form_of(agent: Agent) -> bool:
 	has_info = has_info or agent.overrides("_info")
-	if _signature_of(agent) == _signature:
+	has_deciding = has_deciding or agent.overrides("_deciding")
+	return _signature_of(agent) == _signature
+
+
+## The same, and a fault if not.
+func fits(agent: Agent) -> bool:
+	if has_form_of(agent):
 		return true
 	Faults.report('%s has other spaces or masks than the first agent of the behavior "%s"' % [label(agent), name])
 	return false
 
 
-func present() -> Array[Agent]:
-	return slots.filter(is_instance_valid)
+func add(episode: Episode) -> void:
+	if episode.slot >= 0:
+		slots[episode.slot] = episode
+	var place := present.bsearch_custom(episode, _has_lower_slot, false)
+	present = present.duplicate()
+	present.insert(place, episode)
 
 
-func members(arena: int) -> Array[Agent]:
-	return slots.slice(arena * seats.size(), (arena + 1) * seats.size()).filter(is_instance_valid)
+func remove(episode: Episode) -> void:
+	if episode.slot >= 0:
+		slots[episode.slot] = null
+	present = present.duplicate()
+	present.erase(episode)
 
 
 ## The lowest empty slot for a member of this team in this arena, or for an agent in none (-1); -1 if full.
@@ -85,6 +109,19 @@ func observe(agent: Agent) -> Array:
 	for sensor in agent.sensors:
 		observation[String(sensor.name)] = sensor.call("read")
 	return split(observation_space, observation, agent, "observation")
+
+
+## Adds these agents' observations to the bytes of each leaf.
+func pack_observations(episodes: Array[Episode], columns: Array[PackedByteArray]) -> void:
+	var leaves := observation_leaves.values()
+	if not _is_plain:
+		for episode in episodes:
+			var flat := observe(episode.node)
+			for leaf in flat.size():
+				columns[leaf].append_array(Tensor.pack(leaves[leaf].dtype, flat[leaf]))
+		return
+	for leaf in leaves.size():
+		columns[leaf].append_array(_floats_of(episodes, leaf, leaves[leaf]).to_byte_array())
 
 
 ## A flag for each choice, or none without masks or after a fault.
@@ -119,6 +156,32 @@ static func split(space: Space, value: Variant, source: Node, what: String) -> A
 		return flat
 	Faults.report("%s: its %s %s" % [label(source), what, problem])
 	return []
+
+
+## One plain leaf of these agents' observations, one after another.
+func _floats_of(episodes: Array[Episode], leaf: int, space: Space) -> PackedFloat32Array:
+	var floats := PackedFloat32Array()
+	var sensor := leaf - int(_has_state)
+	var size := 0
+	for episode in episodes:
+		var agent: Agent = episode.node
+		var value: Variant = agent._observe() if sensor < 0 else agent.sensors[sensor].call(&"read")
+		size += space.size
+		if not Space.append_floats(value, floats) or floats.size() != size:
+			# The long way round says what is wrong.
+			split(space, value, agent, "_observe()" if sensor < 0 else "sensor %s" % agent.sensors[sensor].name)
+			floats.resize(size)
+	return floats
+
+
+func _has_plain_observation(model: Agent) -> bool:
+	var parts := [observation_space] if model.sensors.is_empty() else observation_space.entries.values()
+	return parts.all(func(part: Space) -> bool: return part.dtype == Tensor.Dtype.FLOAT32)
+
+
+## Those with no slot come last.
+static func _has_lower_slot(one: Episode, other: Episode) -> bool:
+	return one.slot >= 0 and (one.slot < other.slot or other.slot < 0)
 
 
 func _signature_of(agent: Agent) -> Array:

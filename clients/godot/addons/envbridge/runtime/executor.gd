@@ -1,0 +1,233 @@
+extends RefCounted
+## Carries out a trainer's resets and steps on the scene, one physics frame at a time, with no I/O.
+##
+## A step lasts for exactly the decision period. What it resets is reset early enough to settle by then. What is
+## restarted at its end, or joins late, settles in overtime, in which no time passes for anyone.
+
+signal resetting(options: Dictionary)
+
+const Agent := preload("../env_agent.gd")
+const Episode := preload("episode.gd")
+const Faults := preload("../wire/faults.gd")
+const Lifecycle := preload("lifecycle.gd")
+const Population := preload("population.gd")
+const Response := preload("../wire/response.gd")
+
+const _MOST_FRAMES_FOR_AN_ARENA := 600
+
+var lifecycle: Lifecycle
+var population: Population
+## Whether a tick is under way and needs more frames.
+var is_busy := false
+## Whether those frames must take no time.
+var is_overtime := false
+
+var _period: int
+var _command: Response
+var _targets: Array[Episode] = []
+## Whether some truncated episode has not ended yet. Its last action may outlast the step that named it.
+var _has_truncations := false
+var _frames_left := 0
+## The value of `_frames_left` at which the step's targets are reset, or -1.
+var _reset_at := -1
+var _frames_without_an_arena := 0
+
+
+func _init(of_lifecycle: Lifecycle, period: int) -> void:
+	lifecycle = of_lifecycle
+	population = lifecycle.population
+	_period = period
+
+
+## Starts a reset.
+func reset(command: Response) -> void:
+	_open_tick(command)
+	if command.everything:
+		lifecycle.abandon_all()
+		lifecycle.seed_world(command.world_seed)
+		_announce_reset(command.options)
+		population.unseat_the_slotless()
+		lifecycle.reset_everything(_seed_in.bind(command.reset), command.options)
+	else:
+		var targets := _selected(command.reset)
+		lifecycle.abandon(targets)
+		population.sweep()
+		lifecycle.reset(targets, command.options)
+		is_overtime = true
+	_frames_left = lifecycle.settling_frames
+	_carry_on()
+
+
+## Starts a step. `actions` has, for each behavior, an action or null for each slot.
+func step(command: Response, actions: Array[Array]) -> void:
+	_open_tick(command)
+	if not command.reset.is_empty():
+		_targets = _selected(command.reset)
+		_reset_at = mini(_period, lifecycle.settling_frames)
+		lifecycle.abandon(_targets)
+	if not command.truncate.is_empty():
+		_has_truncations = true
+		for episode in _selected(command.truncate):
+			episode.truncate()
+	_act(actions)
+	_follow_the_game()
+	_frames_left = _period
+	_carry_on()
+
+
+## Call this when a physics frame has passed, while it is busy.
+func pass_frame() -> void:
+	population.is_time_passing = false
+	if not is_overtime:
+		lifecycle.judge()
+	if lifecycle.settling:
+		lifecycle.settle()
+	if population.newcomers or Episode.has_new_ending:
+		_follow_the_game()
+	_frames_left -= 1
+	if _frames_left > 0 and _frames_left != _reset_at:
+		population.is_time_passing = not is_overtime
+	else:
+		_carry_on()
+
+
+## Drops the tick and every episode. A reset of everything must come next.
+func stop() -> void:
+	is_busy = false
+	is_overtime = false
+	population.is_time_passing = false
+	lifecycle.abandon_all()
+
+
+func _open_tick(command: Response) -> void:
+	_command = command
+	_reset_at = -1
+	_frames_without_an_arena = 0
+	is_overtime = false
+	lifecycle.ended.clear()
+
+
+## It has a name of its own so that script_errors.gd can tell an error in a handler of this signal.
+func _announce_reset(options: Dictionary) -> void:
+	resetting.emit(options)
+
+
+func _seed_in(episode: Episode, selection: Response.Selection) -> int:
+	var seeds: Dictionary = selection.agents.get(episode.behavior.index, {}) if episode.behavior else selection.arenas
+	return seeds.get(episode.slot, Episode.NO_SEED)
+
+
+## The episodes that a selection names, each with its `next_seed` set.
+func _selected(selection: Response.Selection) -> Array[Episode]:
+	var episodes: Array[Episode] = []
+	for id: int in selection.arenas:
+		episodes.append(population.census.arenas[id])
+	for index in selection.agents:
+		for slot: int in selection.agents[index]:
+			if population.census.behaviors[index].slots[slot] != null:
+				episodes.append(population.census.behaviors[index].slots[slot])
+	if selection == _command.reset:
+		for episode in episodes:
+			episode.next_seed = _seed_in(episode, selection)
+	return episodes
+
+
+## Every request is closed before any action is taken, since taking one may free or spawn agents.
+func _act(actions: Array[Array]) -> void:
+	for arena in population.arenas:
+		arena.count_arena_step()
+	var acting: Array[Episode] = []
+	for behavior in population.behaviors:
+		var by_slot := actions[behavior.index]
+		for episode in behavior.present:
+			if episode.is_asking:
+				episode.steps += 1
+				episode.action = by_slot[episode.slot]
+				if episode.action != null:
+					episode.is_asking = false
+					episode.is_cut_short = false
+					acting.append(episode)
+	var reports_actions := _command.demonstration
+	for episode in acting:
+		if episode.counts:
+			# A copy, since a demonstration reports the action and the game may scale its own in place.
+			episode.node._act([episode.action].duplicate(true)[0] if reports_actions else episode.action)
+
+
+func _follow_the_game() -> void:
+	lifecycle.admit()
+	# The answer to a reset has rows only for what it reset, so any other ending waits for the next step.
+	if Episode.has_new_ending and (_command.kind == Response.Kind.STEP or _command.everything):
+		lifecycle.end_episodes()
+
+
+func _carry_on() -> void:
+	if _frames_left == _reset_at:
+		_reset_at = -1
+		population.sweep()
+		lifecycle.reset(_targets, {})
+	if _frames_left <= 0:
+		_frames_left = _frames_of_overtime()
+		is_overtime = _frames_left > 0
+	is_busy = _frames_left > 0
+	population.is_time_passing = is_busy and not is_overtime
+	if not is_busy:
+		_report_running()
+
+
+## Ends and restarts what is due when the frames run out, and returns how many more that takes.
+func _frames_of_overtime() -> int:
+	var is_end_of_step := not is_overtime and _command.kind == Response.Kind.STEP
+	if is_end_of_step and _has_truncations:
+		_end_truncated()
+	var restarts := _command.restart and not lifecycle.ended.is_empty()
+	if restarts:
+		var ended := lifecycle.ended.duplicate()
+		lifecycle.ended.clear()
+		population.sweep()
+		lifecycle.reset(ended, {})
+	if lifecycle.awaited_arenas:
+		return _await_arenas()
+	var frames := 0
+	for episode in lifecycle.settling:
+		# Agents that keep joining must not keep the tick open: one that joins in overtime decides in the next.
+		if episode.is_fresh or is_end_of_step:
+			frames = maxi(frames, episode.settling)
+	return frames
+
+
+func _await_arenas() -> int:
+	_frames_without_an_arena += 1
+	if _frames_without_an_arena > _MOST_FRAMES_FOR_AN_ARENA:
+		var id: int = lifecycle.awaited_arenas.keys()[0].slot
+		Faults.report("arena %d left the scene, and no arena that stays has taken its place" % id)
+	return 1
+
+
+func _end_truncated() -> void:
+	for episode in population.everyone():
+		# Otherwise a truncated agent's last action runs until it would next decide.
+		if episode.is_truncating and (episode.is_cut_short or episode.node._deciding()):
+			episode.ending = Agent.Completion.TRUNCATED
+	lifecycle.end_episodes()
+	_has_truncations = population.everyone().any(func(episode: Episode) -> bool: return episode.is_truncating)
+
+
+func _report_running() -> void:
+	population.sweep()
+	# A reset of some has rows for no others.
+	var only_fresh := _command.kind == Response.Kind.RESET and not _command.everything
+	for episode in population.arenas:
+		if episode.is_live and (episode.is_fresh or not only_fresh):
+			population.journal.arena_row(episode, false)
+	for behavior in population.behaviors:
+		var asking: Array[Episode] = []
+		for episode in behavior.present:
+			if episode.is_fresh or not only_fresh:
+				var is_ready := episode.is_live and not (episode.settling or episode.is_truncating)
+				episode.is_asking = (is_ready and (not behavior.has_deciding or episode.node._deciding()))
+				if episode.is_asking:
+					asking.append(episode)
+		if asking:
+			population.journal.agent_rows(behavior, asking, false)
+	lifecycle.finish_tick()

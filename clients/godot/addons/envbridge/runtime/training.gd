@@ -1,0 +1,98 @@
+extends RefCounted
+## Runs the engine's frames for a trainer, each with the delta that it should have, or else not at all.
+
+const Clock := preload("clock.gd")
+const Executor := preload("executor.gd")
+const Faults := preload("../wire/faults.gd")
+const ScriptErrors := preload("script_errors.gd")
+const Session := preload("session.gd")
+const Standstill := preload("standstill.gd")
+
+const _LONGEST_PAUSE_MSEC := 3000
+const _MOST_SKIPPED_FRAMES := 1000
+
+var session: Session
+## Multiples of real time, or Clock.UNLIMITED.
+var speed := 1
+var demonstration_speed := 1
+
+var _tree: SceneTree
+var _executor: Executor
+var _clock: Clock
+var _script_errors: ScriptErrors
+var _standstill: Standstill
+var _skipped_frames := 0
+## When the game paused its tree, or -1.
+var _paused_since := -1
+
+
+func _init(tree: SceneTree, of_session: Session, executor: Executor, clock: Clock, errors: ScriptErrors) -> void:
+	session = of_session
+	_tree = tree
+	_executor = executor
+	_clock = clock
+	_script_errors = errors
+	_standstill = Standstill.new(tree)
+	tree.root.find_children("*", "", true, false).map(follow_physics)
+
+
+## At full speed the delta of _process follows the wall clock, so a seed would not repeat what depends on it.
+static func follow_physics(node: Node) -> void:
+	if node is Timer:
+		node.process_callback = Timer.TIMER_PROCESS_PHYSICS
+	elif node is AnimationMixer and node.callback_mode_process == AnimationMixer.ANIMATION_CALLBACK_MODE_PROCESS_IDLE:
+		node.callback_mode_process = AnimationMixer.ANIMATION_CALLBACK_MODE_PROCESS_PHYSICS
+
+
+## Call this as each physics frame begins, with its delta. Returns whether the trainer is still there.
+func pass_frame(delta: float) -> bool:
+	if _skipped_frames:
+		session.serve()
+	elif _tree.paused and not _standstill.is_active and _executor.is_busy:
+		_wait_for_the_game()
+	else:
+		_paused_since = -1
+		session.pass_frame(_clock.frame_length)
+	if not _executor.is_busy:
+		return session.is_open()
+	if _script_errors.count:
+		_script_errors.warn_if_due()
+	_clock.set_speed(demonstration_speed if session.is_demonstrating else speed)
+	var has_right_delta := _clock.begin_frame(delta, _executor.is_overtime)
+	if _tree.paused and not _standstill.is_active:
+		return true
+	if not has_right_delta:
+		_skip_frame()
+		return true
+	_skipped_frames = 0
+	if _executor.is_overtime:
+		_standstill.hold(_executor.lifecycle.settling, _executor.population.everyone)
+	elif _standstill.is_active:
+		_standstill.release()
+	return true
+
+
+## Gives the game back its time.
+func stop() -> void:
+	_executor.stop()
+	_standstill.release()
+	_clock.restore()
+
+
+func _skip_frame() -> void:
+	_standstill.skip_frame()
+	_skipped_frames += 1
+	if _skipped_frames > _MOST_SKIPPED_FRAMES:
+		_skipped_frames = 1
+		Faults.report("a script that runs while paused sets Engine.time_scale in every frame; set it only on a change")
+
+
+## Paused frames don't count. In a headless game nobody can end a pause, so the step would never be answered.
+func _wait_for_the_game() -> void:
+	var now := Time.get_ticks_msec()
+	if _paused_since < 0:
+		_paused_since = now
+	elif now - _paused_since > _LONGEST_PAUSE_MSEC and Clock.is_headless():
+		_paused_since = -1
+		Faults.report("the scene tree is paused, so no step can pass; set get_tree().paused = false while training")
+		session.serve()

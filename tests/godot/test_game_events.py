@@ -1,0 +1,239 @@
+"""What ordinary games do, with a trainer and without: slow motion, timers, menus, rematches, spawns and mistakes."""
+
+import shutil
+import textwrap
+
+import numpy as np
+import pytest
+
+import bridge
+from bridge.errors import SimulatorError, SimulatorExitedError
+from tests.support.godot import PROJECT, godot, json_lines, run
+
+pytestmark = pytest.mark.heavy
+
+OFFLINE = ("--fixed-fps", "60", "--quit-after", "200", "--", "--envbridge-offline")
+BRIDGE = 'extends "res://addons/envbridge/env_bridge.gd"\n'
+AGENT = """
+extends "res://addons/envbridge/env_agent.gd"
+var seconds := 0.0
+var acts := 0
+func _init() -> void:
+    observation_size = 1
+    discrete_actions = [2]
+func _physics_process(delta: float) -> void: seconds += delta
+func _observe() -> Variant: return seconds
+func _controls() -> Variant: return 1
+"""
+ACT = "func _act(_action: Variant) -> void: acts += 1\n"
+
+
+@pytest.fixture
+def game(tmp_path):
+    """Makes a project whose bridge is an autoload. Each keyword is a script, and a scene of one node that has it."""
+
+    def make(*arguments, settings="", **scripts):
+        shutil.copytree(PROJECT / "addons", tmp_path / "addons", dirs_exist_ok=True)
+        (tmp_path / "project.godot").write_text(
+            'config_version=5\n[application]\nrun/main_scene="res://main.tscn"\n[autoload]\nBridge="*res://bridge.gd"\n'
+        )
+        scripts = {"bridge": f"{BRIDGE}func _init() -> void:\n    {settings or 'pass'}\n", **scripts}
+        for name, source in scripts.items():
+            (tmp_path / f"{name}.gd").write_text(textwrap.dedent(source))
+            (tmp_path / f"{name}.tscn").write_text(
+                f'[gd_scene format=3]\n[ext_resource type="Script" path="res://{name}.gd" id="1"]\n'
+                f'[node name="{name}" type="Node"]\nscript = ExtResource("1")\n'
+            )
+        return godot(*arguments, project=tmp_path)
+
+    return make
+
+
+def step_lengths(command, steps=20):
+    with bridge.GymEnv(launch=command) as env:
+        seconds = [env.reset(seed=0)[0][0]] + [env.step(0)[0][0] for _ in range(steps)]
+        return np.diff(seconds) * 60, env.fleet.episodes().seconds[0] - (seconds[-1] - seconds[0])
+
+
+@pytest.mark.parametrize("callback", ["_reset()", "_process(_delta: float)", "_act(_action: Variant)"])
+def test_a_game_may_put_the_time_scale_back_to_1(game, callback):
+    lengths, _ = step_lengths(game(main=f"{AGENT}func {callback} -> void: Engine.time_scale = 1.0\n"))
+    assert lengths == pytest.approx([4] * 20, rel=1e-4)
+
+
+def test_slow_motion_shortens_steps_and_the_reported_time_alike(game):
+    act = "func _act(_action: Variant) -> void: Engine.time_scale = 0.25 if episode.steps in range(8, 13) else 1.0\n"
+    lengths, unreported = step_lengths(game(main=AGENT + act))
+    assert lengths == pytest.approx([4] * 7 + [1] * 5 + [4] * 8, rel=1e-4)
+    assert unreported == pytest.approx(0, abs=1e-5)
+
+
+def test_a_time_scale_that_was_worked_out_from_the_bridges_fails_by_name(game):
+    act = "func _act(_action: Variant) -> void: if episode.steps == 9: Engine.time_scale *= 0.5\n"
+    with pytest.raises(SimulatorError, match=r"Engine\.time_scale"):
+        step_lengths(game(main=AGENT + act))
+
+
+def test_a_default_timer_repeats_under_one_seed(game):
+    timed = """
+        var timer := Timer.new()
+        func _ready() -> void:
+            add_child(timer)
+            timer.timeout.connect(add_reward.bind(1.0))
+        func _reset() -> void: timer.start(0.21)
+    """
+    with bridge.GymEnv(launch=game(main=AGENT + ACT + textwrap.dedent(timed))) as env:
+        runs = [env.reset(seed=0) and [env.step(0)[1] for _ in range(60)] for _ in range(3)]
+    assert runs[0] == runs[1] == runs[2]
+    assert sum(runs[0]) == (2 + 60 * 4) / 60 // 0.21
+
+
+def test_with_no_trainer_agents_need_no_slots_and_a_fault_stops_only_its_own(game):
+    main = """
+        extends Node
+        const Agent := preload("agent.gd")
+        var frames := 0
+        func _ready() -> void: add_child(Agent.new())
+        func _physics_process(_delta: float) -> void:
+            frames += 1
+            if frames == 10:
+                for behavior: String in ["agent", "stranger", "broken"]:
+                    var agent: Node = Broken.new() if behavior == "broken" else Agent.new()
+                    agent.behavior = behavior
+                    add_child(agent)
+            if frames == 110:
+                print(JSON.stringify({"acts": get_children().map(func(one: Node) -> int: return one.acts)}))
+        class Broken:
+            extends Agent
+            func _controls() -> Variant: return "left"
+    """
+    result = run(game(*OFFLINE, main=main, agent=AGENT + ACT))
+    assert result.returncode == 0
+    assert '{"acts":[27,25,24,0]}' in result.stdout
+    assert result.stdout.count("its _controls() must hold only numbers") == 1
+
+
+def test_with_no_trainer_decisions_are_spread_over_the_frames_of_a_step(game):
+    main = """
+        extends Node
+        func _ready() -> void:
+            for _index in 8: add_child(preload("agent.gd").new())
+    """
+    act = 'func _act(_action: Variant) -> void: print(JSON.stringify({"frame": Engine.get_physics_frames()}))\n'
+    frames = [line["frame"] for line in json_lines(game(*OFFLINE, main=main, agent=AGENT + act))]
+    assert set(np.unique(frames, return_counts=True)[1]) == {2}
+
+
+MATCH = """
+    extends Node
+    static var loads := 0
+    func _ready() -> void:
+        loads += 1
+        var arena := Referee.new()
+        add_child(arena)
+        add_child(preload("agent.gd").new())
+        if WHEN == "ended": arena.episode_ended.connect(func(_how: int) -> void: get_tree().reload_current_scene())
+    class Referee:
+        extends "res://addons/envbridge/env_arena.gd"
+        var frames := 0
+        func _reset() -> void:
+            if WHEN == "reset" and frames: get_tree().reload_current_scene()
+        func _completion() -> Completion:
+            frames += 1
+            add_team_reward("", 1.0)
+            if frames == 10: print(JSON.stringify({"steps": episode.steps}))
+            return Completion.TERMINATED if frames >= 10 else Completion.RUNNING
+        func _info() -> Dictionary: return {"loads": get_parent().loads}
+"""
+
+
+@pytest.mark.parametrize("when", ["ended", "reset"])
+def test_with_no_trainer_a_rematch_may_reload_the_scene(game, when):
+    lines = json_lines(game(*OFFLINE, main=MATCH.replace("WHEN", repr(when)), agent=AGENT + ACT))
+    assert len(lines) > 8
+    assert all(line["steps"] >= 2 for line in lines)
+
+
+@pytest.mark.parametrize(("when", "mode"), [("ended", "next_step"), ("ended", "same_step"), ("reset", "same_step")])
+def test_with_a_trainer_a_rematch_may_reload_the_scene(game, when, mode):
+    endings = []
+    with bridge.Fleet(
+        launch=game(main=MATCH.replace("WHEN", repr(when)), agent=AGENT + ACT), autoreset_mode=mode
+    ) as fleet:
+        fleet.reset(seed=0)
+        while len(endings) < 4:
+            update = fleet.step({"agent": [0]})
+            for rows in update.arenas():
+                if rows.ended.any():
+                    (last,) = [one for one in update.agents() if one.ended.any()]
+                    endings.append((rows.info["loads"][0], last.terminated[0], last.totals.returns[0]))
+        assert len(fleet.step({"agent": [0]}).agents()) == len(fleet.reset(seed=0).agents()) == 1
+    assert endings == [(load, True, 10) for load in (1, 2, 3, 4)]
+
+
+def test_a_menu_may_come_first(game):
+    menu = """
+        extends Node
+        func _ready() -> void:
+            await get_tree().create_timer(0.3).timeout
+            get_tree().change_scene_to_file("res://level.tscn")
+    """
+    assert step_lengths(game(main=menu, level=AGENT + ACT), 2)[0] == pytest.approx([4, 4])
+
+
+SCORE_BOARD = """
+    extends Node
+    var label: Label
+    func _ready() -> void: add_child(preload("agent.gd").new())
+    func _physics_process(_delta: float) -> void: label.text = "0"
+"""
+
+
+def test_a_script_error_outside_the_agents_is_a_counted_warning(game, caplog):
+    assert step_lengths(game(main=SCORE_BOARD, agent=AGENT + ACT), 5)[0] == pytest.approx([4] * 5)
+    assert "10 script errors outside the agents' code so far" in caplog.text
+    assert "res://main.gd:5" in caplog.text
+
+
+def test_a_strict_bridge_fails_the_step_for_it(game):
+    with pytest.raises(SimulatorError, match=r"script error in _physics_process \(res://main.gd:5\)"):
+        step_lengths(game(main=SCORE_BOARD, agent=AGENT + ACT, settings="strict = true"))
+
+
+@pytest.mark.parametrize(
+    "code", ["func _reward() -> float: return Rules.pay([])", "func _process(_d: float) -> void: Rules.pay([])"]
+)
+def test_a_script_error_in_what_an_agent_calls_fails_the_step(game, code):
+    rules = "extends Node\nstatic func pay(prizes: Array) -> float: return prizes[0]\n"
+    with pytest.raises(SimulatorError, match=r"script error in pay \(res://rules.gd:2\)"):
+        step_lengths(game(main=f'{AGENT}{ACT}const Rules := preload("rules.gd")\n{code}\n', rules=rules))
+
+
+def test_exports_with_no_initial_value_are_parameters(game):
+    exports = """
+        @export_enum("Warrior", "Magician") var role: String
+        @export_enum("Slow:30", "Fast:200") var speed: int
+        @export_range(1, 10) var lives: int
+        @export_range(0.5, 2.0) var size
+        func _enter_tree() -> void: get_node("/root/Bridge").parameter_node = self
+        func _info() -> Dictionary: return {"all": [role, speed, lives, size]}
+    """
+    with bridge.GymEnv(launch=game(main=AGENT + ACT + textwrap.dedent(exports))) as env:
+        assert env.reset()[1]["all"] == ["", 0, 0, 0.0]
+        env.set_parameters({"role": "Magician", "speed": 200, "lives": 3, "size": 1.5})
+        assert env.reset()[1]["all"] == ["Magician", 200, 3, 1.5]
+
+
+def test_a_paused_tree_is_named(game):
+    with pytest.raises(SimulatorError, match="the scene tree is paused"):
+        step_lengths(game(main=f"{AGENT}func _act(_action: Variant) -> void: get_tree().paused = true\n"))
+
+
+def test_a_missing_act_is_named(game, caplog):
+    step_lengths(game(main=AGENT), 1)
+    assert "/root/main has no _act(action)" in caplog.text
+
+
+def test_a_project_that_was_never_imported_is_named(game):
+    with pytest.raises(SimulatorExitedError, match=r"res://main.gd did not load, and the project was never imported"):
+        bridge.Fleet(launch=game(main="extends EnvAgent\n"))
