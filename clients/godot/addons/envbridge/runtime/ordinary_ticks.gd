@@ -46,7 +46,7 @@ func _batch(rows: Rows) -> Writer:
 	var count := rows.ids.size()
 	var batch := Writer.new().integer(1, rows.behavior).integer(2, count)
 	# Running rows are in the order of their slots, so a full set needs no ids.
-	if rows.are_final or count < behavior.slots.size():
+	if rows.are_early or count < behavior.slots.size():
 		batch.message(3, _tensor(Tensor.Dtype.UINT32, [count], rows.ids.to_byte_array()))
 	_add_columns(batch, 4, behavior.observation_leaves, rows.columns, count)
 	batch.message(5, _tensor(Tensor.Dtype.FLOAT64, [count], rows.rewards.to_byte_array()))

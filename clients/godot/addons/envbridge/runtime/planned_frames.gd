@@ -80,10 +80,10 @@ func encode_tick(events: Array[Array], number: int, elapsed: float) -> PackedByt
 		if event[0] == TickJournal.Kind.ADDED or event[0] == TickJournal.Kind.REMOVED:
 			return []
 		var rows: Rows = event[1]
-		var block := early if rows.are_final else late
+		var block := early if rows.are_early else late
 		if block.has(rows.behavior) or rows.actions or rows.has_info():
 			return []
-		block[rows.behavior] = rows.sorted() if rows.are_final else rows
+		block[rows.behavior] = rows.sorted() if rows.are_early else rows
 	for block: Dictionary[int, Rows] in [early, late]:
 		for table in _tables:
 			if block.has(table):
@@ -131,7 +131,7 @@ func _read_actions(actions: Response.Actions, data: PackedByteArray, offset: int
 
 func _write_rows(rows: Rows, data: PackedByteArray) -> void:
 	var start := _TICK_HEADER + _starts[rows.behavior]
-	if rows.are_final:
+	if rows.are_early:
 		for row in rows.ids.size():
 			data[start + rows.ids[row]] |= (_STATUS_EARLY_ROW | rows.completions[row] << _EARLY_COMPLETION_SHIFT)
 	else:

@@ -17,7 +17,8 @@ var events: Array[Array] = []
 
 var _census: Census
 ## Rows of the arenas' old episodes go first, so that those who die in this tick share its team rewards.
-var _old_arenas: Rows
+var _old_arena_events := 0
+var _running_arenas: Rows
 var _new_arenas: Rows
 ## The final rows that later ones may join, by behavior. Any other event closes them.
 var _finals: Dictionary[int, Rows] = {}
@@ -30,7 +31,8 @@ func _init(census: Census) -> void:
 func clear() -> void:
 	events.clear()
 	_finals.clear()
-	_old_arenas = null
+	_old_arena_events = 0
+	_running_arenas = null
 	_new_arenas = null
 
 
@@ -84,13 +86,7 @@ func agent_rows(behavior: Behavior, episodes: Array[Episode], are_final: bool) -
 func arena_row(episode: Episode, is_final: bool) -> void:
 	var arena: Arena = episode.node
 	var leaves := [] if _census.state_space == null else _census.state_space.leaves().values()
-	if episode.is_fresh and _new_arenas == null:
-		_new_arenas = Rows.new(-1, leaves.size(), false)
-		_add([Kind.ARENA_ROWS, _new_arenas])
-	elif not episode.is_fresh and _old_arenas == null:
-		_old_arenas = Rows.new(-1, leaves.size(), true)
-		events.push_front([Kind.ARENA_ROWS, _old_arenas])
-	var rows := _new_arenas if episode.is_fresh else _old_arenas
+	var rows := _rows_for_arena(episode.is_fresh, is_final, leaves.size())
 	rows.ids.append(episode.slot)
 	rows.completions.append(episode.ending if is_final else 0)
 	for team in _census.teams:
@@ -99,6 +95,22 @@ func arena_row(episode: Episode, is_final: bool) -> void:
 	if leaves:
 		_pack(Behavior.split(_census.state_space, arena._state(), arena, "_state()"), leaves, rows.columns)
 	rows.infos.append(arena._info().duplicate(true))
+
+
+func _rows_for_arena(is_fresh: bool, is_final: bool, leaves: int) -> Rows:
+	var shared := _new_arenas if is_fresh else _running_arenas
+	if shared != null and not is_final:
+		return shared
+	var rows := Rows.new(-1, leaves, not is_fresh)
+	if is_fresh:
+		_new_arenas = rows
+		_add([Kind.ARENA_ROWS, rows])
+		return rows
+	if not is_final:
+		_running_arenas = rows
+	events.insert(_old_arena_events, [Kind.ARENA_ROWS, rows])
+	_old_arena_events += 1
+	return rows
 
 
 func _add(event: Array) -> void:

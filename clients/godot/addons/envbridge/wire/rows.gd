@@ -5,7 +5,8 @@ const Rows := preload("rows.gd")
 
 ## The behavior's index, or -1 for arenas.
 var behavior: int
-var are_final: bool
+## Whether they come before the tick's resets: agents' final rows, and all rows of arenas' old episodes.
+var are_early: bool
 var ids := PackedInt32Array()
 ## For arenas, one for each team in each row.
 var rewards := PackedFloat64Array()
@@ -20,9 +21,9 @@ var infos: Array[Dictionary] = []
 var actions: Array[PackedByteArray] = []
 
 
-func _init(of_behavior: int, leaves: int, as_final: bool) -> void:
+func _init(of_behavior: int, leaves: int, as_early: bool) -> void:
 	behavior = of_behavior
-	are_final = as_final
+	are_early = as_early
 	columns.resize(leaves)
 
 
@@ -36,7 +37,7 @@ func sorted() -> Rows:
 	ascending.sort()
 	if ascending == ids:
 		return self
-	var result := Rows.new(behavior, columns.size(), are_final)
+	var result := Rows.new(behavior, columns.size(), are_early)
 	result.ids = ascending
 	result.masks.resize(masks.size())
 	for id in ascending:
