@@ -311,10 +311,13 @@ class Fleet:
         simulators: Iterable[int] | None,
     ) -> None:
         self._check_ready()
-        if reset is None and truncate is None and simulators is None and type(actions) is dict and len(actions) == 1:
-            is_sent = self._planned.send(self._planned.spread(actions.get(self.spec.behaviors[0].name)))
-        else:
-            is_sent = False
+        is_sent = False
+        if truncate is None and simulators is None and type(actions) is dict and len(actions) == 1:
+            batch = self._planned.spread(actions.get(self.spec.behaviors[0].name))
+            if reset is None:
+                is_sent = self._planned.send(batch)
+            elif self.spec.arenas is None:
+                is_sent = self._planned.send(batch, self._claims.divide_idle(reset))
         if not is_sent:
             self._send_generally(actions, reset, truncate, simulators)
 

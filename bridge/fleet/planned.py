@@ -4,7 +4,7 @@ It only ever accepts. Whatever it cannot see to be right is left to `dispatch`, 
 """
 
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -14,7 +14,9 @@ from gymnasium import spaces
 from bridge.fleet.claims import count_slots
 from bridge.fleet.handle import SimulatorHandle
 from bridge.fleet.reset_guard import ResetGuard
-from bridge.protocol.codec.planned_steps import OWN_DTYPES, STEP_HEADER
+from bridge.protocol.codec.blocks import flagged
+from bridge.protocol.codec.planned_steps import OWN_DTYPES, RESET_ORDER, RESETS, SEEDED, STEP_HEADER
+from bridge.protocol.commands import Targets
 from bridge.protocol.layout import Leaf
 from bridge.protocol.ledger.planned import PlannedLedger
 from bridge.protocol.spec import Capability
@@ -30,6 +32,7 @@ class _Simulator:
     restarts: bool
     orders: bytes = b""
     """Of the step that is about to be sent."""
+    seeds: bytes = b""
 
 
 class PlannedSender:
@@ -81,8 +84,11 @@ class PlannedSender:
         spread[ids] = actions
         return spread
 
-    def send(self, actions: Any) -> bool:
-        """Step every simulator. Returns false, having done nothing, if this step needs the general path."""
+    def send(self, actions: Any, resets: Mapping[SimulatorHandle, Targets] | None = None) -> bool:
+        """Step every simulator. Returns false, having done nothing, if this step needs the general path.
+
+        `resets` is only for simulators with no arenas.
+        """
         if self._planned_for != len(self._handles):
             self._plan()
         if type(actions) is not np.ndarray or actions.shape != self._shape:
@@ -94,7 +100,11 @@ class PlannedSender:
         if self._low is not None and actions.item(actions.argmin()) < self._low:
             return False
         for simulator in self._simulators:
-            orders = simulator.ledger.orders(self._autoresets)
+            simulator.seeds = b""
+            if resets and simulator.handle in resets:
+                orders = _orders_with_resets(simulator, resets[simulator.handle])
+            else:
+                orders = simulator.ledger.orders(self._autoresets)
             if orders is None or not simulator.handle.supervisor.takes_step_now():
                 return False
             simulator.orders = orders
@@ -106,13 +116,28 @@ class PlannedSender:
             handle = simulator.handle
             orders = simulator.orders
             own = simulator.ledger.asked_rows(actions if simulator.rows is None else actions[simulator.rows])
-            head = STEP_HEADER.pack(handle.supervisor.connection.commands + 1, simulator.restarts, float_size) + orders
+            head = STEP_HEADER.pack(handle.supervisor.connection.commands + 1, simulator.restarts, float_size)
+            head += orders + simulator.seeds
             handle.supervisor.start_planned((head, own), len(head) + own.nbytes)
             # The ledger works while the simulator does.
             simulator.ledger.note_step(orders)
             handle.steps += 1
             handle.agent_steps += len(own)
         return True
+
+
+def _orders_with_resets(simulator: _Simulator, targets: Targets) -> bytes | None:
+    """The orders, if the targets are exactly the agents that autoreset would reset. Their seeds go to `simulator`."""
+    orders = simulator.ledger.orders(autoresets=True)
+    if orders is None:
+        return None
+    chosen = targets.agents[0]
+    if flagged(orders.translate(RESETS)).tobytes() != chosen.ids.tobytes():
+        return None
+    if chosen.seeds is None:
+        return orders
+    simulator.seeds = chosen.seeds.tobytes()
+    return orders.replace(bytes([RESET_ORDER]), bytes([RESET_ORDER | SEEDED]))
 
 
 def _is_any_masked(simulator: _Simulator, actions: Array) -> bool:

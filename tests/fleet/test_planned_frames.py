@@ -123,6 +123,26 @@ def test_a_row_for_each_request_reaches_the_same_agents(seed):
     assert_same(*logs)
 
 
+@pytest.mark.parametrize("mode", ["disabled", "next_step"])
+def test_resets_and_their_seeds_reach_the_same_agents(mode):
+    logs = []
+    for is_planned in (False, True):
+        dice = np.random.default_rng(0)
+        worlds = [Carnival(1, is_regular=True), Carnival(1, is_regular=True)]
+        worlds[1].dice.random()
+        with clients(is_planned), serving(*worlds) as server, bridge.Fleet(server, 2, autoreset_mode=mode) as fleet:
+            fleet.reset(seed=0)
+            for step in range(2 * STEPS):
+                # Mostly the ended agents, but now and then one more or one fewer.
+                ids = np.flatnonzero(fleet.episodes().live == (dice.random(fleet.capacity()) < 0.05))
+                seeds = {"clown": [[None, 0, 5, 2**63 - 1][pick] for pick in dice.integers(4, size=len(ids))]}
+                reset = bridge.Selection({"clown": ids}, seeds=seeds if step % 3 else {})
+                requests = fleet.requests()
+                fleet.step({"clown": draw(requests.behavior.action_space, len(requests), dice)}, reset=reset)
+        logs.append([world.log for world in worlds])
+    assert_same(*logs)
+
+
 @pytest.mark.parametrize(
     ("seed", "wrong", "words"),
     [(1, np.nan, "holds NaN"), (5, 0, "is not in Discrete"), (5, 4, "is not in Discrete")],
