@@ -13,7 +13,7 @@ from bridge.transport.keepalive import has_vanished
 from bridge.transport.link import LinkClosedError
 from bridge.transport.wait_budget import WAIT_SLICE, WaitBudget
 
-SPIN_SECONDS = 1e-3
+SPIN_SECONDS = 3e-4
 """Waking from sleep costs tens of microseconds, which only matters next to a wait this short."""
 
 WOULD_BLOCK = (BlockingIOError, ssl.SSLWantReadError, ssl.SSLWantWriteError)
