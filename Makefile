@@ -24,6 +24,7 @@ lint: .venv-all/has-all .venv-protoc/has-protoc
 	.venv-all/bin/ruff format --check .
 	.venv-all/bin/mypy
 	.venv-all/bin/lint-imports --no-logo
+	.venv-all/bin/python scripts/check_sealed.py
 	.venv-all/bin/buf lint proto
 	scripts/lint-cpp
 	.venv-protoc/bin/python scripts/generate.py --check

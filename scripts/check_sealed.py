@@ -9,14 +9,20 @@ from pathlib import Path
 
 ROOT = Path(__file__).resolve().parent.parent
 AT_OR_BELOW_THE_FLEET = {"fleet", "server", "client", "transport", "protocol"}
-SEALED = {"members", "ledger", "connection", "supervisor", "pool"}
+SEALED = {"members", "ledger", "connection", "supervisor"}
+
+
+def is_sealed(node: ast.Attribute) -> bool:
+    """A class may have a field of its own with such a name, and only a server's pool is meant."""
+    owner = ast.unparse(node.value)
+    return owner.endswith("server") if node.attr == "pool" else node.attr in SEALED and owner != "self"
 
 
 def breaches(path: Path) -> list[str]:
     """Each use of a sealed attribute of another object."""
     found = []
     for node in ast.walk(ast.parse(path.read_text(encoding="utf-8"))):
-        if isinstance(node, ast.Attribute) and node.attr in SEALED and ast.unparse(node.value) != "self":
+        if isinstance(node, ast.Attribute) and is_sealed(node):
             found.append(f"{path.relative_to(ROOT)}:{node.lineno}: `{ast.unparse(node)}` is the fleet's own")
     return found
 

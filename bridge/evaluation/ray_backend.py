@@ -14,8 +14,8 @@ from bridge.evaluation.plan import Plan
 from bridge.evaluation.runner import EpisodeRunner
 from bridge.evaluation.schedule import Schedule
 from bridge.extras import needs_extra
-from bridge.server.timeouts import WaitBudget
 from bridge.transport.link import WAIT_SLICE
+from bridge.transport.wait_budget import WaitBudget
 
 with needs_extra("ray", "Evaluating on Ray"):
     import ray

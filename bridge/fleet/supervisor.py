@@ -21,8 +21,9 @@ from bridge.protocol.commands import Call, Command, Reset, SetParameters, Step, 
 from bridge.protocol.events import Tick
 from bridge.protocol.parameters import ParameterValue, default_parameters
 from bridge.protocol.rows import AnyRows
-from bridge.server.connection import INTERRUPTED, Connection, Holder, PlannedReader
+from bridge.server.connection import Connection, Holder, PlannedReader
 from bridge.server.pool import Pool
+from bridge.server.recorder import INTERRUPTED
 from bridge.transport.descriptors import descriptor_shortage
 from bridge.transport.link import LinkClosedError
 from bridge.transport.wait_budget import WaitBudget

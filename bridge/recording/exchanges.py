@@ -15,8 +15,7 @@ from bridge.protocol.generated import bridge_pb2 as pb
 from bridge.protocol.limits import Limits
 from bridge.protocol.spec import SimulatorSpec
 from bridge.recording.mcap_file import Entry, McapFile
-from bridge.server.connection import INTERRUPTED
-from bridge.server.recorder import COMMANDS, NOTES, TICKS
+from bridge.server.recorder import COMMANDS, INTERRUPTED, NOTES, TICKS
 
 _NOT_THE_SIMULATORS_DOING = (None, INTERRUPTED, "the server is closed")
 

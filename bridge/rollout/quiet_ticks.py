@@ -3,7 +3,7 @@
 from bridge.advice import advice
 from bridge.errors import SimulatorTimeoutError
 from bridge.fleet.fleet import Fleet
-from bridge.server.timeouts import WaitBudget
+from bridge.transport.wait_budget import WaitBudget
 
 
 class QuietTicks:

@@ -35,11 +35,10 @@ from bridge.protocol.spec import SimulatorSpec
 from bridge.protocol.tensors import Bytes
 from bridge.server.connection_recorder import ConnectionRecorder
 from bridge.server.process import LaunchedProcess
-from bridge.server.recorder import Recorder
+from bridge.server.recorder import INTERRUPTED, Recorder
 from bridge.transport.link import WAIT_SLICE, Link, LinkClosedError
 from bridge.transport.wait_budget import WaitBudget
 
-INTERRUPTED = "the trainer was interrupted while it talked to it"
 _NO_ANSWER = "a message came that is not the answer to a command"
 
 PlannedReader: TypeAlias = Callable[[bytes, Bytes, int], list[AnyRows] | None]

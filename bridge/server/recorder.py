@@ -23,6 +23,8 @@ METADATA_NAME = "envbridge"
 COMMANDS = "commands"
 TICKS = "ticks"
 NOTES = "notes"
+INTERRUPTED = "the trainer was interrupted while it talked to it"
+"""The reason in a note for a stream that Ctrl-C ended. It is no fault of the simulator's."""
 ENVELOPES: dict[str, type[pb.ExchangeRequest] | type[pb.ExchangeResponse]] = {
     COMMANDS: pb.ExchangeResponse,
     TICKS: pb.ExchangeRequest,

@@ -5,7 +5,6 @@ from dataclasses import dataclass, fields
 from bridge.errors import UsageError
 from bridge.protocol.commands import Command, Render, Step
 from bridge.protocol.spec import SimulatorSpec
-from bridge.transport.wait_budget import WaitBudget as WaitBudget
 
 
 @dataclass(frozen=True)
