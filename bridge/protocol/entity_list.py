@@ -19,7 +19,7 @@ LENGTH = "length"
 class EntityList(spaces.Dict):
     """Up to `max_length` items of one fixed-shape space, such as the enemies in sight.
 
-    It is a Dict, so it travels and batches as fast as a Box, and any tool that takes a Dict takes it.
+    It is a Dict, so it travels and batches as a Box does, and any tool that takes a Dict takes it.
     "items" has a first dimension of `max_length`, and "length" says how many of those are real. The rest are
     padding, which means nothing. A `Simulator`'s `observe` may give a plain list, which is then padded.
 
@@ -64,7 +64,7 @@ def _repeated(space: spaces.Space[Any], count: int) -> spaces.Space[Any]:
             f"an EntityList's items must have a fixed shape, and {space!r:.200} has none; use a Sequence space"
         )
     shape = (count, *(space.shape or ()))
-    dtype = np.dtype(space.dtype).type
+    dtype: Any = np.dtype(space.dtype).type
     if isinstance(space, spaces.Box):
         return spaces.Box(np.full(shape, space.low), np.full(shape, space.high), shape, dtype)
     if isinstance(space, spaces.MultiBinary):

@@ -142,12 +142,13 @@ class SpaceDecoder:
             case "entity_list":
                 return self._entity_list(message.entity_list, field, depth)
             case "sequence":
-                item = self._space(message.sequence.item, field, depth + 1)
+                decode_item = self._batched_part if message.sequence.stack else self._space
+                item = decode_item(message.sequence.item, field, depth + 1)
                 return spaces.Sequence(item, stack=message.sequence.stack)
             case "graph":
                 graph = message.graph
-                edge = self._space(graph.edge, field, depth + 1) if graph.HasField("edge") else None
-                return spaces.Graph(self._space(graph.node, field, depth + 1), edge)  # type: ignore[arg-type]
+                edge = self._batched_part(graph.edge, field, depth + 1) if graph.HasField("edge") else None
+                return spaces.Graph(self._batched_part(graph.node, field, depth + 1), edge)  # type: ignore[arg-type]
             case "one_of":
                 return spaces.OneOf([self._space(part, field, depth + 1) for part in message.one_of.spaces])
             case "custom":
@@ -155,6 +156,13 @@ class SpaceDecoder:
                 examples = [decode_value(example, self._attachment, self._budget) for example in custom.examples]
                 return CustomSpace(custom.name, is_text=custom.is_text, examples=examples)
         raise ProtocolError(f"{field} is missing, or is a kind of space that this server does not know")
+
+    def _batched_part(self, message: pb.Space, field: str, depth: int) -> Space:
+        """A part of which Gymnasium keeps a batched copy, so that each level of nesting doubles the memory."""
+        before = self._budget.spent
+        part = self._space(message, field, depth)
+        self._budget.spend(self._budget.spent - before, field)
+        return part
 
     def _dict(self, message: pb.DictSpace, field: str, depth: int) -> Space:
         pairs = []

@@ -184,16 +184,21 @@ class TensorReader:
 class Budget:
     """Bounds what one frame unpacks to, since tensors may be compressed or share their bytes."""
 
-    __slots__ = ("_left", "_limit")
+    __slots__ = ("_limit", "_spent")
 
     def __init__(self, limit: float) -> None:
         self._limit = limit
-        self._left = limit
+        self._spent = 0
+
+    @property
+    def spent(self) -> int:
+        """The bytes that have been counted so far."""
+        return self._spent
 
     def spend(self, nbytes: int, field: str) -> None:
         """Count bytes that are about to be allocated, and refuse them if they pass the limit."""
-        self._left -= nbytes
-        if self._left < 0:
+        self._spent += nbytes
+        if self._spent > self._limit:
             raise LimitError(
                 f"{field} takes the frame past the limit of {self._limit:,} bytes; "
                 "send less" + advice(", or raise the server's `max_frame_bytes`")

@@ -160,6 +160,14 @@ def test_an_irregular_column_needs_a_value_of_its_own_for_each_row():
         reader.read(bytes(4))
 
 
+def test_stacked_sequences_cannot_double_a_space_past_the_limit():
+    message = encode_space(spaces.Box(0, 1, (2**20,)))
+    for _ in range(15):
+        message = pb.Space(sequence=pb.SequenceSpace(item=message, stack=True))
+    with pytest.raises(LimitError, match="past the limit"):
+        SpaceDecoder(b"", Budget(2**24)).decode(message, "the space")
+
+
 @pytest.mark.parametrize("is_nested", [False, True])
 def test_a_list_of_entities_past_the_limit_is_refused_before_it_is_built(is_nested):
     huge = pb.Space(entity_list=pb.EntityListSpace(item=encode_space(spaces.Box(0, 1, (1000,))), max_length=2**32 - 1))
