@@ -8,9 +8,10 @@ import numpy as np
 
 from bridge.client.population import Population
 from bridge.errors import UsageError
+from bridge.protocol.conversion import as_column
 from bridge.protocol.events import AgentsAdded, AgentsRemoved, AgentsReset, Completion
 from bridge.protocol.info import copied_info
-from bridge.protocol.layout import Layout, as_column
+from bridge.protocol.layout import Layout
 from bridge.protocol.spaces import Space
 from bridge.protocol.tensors import BOOL, FLOAT64, UINT8, Array
 

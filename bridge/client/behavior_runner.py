@@ -9,10 +9,10 @@ from bridge.client.behavior import Behavior, completion_column
 from bridge.client.describe import supplies
 from bridge.errors import UsageError
 from bridge.protocol.commands import Actions, Targets
+from bridge.protocol.conversion import as_column
 from bridge.protocol.episodes import EVERY_SLOT, Index
 from bridge.protocol.events import Batch, Event, combine, take_rows
 from bridge.protocol.info import Info, info_from_batch, info_from_rows
-from bridge.protocol.layout import as_column
 from bridge.protocol.spec import SimulatorSpec
 from bridge.protocol.tensors import BOOL, FLOAT64, Array, all_true, any_ending, any_true, but_not
 from bridge.protocol.validity import has_nan

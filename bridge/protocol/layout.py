@@ -12,8 +12,7 @@ from gymnasium import spaces
 
 from bridge.errors import LimitError, UsageError
 from bridge.protocol import structure
-from bridge.protocol.conversion import as_array, assign_loosely, objects
-from bridge.protocol.conversion import as_column as as_column
+from bridge.protocol.conversion import as_array, as_column, assign_loosely, objects
 from bridge.protocol.custom_space import holds_text
 from bridge.protocol.entity_list import LENGTH, EntityList
 from bridge.protocol.limits import MAX_LEAVES, MAX_NESTING

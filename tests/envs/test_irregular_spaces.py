@@ -111,6 +111,22 @@ def test_the_checks_name_a_value_that_is_not_in_its_space(server, serve):
     assert "holds (0, 5) for agent 0" in str(check(server, steps=5, seconds=1))
 
 
+def test_an_evaluation_with_typed_infos_is_saved_and_resumed_whole(server, serve, tmp_path):
+    env = irregular()
+    env.recipe.infos[0, "a"] = [{1, 2}]
+    serve(env)
+    arguments = {"episodes": 3, "seed": 0, "trajectories": True, "out": tmp_path}
+    played = bridge.evaluate("random", server, **arguments)
+    steps = len(env.actions)
+    resumed = bridge.evaluate("random", server, resume=True, **arguments)
+    assert len(env.actions) == steps
+    for ours, theirs in zip(resumed.episodes, played.episodes, strict=True):
+        assert_identical(ours.info, theirs.info)
+        for agent, trajectory in theirs.trajectories.items():
+            assert_identical(vars(ours.trajectories[agent]), vars(trajectory))
+    assert b"\0\xff\0" in [episode.info.get("raw") for episode in resumed.episodes]
+
+
 def test_the_random_policy_repeats_from_a_seed_and_its_trajectories_are_saved(server, serve, tmp_path):
     served = serve(irregular())
     runs = []
