@@ -51,7 +51,11 @@ class Entrants:
             if self.checkpoints is not None:
                 raise UsageError("checkpoints are named by their files, so give their runs in a list")
             return [(str(name), source) for name, source in self.policies.items()]
-        given = list(self.policies) if isinstance(self.policies, list | tuple) else [self.policies]
+        given: list[PolicySource]
+        if isinstance(self.policies, str | os.PathLike) or callable(self.policies):
+            given = [self.policies]
+        else:
+            given = list(self.policies)
         count = self.checkpoints
         if count is None and len(given) == 1:
             count = DEFAULT_CHECKPOINTS

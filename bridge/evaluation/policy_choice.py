@@ -42,11 +42,12 @@ class PolicyChoice:
         for name, source in self.policies.items():
             named[name] = load_source(source)
             described.append(named[name].describe("opponent", name))
-        lineups = [Lineup(default and default.policy, {name: loaded.policy for name, loaded in named.items()})]
+        by_name = {name: loaded.policy for name, loaded in named.items()}
+        lineups = [Lineup(None if default is None else default.policy, by_name)]
         if self.baseline is not None:
             baseline = self._load_baseline(self.baseline, default)
             described.append(baseline.describe("baseline"))
-            lineups.append(Lineup(lineups[0].default, lineups[0].named, (baseline.policy,)))
+            lineups.append(Lineup(lineups[0].default, by_name, (baseline.policy,)))
         return lineups, described
 
     def _load_own(self, source: PolicySource) -> LoadedPolicy:

@@ -1,6 +1,6 @@
 """The fields that every report of a format has, so that a damaged one is refused when it is read.
 
-A shape is a type or a union of types, a dict of shapes by key, or a list that holds the shape of every item.
+A shape is what `isinstance` takes, a dict of shapes by key, or a list that holds the shape of every item.
 Fields that were added to a format later are not here, since older reports lack them.
 """
 
@@ -11,7 +11,7 @@ TOURNAMENT_FORMAT = "envbridge-tournament"
 VERSION = 1
 
 _FIGURE = int | float | None
-_INTERVAL = list | None
+_INTERVAL = (list, type(None))
 
 _SUMMARY = {
     "partial": bool,
