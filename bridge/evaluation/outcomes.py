@@ -11,6 +11,7 @@ import numpy as np
 from bridge.errors import UsageError, printable
 from bridge.evaluation.episode import Episode, Outcome
 from bridge.evaluation.plan import Plan
+from bridge.protocol.values import key_name
 
 log = logging.getLogger("bridge")
 
@@ -89,7 +90,11 @@ def _equals(value: str | float, wanted: str) -> bool:
 
 def _look_up(info: Mapping[str, Any], key: str) -> Any:
     """A key, or a path of keys with dots between them."""
+    if key in info:
+        return info[key]
+    # A rule is text, and an info's keys may be numbers.
+    by_name = {key_name(name): value for name, value in info.items()}
     head, _, rest = key.partition(".")
-    if key not in info and isinstance(info.get(head), Mapping):
-        return _look_up(info[head], rest)
-    return info.get(key)
+    if key not in by_name and isinstance(by_name.get(head), Mapping):
+        return _look_up(by_name[head], rest)
+    return by_name.get(key)

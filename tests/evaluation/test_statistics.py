@@ -204,6 +204,13 @@ def test_draws(rule, outcomes):
     assert evaluation.wins.mean + evaluation.draws.mean + evaluation.losses.mean == 1
 
 
+def test_a_win_key_reaches_keys_that_are_numbers():
+    (episode,) = made_of([0]).episodes
+    episode.info = {"by_team": {0: np.True_, 1: False}}
+    judge(episode, Plan(episodes=1, win_key="by_team.0"))
+    assert episode.outcome == "win"
+
+
 def with_infos():
     evaluation = made_of([0, 1, 2, 101])
     for number, episode in enumerate(evaluation.episodes):
