@@ -106,6 +106,7 @@ class ArenaDriver:
         """The arena's own info in the latest reset or step."""
         self._idle = IdleSlots(self.fleet, driven)
         self._has_policies = bool(policies)
+        self._left_ended = {behavior.name: self._never_restarted(behavior.name) for behavior in spec.behaviors}
         self._pays_waiting = pays_waiting
         self._on_masked = options.get("on_masked")
         self._lives: NamedAgents | None = None
@@ -126,6 +127,11 @@ class ArenaDriver:
         if behavior in self._own_slots:
             driven[self._own_slots[behavior]] = True
         return driven
+
+    def _never_restarted(self, behavior: str) -> Array:
+        """The ids of the slots that only `reset` begins again: all but the policies' agents on their own."""
+        plays_on = self._router.has_policy(behavior) & (self.fleet.arena_of(behavior) == ALONE)
+        return np.flatnonzero(~plays_on)
 
     def _require_nobody_idle(self, owner: str, driven: Mapping[str, Array]) -> None:
         name = self.fleet.simulators[0].name
@@ -198,7 +204,7 @@ class ArenaDriver:
         self._idle.park()
         actions = self._router.actions(batches)
         # The policies' agents that are on their own play on, one episode after another.
-        reset = ended_unseen(self.fleet, self._own_slots) if self._has_policies else None
+        reset = ended_unseen(self.fleet, self._left_ended) if self._has_policies else None
         update = self.fleet.step(actions, reset=reset, truncate=truncate)
         if self._has_policies:
             self._router.note(update)

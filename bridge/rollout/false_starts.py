@@ -45,7 +45,8 @@ def ended_unseen(fleet: Fleet, seen: Mapping[str, Array], simulators: Sequence[i
 
     Args:
         fleet: Whose episodes they are.
-        seen: For a behavior's name, the ids of the slots whose episodes a learner has seen begin.
+        seen: For a behavior's name, the ids of the slots to leave alone, with their arenas: above all those whose
+            episodes a learner has seen begin.
         simulators: Only in these.
     """
     ended = fleet.ended(simulators)
