@@ -94,7 +94,7 @@ if(ENVBRIDGE_BUILD_BENCHMARKS)
 endif()
 if(ENVBRIDGE_BUILD_TESTS)
   add_executable(envbridge_test_simulator tests/brawl.cpp tests/echo.cpp tests/fake_robot.cpp tests/faulty.cpp
-                                          tests/golden.cpp tests/main.cpp)
+                                          tests/golden.cpp tests/main.cpp tests/tally.cpp)
   target_include_directories(envbridge_test_simulator PRIVATE src)
   target_link_libraries(envbridge_test_simulator PRIVATE envbridge)
 endif()

@@ -69,6 +69,7 @@ int main(int count, char** given) {
   if (program == "echo") return testing::echo(arguments);
   if (program == "fake_robot") return testing::fake_robot(arguments);
   if (program == "faulty") return testing::faulty(arguments);
+  if (program == "tally") return testing::tally(arguments);
   if (program == "decode_frames") return testing::decode_frames(arguments);
   return program == "golden_simulator" ? testing::golden_simulator(arguments) : 2;
 }

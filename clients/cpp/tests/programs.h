@@ -26,6 +26,7 @@ int brawl(const Arguments& arguments);
 int echo(const Arguments& arguments);
 int fake_robot(const Arguments& arguments);
 int faulty(const Arguments& arguments);
+int tally(const Arguments& arguments);
 int decode_frames(const Arguments& arguments);
 int golden_simulator(const Arguments& arguments);
 
