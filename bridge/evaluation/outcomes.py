@@ -51,6 +51,8 @@ def _compare(own: float, other: float) -> Outcome:
 
 def warn_of_missing_keys(episodes: Sequence[Episode], plan: Plan) -> None:
     """A misspelt key is false in every episode, which would otherwise look like a result."""
+    if plan.win_key is None and plan.draw_key is None:
+        return
     finished = [episode for episode in episodes if not episode.is_partial]
     without_wins = "all are losses" if plan.draw_key is None and plan.draw_return is None else "none is a win"
     for rule, effect in ((plan.win_key, without_wins), (plan.draw_key, "none is a draw")):

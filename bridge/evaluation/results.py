@@ -39,7 +39,7 @@ class Summary:
     """
 
     def __init__(self, episodes: Sequence[Episode], parameters: dict[str, Any] | None = None) -> None:
-        finished = [episode for episode in episodes if not episode.is_partial]
+        finished = [episode for episode in episodes if episode.ending != "partial"]
         self.episodes = finished or list(episodes)
         """In seed order."""
         self.parameters = parameters or {}

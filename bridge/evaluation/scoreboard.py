@@ -11,7 +11,6 @@ from bridge.evaluation.episode_slots import EpisodeSlots
 from bridge.evaluation.trajectory_recorder import TrajectoryRecorder
 from bridge.fleet.fleet import Fleet
 from bridge.fleet.update import Snapshot
-from bridge.protocol.events import is_terminated
 from bridge.protocol.rows import AgentRows, AnyRows, ArenaRows
 from bridge.protocol.tensors import Array
 from bridge.rollout.sides import Side
@@ -35,8 +34,9 @@ class Scoreboard(abc.ABC):
 
     def begin(self, slots: Sequence[int]) -> None:
         """Start from nothing in these slots."""
-        self._discounted[slots] = 0
-        self._weights[slots] = 1
+        if self._discount != 1:
+            self._discounted[slots] = 0
+            self._weights[slots] = 1
 
     @abc.abstractmethod
     def count_step(self, requests: Sequence[Snapshot], asking: Array) -> None:
@@ -53,14 +53,6 @@ class Scoreboard(abc.ABC):
     @abc.abstractmethod
     def partial(self, slot: int) -> Episode:
         """A slot's episode as it stands."""
-
-    def _end(self, rows: AnyRows, row: int, slot: int, episode: Episode) -> Episode:
-        """Add what a final row says of the ending. Later rows of the slot are not this episode's."""
-        self._slots.running[slot] = False
-        episode.ending = "terminated" if is_terminated(rows.completions[row]) else "truncated"
-        episode.end_reason = rows.end_reason(row)
-        episode.info = rows.own_info(row)
-        return episode
 
 
 class AgentScoreboard(Scoreboard):
@@ -91,9 +83,12 @@ class AgentScoreboard(Scoreboard):
             final = (counts & rows.ended).nonzero()[0]
             if self._recorder is not None:
                 self._recorder.note_endings(rows, final)
-            for row, slot in zip(final.tolist(), rows.ids[final].tolist(), strict=True):
-                episode = self._episode(slot, totals.returns[row], totals.steps[row], totals.seconds[row])
-                ended[slot] = self._end(rows, row, slot, episode)
+            # Later rows of these slots are not their jobs'.
+            self._slots.running[rows.ids[final]] = False
+            columns = (rows.ids, rows.terminated, totals.returns, totals.steps, totals.seconds)
+            values = [column[final].tolist() for column in columns]
+            for row, slot, terminated, *figures in zip(final.tolist(), *values, strict=True):
+                ended[slot] = _ended(self._episode(slot, *figures), rows, row, terminated)
         return ended
 
     def lengths(self) -> Array:
@@ -226,7 +221,7 @@ class ArenaScoreboard(Scoreboard):
 
     def _finished(self, slot: int, rows: ArenaRows, row: int) -> Episode:
         assert rows.totals is not None
-        episode = self._end(rows, row, slot, self._episode(slot, rows.totals.seconds[row]))
+        episode = _ended(self._episode(slot, rows.totals.seconds[row]), rows, row, rows.terminated[row])
         episode.info = self._agent_infos[slot] | episode.info
         return episode
 
@@ -242,3 +237,13 @@ class ArenaScoreboard(Scoreboard):
             ending="partial",
             team_returns={side.name: one for side, one in zip(self._sides[1:], team_returns, strict=True)},
         )
+
+
+def _ended(episode: Episode, rows: AnyRows, row: int, terminated: bool) -> Episode:
+    """Add to an episode what its final row says."""
+    episode.ending = "terminated" if terminated else "truncated"
+    if rows.end_reasons is not None:
+        episode.end_reason = rows.end_reason(row)
+    if rows.info_columns:
+        episode.info = rows.own_info(row)
+    return episode
