@@ -8,8 +8,7 @@ from typer import Argument, Exit
 from bridge.cli import evaluating as shared
 from bridge.cli import options
 from bridge.cli.evaluating import flag
-
-_EXIT_FAILED_GATE = 1
+from bridge.cli.exit_codes import EXIT_FAILED_GATE
 
 
 def command(
@@ -134,4 +133,4 @@ def command(
     source = shared.simulator_source(launch, listen, simulators, label, on_masked, ray, workers, server)
     with shared.exit_codes():
         evaluation = run_evaluation(plan, chosen, source, outputs, gate, shared.progress_bar("Evaluating"))
-    raise Exit(0 if gate.passes(evaluation) else _EXIT_FAILED_GATE)
+    raise Exit(0 if gate.passes(evaluation) else EXIT_FAILED_GATE)

@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 from typer import Exit, Option
 
 from bridge.cli import options
+from bridge.cli.exit_codes import EXIT_INFRASTRUCTURE
 from bridge.cli.stopping import EXIT_INTERRUPTED, interruptible
 from bridge.errors import BridgeError, UsageError
 
@@ -92,7 +93,6 @@ def seed_list(text: str | None) -> list[int] | None:
 @contextlib.contextmanager
 def exit_codes() -> Iterator[None]:
     """Let a signal stop the run in good order, and let no accident exit with 0 or 1, which are a gate's."""
-    from bridge.cli.main import EXIT_INFRASTRUCTURE
     from bridge.policies.actor import PolicyError
 
     try:

@@ -9,11 +9,9 @@ import typer
 import bridge
 from bridge import advice
 from bridge.cli import check, demo, eval, export, record, replay, sim, tournament, train
+from bridge.cli.exit_codes import EXIT_INFRASTRUCTURE, EXIT_USAGE
 from bridge.cli.plain_flags import Command, Group, flags_of_subcommand
 from bridge.errors import BridgeError, UsageError, WriteError, printable
-
-EXIT_USAGE = 2
-EXIT_INFRASTRUCTURE = 3
 
 app = typer.Typer(
     cls=Group,

@@ -130,6 +130,15 @@ def test_a_run_enters_its_checkpoints(server, serve, tmp_path):
     assert bridge.evaluate(tmp_path, server, episodes=1).episodes[0].team_returns == {"red": 2, "blue": 3}
 
 
+def test_sampled_actions_follow_from_the_seed_also_for_a_baseline_of_the_same_kind(server, serve, tmp_path):
+    write_weights(always(2), tmp_path / "a.json")
+    serve(Auction(4))
+    evaluation = bridge.evaluate(tmp_path / "a.json", server, episodes=12, sample=True, baseline=tmp_path / "a.json")
+    assert len({one.return_ for one in evaluation.episodes}) > 1
+    assert evaluation.baseline.episodes == evaluation.episodes
+    assert [one["sample"] for one in evaluation.provenance["policies"]] == [True, True]
+
+
 @pytest.mark.parametrize(
     ("world", "arguments", "problem"),
     [
