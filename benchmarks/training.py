@@ -4,7 +4,7 @@
     python -m benchmarks.training plot
 
 The time is that of the learner and its simulators, from the first step on. Each run prints a line, and leaves its
-folder in `--out`, with a curve that `plot` draws.
+folder in `--out`, with a curve that `plot` draws. That needs matplotlib.
 """
 
 import argparse
@@ -57,8 +57,10 @@ def cheetah(**run):
     return curve, {"evaluated": bridge.evaluate(run["out"], launch=launch, episodes=16, seed=TEST_SEED).mean_return}
 
 
-def win_rate(server, policy, **options):
-    return bridge.evaluate(policy, server, episodes=BATTLES, seed=TEST_SEED, win_key="battle_won", **options).win_rate
+def battle(server, policy, **options):
+    """The shares of battles won and lost. The rest are draws."""
+    episodes = bridge.evaluate(policy, server, episodes=BATTLES, seed=TEST_SEED, **options).episodes
+    return [sum(bool(one.info[key]) for one in episodes) / BATTLES for key in ("battle_won", "battle_lost")]
 
 
 def skirmish(**run):
@@ -68,19 +70,19 @@ def skirmish(**run):
     kept = {int(path.stem): path for path in checkpoints(run["out"])} | {steps[-1]: run["out"]}
     with bridge.Server("127.0.0.1:0") as server:
         server.launch(simulator("demo:skirmish", BATTLES), 1)
-        curve = [(np.interp(at, steps, seconds), at, win_rate(server, policy)) for at, policy in kept.items()]
+        curve = [(float(np.interp(at, steps, seconds)), at, battle(server, policy)[0]) for at, policy in kept.items()]
     return curve, {"first at 90%": next((point for point in curve if point[2] >= 0.9), None)}
 
 
 def self_play(**run):
     arguments = ("--arg", "two_teams=true")
     launch = simulator("demo:skirmish", 128, *arguments)
-    curve = train("rating", launch=launch, steps=300_000, self_play=True, **run)
+    curve = train("rating", launch=launch, config=EXAMPLES / "skirmish_self_play.yaml", **run)
     early = checkpoints(run["out"])[1:5]
     opponents = {"random": "random"} | {f"{int(path.stem):,} steps": path for path in early}
     with bridge.Server("127.0.0.1:0") as server:
         server.launch(simulator("demo:skirmish", BATTLES, *arguments), 1)
-        wins = {name: win_rate(server, run["out"], policies={"red": one}) for name, one in opponents.items()}
+        wins = {name: battle(server, run["out"], policies={"red": one}) for name, one in opponents.items()}
     return curve, wins
 
 

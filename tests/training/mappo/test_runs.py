@@ -21,6 +21,7 @@ from bridge.policies.formats.weights_file import read_weights
 from bridge.policies.run_folder import checkpoint_path, checkpoints
 from bridge.training.mappo.config_file import read_config
 from bridge.training.mappo.ppo import Ppo
+from tests.support.brawl import Brawl
 from tests.support.running import Threads, sim
 from tests.support.tasks import Homing
 from tests.training.mappo.tasks import Cue, Duel, train
@@ -55,6 +56,14 @@ def test_the_command_trains_a_team_against_a_fixed_one_and_evaluates_meanwhile(t
     assert list(read_weights(tmp_path / "best.json").networks) == ["cat"]
     resolved = read_config(tmp_path / "config.yaml")
     assert (resolved["rollout_steps"], resolved["behaviors"]["cat"]["hidden"]) == (4, [64, 64])
+
+
+def test_agents_that_spawn_die_and_skip_turns_are_trained_with_memory_and_played(server, serve, tmp_path):
+    serve(Brawl())
+    train(server, tmp_path, steps=600, rollout_steps=16, memory=True, hidden=[8], max_episode_steps=6)
+    steps = [found for name, found in arrays_of(tmp_path).items() if name.endswith("gru.weight_hh_l0.step")]
+    assert len(steps) == len(Brawl().behaviors)
+    assert len(bridge.evaluate(tmp_path, server, episodes=2, max_episode_steps=6).episodes) == 2
 
 
 def test_one_seed_gives_the_same_weights_and_leaves_torchs_generator_alone(server, serve, tmp_path):
