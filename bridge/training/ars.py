@@ -131,7 +131,7 @@ class Ars:
     def __init__(
         self, envs: VectorEnv, settings: ArsSettings, seed: int | Sequence[int], behavior: str | None = None
     ) -> None:
-        self._blank = _blank_network(envs.fleet.spec.behavior(behavior), settings)
+        self._blank = _blank_network(envs.fleet.spec.behavior(behavior or envs.behavior.name), settings)
         self._width = sum(one.width for one in self._blank.inputs)
         # Without a bias, a choice would have to flip wherever the observation crosses its mean.
         self._has_biases = not isinstance(self._blank.actions[0], NumbersAction)

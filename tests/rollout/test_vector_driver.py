@@ -106,3 +106,10 @@ def test_a_step_does_not_wait_for_episodes_that_only_the_learner_can_begin(serve
                 envs.step([1, 1])
         again, _ = envs.reset(options={"reset_mask": np.ones(2, bool)})
         assert np.array_equal(again[0], first[0])
+
+
+def test_training_takes_a_policy_for_a_team(server, serve, tmp_path):
+    yard = serve(Yard(copies=2))
+    bridge.train("ars", server, out=tmp_path, steps=1, policies={"red": last_allowed}, tensorboard=False)
+    assert yard.soldiers.actions.min() > 0
+    assert (tmp_path / "policy.json").exists()
