@@ -1,146 +1,92 @@
 extends RefCounted
 ## Runs a weights file from `envbridge export`. docs/export.md gives the format.
 
+const EntitiesInput := preload("../policy/entities_input.gd")
 const Faults := preload("../wire/faults.gd")
-const Layer := preload("policy_layer.gd")
+const Format := preload("../policy/format.gd")
+const Head := preload("../policy/head.gd")
+const ImageInput := preload("../policy/image_input.gd")
+const Layers := preload("../policy/layers.gd")
+const NetworkInput := preload("../policy/input.gd")
+const PlainInput := preload("../policy/plain_input.gd")
 const Space := preload("../env_space.gd")
-
-const FORMAT := "envbridge-weights"
-const VERSION := 1
-
-const _FIELDS := {
-	"input": {"numbers": ["key", "size", "mean", "std", "clip"], "choices": ["key", "sizes", "starts"]},
-	"layer": {"": ["weights", "biases", "activation"]},
-	"action": {"numbers": ["low", "high"], "choices": ["sizes", "starts"], "flags": []},
-}
 
 var is_usable := false
 
-var _inputs: Array
-## For each input, the position of its leaf in an observation.
-var _places := PackedInt64Array()
-var _layers: Array[Layer] = []
-var _action: Dictionary
+var _path: String
+var _inputs: Array[NetworkInput] = []
+var _layers: Layers
+## In the order of the action space's leaves.
+var _heads: Array[Head] = []
+var _own_memory := PackedFloat32Array()
 
 
-## Reports a fault unless the file fits these spaces.
-func _init(file: JSON, observation_leaves: Dictionary[String, Space], action_space: Space) -> void:
-	var problem := _check_format(file.data)
+## Reports a fault unless the file fits these spaces. [param behavior] picks from a file that has several.
+func _init(
+	file: JSON, observation_leaves: Dictionary[String, Space], action_space: Space, behavior := "agent"
+) -> void:
+	_path = file.resource_path
+	var problem := Format.check(file.data, behavior)
 	if problem.is_empty():
-		_inputs = file.data.inputs
-		_action = file.data.action
-		problem = _read_inputs(observation_leaves)
-	if problem.is_empty():
-		problem = _read_layers(file.data.layers)
-	if problem.is_empty():
-		problem = _check_action(action_space)
+		problem = _read(Format.network(file.data, behavior), observation_leaves, action_space)
 	is_usable = problem.is_empty()
 	if not is_usable:
-		Faults.report("cannot use the policy %s: %s" % [file.resource_path, problem])
+		Faults.report("cannot use the policy %s: %s" % [_path, problem])
 
 
-## The flat action, for a flat array for each leaf of the observation. The mask may be empty.
+## The likeliest action, with its leaves joined. This is for one agent and one episode, whose memory it keeps.
 func act(observation: Array, mask: PackedByteArray) -> Array:
+	var joined := []
+	for leaf: Array in decide(observation, mask, _own_memory):
+		joined.append_array(leaf)
+	return joined
+
+
+## A flat array for each leaf of the action, for one for each leaf of the observation; none after a fault.
+##
+## The mask may be empty. [param memory] is the agent's, is changed, and is empty at an episode's start.
+## With an [param rng] the action is drawn, and is otherwise the likeliest.
+func decide(
+	observation: Array, mask: PackedByteArray, memory: PackedFloat32Array, rng: RandomNumberGenerator = null
+) -> Array:
 	var values := PackedFloat32Array()
-	for index in _inputs.size():
-		_add_input(_inputs[index], observation[_places[index]], values)
-	for layer in _layers:
-		values = layer.apply(values)
-	if _action.kind == "choices":
-		return _choose(values, mask)
+	for input in _inputs:
+		input.add(observation, values)
+	var outputs := _layers.apply(values, memory)
 	var action := []
-	for index in values.size():
-		if _action.kind == "flags":
-			action.append(int(values[index] > 0.0))
-		elif _action.low == null:
-			action.append(values[index])
-		else:
-			action.append(clampf(values[index], _action.low[index], _action.high[index]))
+	for head in _heads:
+		if rng != null and not head.can_sample:
+			Faults.report("the policy %s has no std to sample with; turn off sample_actions" % _path)
+			return []
+		action.append(head.decode(outputs, mask, rng))
 	return action
 
 
-func _add_input(input: Dictionary, flat: Variant, values: PackedFloat32Array) -> void:
-	if input.kind == "choices":
-		for index: int in flat.size():
-			for choice in int(input.sizes[index]):
-				values.append(float(int(flat[index]) - int(input.starts[index]) == choice))
-		return
-	var clip: float = INF if input.clip == null else input.clip
-	var mean: Array = input.mean
-	var deviation: Array = input.std
-	for index: int in flat.size():
-		values.append(clampf((float(flat[index]) - mean[index]) / deviation[index], -clip, clip))
-
-
-func _choose(scores: PackedFloat32Array, mask: PackedByteArray) -> Array:
-	var action := []
-	var first := 0
-	for count: int in _action.sizes:
-		var best := -1
-		for place in range(first, first + count):
-			if (mask.is_empty() or mask[place]) and (best < 0 or scores[place] > scores[best]):
-				best = place
-		action.append(maxi(best - first, 0) + int(_action.starts[action.size()]))
-		first += count
-	return action
-
-
-func _check_format(data: Variant) -> String:
-	if not (data is Dictionary and str(data.get("format")) == FORMAT and data.get("version") is float):
-		return "it is not a weights file from `envbridge export`"
-	if data.version > VERSION:
-		return "it has version %d and this add-on reads up to %d; upgrade the add-on" % [data.version, VERSION]
-	if not (data.get("inputs") is Array and data.get("layers") is Array):
-		return "it lacks its inputs or its layers"
-	var parts := {"input": data.inputs, "layer": data.layers, "action": [data.get("action")]}
-	for name: String in parts:
-		for part: Variant in parts[name]:
-			var problem := _check_fields(name, part)
-			if problem:
-				return problem
-	return ""
-
-
-func _check_fields(name: String, part: Variant) -> String:
-	if part is not Dictionary:
-		return "it has no %s, or one that is not an object" % name
-	var fields: Variant = _FIELDS[name].get(part.get("kind", ""))
-	if fields == null:
-		return 'it has an %s of the unknown kind "%s"' % [name, part.get("kind", "")]
-	return "" if part.has_all(fields) else "each %s of its kind needs the fields %s" % [name, fields]
-
-
-func _read_inputs(leaves: Dictionary[String, Space]) -> String:
-	for input: Dictionary in _inputs:
-		var leaf: Space = leaves.get(input.key)
-		if leaf == null:
-			return 'it reads the observation "%s", and the agent has %s' % [input.key, leaves.keys()]
-		if input.kind == "numbers" and int(input.size) != leaf.size:
-			return 'its observation "%s" has %d numbers, and the agent\'s has %d' % [input.key, input.size, leaf.size]
-		if PackedInt64Array(input.get("sizes", [])) != leaf.choices:
-			return 'its observation "%s" has other choices than the agent\'s' % input.key
-		_places.append(leaves.keys().find(input.key))
-	return ""
-
-
-func _read_layers(layers: Array) -> String:
+func _read(network: Dictionary, observation_leaves: Dictionary[String, Space], action_space: Space) -> String:
 	var width := 0
-	for input: Dictionary in _inputs:
-		width += int(input.size) if input.kind == "numbers" else Space.multi_discrete(input.sizes).choice_count()
-	for data: Dictionary in layers:
-		var problem := Layer.check(data, width)
-		if problem:
-			return "its layer %d %s" % [_layers.size(), problem]
-		_layers.append(Layer.new(data))
-		width = _layers[-1].outputs
-	return "" if _layers else "it has no layers"
+	for data: Dictionary in network.inputs:
+		var type: GDScript = {"image": ImageInput, "entities": EntitiesInput}.get(data.kind, PlainInput)
+		var input: NetworkInput = type.new(data, observation_leaves)
+		if input.problem:
+			return input.problem
+		_inputs.append(input)
+		width += input.width
+	_layers = Layers.new(network.layers, width)
+	return _layers.problem if _layers.problem else _read_heads(network.actions, action_space.leaves())
 
 
-func _check_action(space: Space) -> String:
-	var kinds := {Space.Kind.BOX: "numbers", Space.Kind.MULTI_BINARY: "flags", Space.Kind.DICT: ""}
-	var outputs := space.choice_count() if space.choices else space.size
-	if _action.kind != kinds.get(space.kind, "choices") or _layers[-1].outputs != outputs:
-		return 'its action (%d outputs of the kind "%s") is not the agent\'s' % [_layers[-1].outputs, _action.kind]
-	if PackedInt64Array(_action.get("sizes", [])) != space.choices:
-		return "its action has other choices than the agent's"
+func _read_heads(actions: Array, leaves: Dictionary[String, Space]) -> String:
+	var keys := actions.map(func(action: Dictionary) -> String: return action.key)
+	if keys.size() != leaves.size() or not leaves.keys().all(keys.has):
+		return "its action, with the parts %s, is not the agent's, which has %s" % [keys, leaves.keys()]
+	_heads.resize(leaves.size())
+	var width := 0
+	for data: Dictionary in actions:
+		var head := Head.new(data, leaves, width)
+		if head.problem:
+			return head.problem
+		_heads[leaves.keys().find(data.key)] = head
+		width += head.width
+	if width != _layers.width:
+		return "its action (%d outputs) is not the agent's (%d)" % [_layers.width, width]
 	return ""
