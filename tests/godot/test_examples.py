@@ -1,18 +1,16 @@
 """The example scenes and the manual's, from a fresh copy, and policies run inside the engine."""
 
-import json
 import re
 import shlex
 import shutil
-import subprocess
 import sys
 
 import numpy as np
 import pytest
 
 import bridge
-from tests.support.godot import PROJECT, ROOT, godot, json_lines, run
-from tests.support.running import envbridge, require_program
+from tests.support.godot import PROJECT, ROOT, godot, run
+from tests.support.running import envbridge
 
 pytestmark = pytest.mark.heavy
 
@@ -85,82 +83,3 @@ def test_a_newcomer_connects_a_fresh_project_by_the_manual(tmp_path):
     (script,) = re.findall(r"```python\n(.*?)```", page, re.DOTALL)
     result = run([sys.executable, "-c", f"import os; os.chdir({str(tmp_path)!r})\n{script}"], GODOT=godot()[0])
     assert result.stdout == "arrived\n"
-
-
-ACTIONS = {
-    "numbers": {"shape": [5], "low": [-0.5] * 5, "high": [2.0] * 5},
-    "choices": {"shape": [2], "sizes": [3, 2], "starts": [0, 0]},
-    "flags": {"shape": [5]},
-}
-
-
-def random_case(random, kind):
-    def layer(inputs, outputs, activation):
-        weights, biases = random.normal(size=(outputs, inputs)), random.normal(size=outputs)
-        return {"weights": weights.tolist(), "biases": biases.tolist(), "activation": activation}
-
-    scaling = {"mean": random.normal(size=5).tolist(), "std": random.uniform(0.5, 2, 5).tolist()}
-    inputs = [
-        {"key": "/position", "kind": "numbers", "size": 5, "clip": random.choice([1.0, None]), **scaling},
-        {"key": "/gear", "kind": "choices", "sizes": [3], "starts": [0]},
-    ]
-    layers = [layer(8, 7, "relu"), layer(7, 6, "tanh"), layer(6, 5, "identity")]
-    weights = {"format": "envbridge-weights", "version": 1, "inputs": inputs, "layers": layers}
-    return {
-        "kind": kind,
-        "weights": {**weights, "action": {"kind": kind, **ACTIONS[kind]}},
-        "gear": int(random.integers(3)),
-        "position": random.normal(size=5).tolist(),
-        "mask": [*random.permutation([1, 1, 0]).tolist(), 1, int(random.integers(2))] if kind == "choices" else [],
-    }
-
-
-def run_in_engine(cases, folder):
-    (folder / "cases.json").write_text(json.dumps(cases))
-    return json_lines(godot("--script", "tests/run_policy.gd", "--", folder / "cases.json"))
-
-
-def test_the_engine_computes_the_actions_that_python_does(tmp_path):
-    random = np.random.default_rng(0)
-    cases = [random_case(random, kind) for kind in [*ACTIONS] * 20]
-    for case, found in zip(cases, run_in_engine(cases, tmp_path), strict=True):
-        (tmp_path / "weights.json").write_text(json.dumps(case["weights"]))
-        observations = {"gear": np.array([case["gear"]]), "position": np.float32([case["position"]])}
-        masks = np.int8([case["mask"]]) if case["mask"] else None
-        expected = bridge.load_policy(tmp_path / "weights.json")(observations, masks)
-        assert found["action"] == pytest.approx(expected[0].tolist(), abs=1e-4)
-
-
-def test_a_policy_that_does_not_fit_says_why(tmp_path):
-    edits = {
-        "has version 2 and this add-on reads up to 1": lambda file: file.update(version=2),
-        "not a weights file": lambda file: file.pop("format"),
-        'reads the observation "/speed"': lambda file: file["inputs"][0].update(key="/speed"),
-        "has 4 numbers, and the agent's has 5": lambda file: file["inputs"][0].update(size=4),
-        "needs the fields": lambda file: file["inputs"][0].pop("std"),
-        'unknown kind "words"': lambda file: file["inputs"][1].update(kind="words"),
-        'unknown activation "gelu"': lambda file: file["layers"][0].update(activation="gelu"),
-        "layer 1 does not take 7 inputs": lambda file: file["layers"].pop(1),
-        "is not the agent's": lambda file: file["action"].update(kind="flags"),
-        "action has other choices": lambda file: file["action"].update(sizes=[2, 3]),
-    }
-    cases = [random_case(np.random.default_rng(0), "choices") for _ in edits]
-    for case, edit in zip(cases, edits.values(), strict=True):
-        edit(case["weights"])
-    for words, found in zip(edits, run_in_engine(cases, tmp_path), strict=True):
-        assert words in found["fault"]
-        assert found["action"] is None
-
-
-def test_files_of_version_2_are_refused(tmp_path):
-    samples = [ROOT / "tests" / "samples" / "export" / name for name in ("weights-v2.json", "behaviors-v2.json")]
-    case = random_case(np.random.default_rng(0), "choices")
-    found = run_in_engine([{**case, "weights": json.loads(sample.read_text())} for sample in samples], tmp_path)
-    assert ["has version 2 and this add-on reads up to 1" in one["fault"] for one in found] == [True, True]
-
-
-@pytest.mark.parametrize("tool", [["gdlint"], ["gdformat", "--check"]], ids=lambda tool: tool[0])
-def test_the_scripts_are_linted_and_formatted(tool):
-    command = [require_program(tool[0]), *tool[1:], "."]
-    result = subprocess.run(command, cwd=PROJECT, capture_output=True, text=True, check=False)
-    assert result.returncode == 0, result.stdout + result.stderr

@@ -2,16 +2,20 @@
 
 import copy
 import json
+from dataclasses import replace
 
 import numpy as np
 import pytest
 from gymnasium import spaces
 
 import bridge
+from bridge.policies.actions import actions_for
 from bridge.policies.formats.weights_file import write_weights
+from bridge.policies.inputs import inputs_for
 from bridge.policies.layers import Gru
+from bridge.policies.network import Network
 from tests.policies import networks
-from tests.support.godot import ROOT, godot, json_lines
+from tests.support.godot import ROOT, godot, json_lines, stage
 
 pytestmark = pytest.mark.heavy
 
@@ -213,3 +217,36 @@ def test_a_policy_of_version_2_that_does_not_fit_says_why(tmp_path):
         "it has no actions": lambda file: file.update(actions=None),
     }
     assert_refused(episode(networks.full_network(), "last", tmp_path)[0], edits, tmp_path)
+
+
+def recalling_network(behavior):
+    random = np.random.default_rng(0)
+    inputs = inputs_for(behavior.observations)
+    continuous, discrete = actions_for(behavior.actions, masked=False)
+    gru = Gru(*(networks.weights(random, *shape) for shape in [(12, 5), (12, 4), (12,), (12,)]))
+    layers = [networks.dense(random, sum(one.width for one in inputs), 5), gru, networks.dense(random, 4, 3)]
+    return Network(inputs, layers, [discrete, replace(continuous, std=np.ones(1))])
+
+
+def test_each_agent_plays_alone_with_a_memory_of_its_own_episode(tmp_path):
+    agents = [{"script": "recaller", "stacked_observations": 2, "offset": offset} for offset in (0, 4)]
+    expected = []
+    state = None
+    with bridge.Fleet(launch=stage(*agents)) as fleet:
+        (behavior,) = fleet.simulators[0].spec.behaviors
+        network = recalling_network(behavior)
+        fleet.reset()
+        for _ in range(3):
+            action, state = network.bind(behavior)(fleet.requests().observations, state=state)
+            expected.append(np.column_stack([action["continuous"], action["discrete"]]))
+            fleet.step({"agent": action})
+    write_weights(network, tmp_path / "weights.json")
+    agents.append({**agents[0], "offset": 1, "sample_actions": True})
+    players = [{**agent, "weights": str(tmp_path / "weights.json")} for agent in agents]
+    lines = json_lines(stage(*players, flags=["--fixed-fps", "60", "--quit-after", "60"]))
+    first, second, sampled = (
+        [[*line["continuous"], line["discrete"]] for line in lines if line["offset"] == offset][:6]
+        for offset in (0, 4, 1)
+    )
+    np.testing.assert_allclose(np.stack([first, second], axis=1), expected * 2, rtol=0, atol=1e-5)
+    assert len({number for number, _ in sampled}) == 6

@@ -11,12 +11,16 @@ extends "runtime/episodic.gd"
 @export_range(0, 1024, 1, "or_greater") var observation_size := 0
 ## With any, the observation is a Dict: "state" from [method _observe], and each sensor by its name.
 @export var sensors: Array[Node] = []
+## How many of its latest observations it sees at once, oldest first. It applies to every Box of the observation.
+@export_range(1, 16, 1, "or_greater") var stacked_observations := 1
 ## How many numbers from -1 to 1 an action has.
 @export_range(0, 64, 1, "or_greater") var continuous_actions := 0
 ## The number of choices in each discrete part of an action.
 @export var discrete_actions := PackedInt64Array()
 ## A file from [code]envbridge export[/code]. It plays when there is no trainer.
 @export var policy: JSON
+## Draw the policy's actions with [code]rng[/code], as in training, in place of taking the likeliest.
+@export var sample_actions := false
 ## In an arena, the team whose seat it takes.
 @export var team := ""
 ## The most agents of this behavior outside arenas at once, if that is more than there are at the start.

@@ -3,7 +3,7 @@ extends RefCounted
 ## The form of an observation, an action or a state, with the meaning that Gymnasium gives it.
 ##
 ## Make one with [method box], [method image], [method discrete], [method multi_discrete],
-## [method multi_binary] or [method dict]. Values are always flat, in row-major order.
+## [method multi_binary], [method dict] or [method entity_list]. Values are always flat, in row-major order.
 
 enum Kind { BOX = 1, DISCRETE, MULTI_DISCRETE, MULTI_BINARY, DICT = 7 }
 
@@ -11,6 +11,8 @@ const Space := preload("env_space.gd")
 const Tensor := preload("wire/tensor.gd")
 const Values := preload("wire/values.gd")
 const Writer := preload("wire/proto_writer.gd")
+
+const _ENTITY_LIST_FIELD := 9
 
 var kind: Kind
 var dtype: int
@@ -23,6 +25,9 @@ var high: Variant
 ## The number of choices for each element of a discrete or multi-discrete space.
 var choices: PackedInt64Array
 var entries: Dictionary
+## For a list of entities, the space of one, and the most that there can be.
+var item_space: Space
+var max_length: int
 
 
 func _init(of_kind: Kind, of_dtype: int, of_shape: PackedInt64Array) -> void:
@@ -73,6 +78,16 @@ static func dict(spaces: Dictionary) -> Space:
 	return space
 
 
+## Up to [param at_most] values of one space, such as the enemies in sight. Its values are arrays of them.
+##
+## The trainer sees a dictionary of "items", which are padded with zeros, and their "length".
+static func entity_list(of_item: Space, at_most: int) -> Space:
+	var space := dict({"items": of_item._repeated(at_most), "length": discrete(at_most + 1)})
+	space.item_space = of_item
+	space.max_length = at_most
+	return space
+
+
 ## The spaces that are not dictionaries, by their keys on the wire.
 func leaves(key := "") -> Dictionary[String, Space]:
 	var found: Dictionary[String, Space] = {}
@@ -97,6 +112,8 @@ func choice_count() -> int:
 func split(value: Variant, into: Array) -> String:
 	if kind != Kind.DICT:
 		return _split_leaf(value, into)
+	if item_space != null:
+		return _split_list(value, into)
 	if not (value is Dictionary and value.size() == entries.size() and value.has_all(entries.keys())):
 		return "must be a Dictionary with the keys %s" % [entries.keys()]
 	for name: String in entries:
@@ -145,6 +162,8 @@ func join(flat: Array) -> Variant:
 
 func encode() -> Writer:
 	var fields := Writer.new()
+	if item_space != null:
+		return Writer.new().message(_ENTITY_LIST_FIELD, fields.message(1, item_space.encode()).integer(2, max_length))
 	match kind:
 		Kind.BOX:
 			fields.integer(1, dtype).integers(2, shape).message(3, _bound(low)).message(4, _bound(high))
@@ -161,6 +180,39 @@ func _bound(bound: Variant) -> Writer:
 	if Values.is_list(bound):
 		return Tensor.new(dtype, shape, Tensor.pack(dtype, bound)).inline()
 	return Tensor.new(dtype, [], Tensor.pack(dtype, [bound])).inline()
+
+
+## The same space with a first axis of this length. It has no bounds, since only the item's are sent.
+func _repeated(count: int) -> Space:
+	var repeated_kind := Kind.MULTI_DISCRETE if kind == Kind.DISCRETE else kind
+	var space := Space.new(repeated_kind, dtype, PackedInt64Array([count]) + shape)
+	for _entity in count:
+		space.choices.append_array(choices)
+	for name: String in entries:
+		space.entries[name] = entries[name]._repeated(count)
+	return space
+
+
+func _split_list(value: Variant, into: Array) -> String:
+	if not Values.is_list(value):
+		return "must be an array of entities, but is " + str(value).left(200)
+	if value.size() > max_length:
+		return "has %d entities, and its space has room for %d" % [value.size(), max_length]
+	var entities := []
+	for entity: Variant in value:
+		entities.append([])
+		var problem := item_space.split(entity, entities[-1])
+		if problem:
+			return "[%d] %s" % [entities.size() - 1, problem]
+	var padded_leaves: Array = entries["items"].leaves().values()
+	for leaf in padded_leaves.size():
+		var flat := PackedFloat64Array()
+		for entity: Array in entities:
+			flat.append_array(Array(entity[leaf]))
+		flat.resize(padded_leaves[leaf].size)
+		into.append(flat)
+	into.append([entities.size()])
+	return ""
 
 
 func _split_leaf(value: Variant, into: Array) -> String:

@@ -1,11 +1,11 @@
 extends RefCounted
 ## Checks that a weights file has each field that docs/export.md gives it, and of the right type.
 
-const FORMAT := "envbridge-weights"
-const VERSION := 2
-
 ## A field's type is one of these, how many dimensions its array of numbers has, or the name of the parts that it lists.
 enum { TEXT = -1, FLAG = -2, ACTIVATION = -3, POOLS = -4 }
+
+const FORMAT := "envbridge-weights"
+const VERSION := 2
 
 const _NUMBERS := {"key": TEXT, "size": 0, "mean": 1, "std": 1, "clip": 0}
 const _CHOICES := {"key": TEXT, "sizes": 1, "starts": 1}
@@ -38,13 +38,19 @@ const _MAY_BE_MISSING_IN_ACTION: Array[String] = ["shape", "std"]
 
 ## What is wrong with the file's network for this behavior, or "".
 static func check(data: Variant, behavior: String) -> String:
+	var problem := check_header(data, behavior)
+	return problem if problem else _check_part("network", network(data, behavior))
+
+
+## The same, short of looking into the network.
+static func check_header(data: Variant, behavior: String) -> String:
 	if not (data is Dictionary and str(data.get("format")) == FORMAT and _is_numbers(data.get("version"), 0)):
 		return "it is not a weights file from `envbridge export`"
 	if data.version > VERSION:
 		return "it has version %d and this add-on reads up to %d; upgrade the add-on" % [data.version, VERSION]
 	if data.get("behaviors") is Dictionary and data.behaviors.get(behavior) is not Dictionary:
 		return 'it was trained for the behaviors %s, and not for "%s"' % [data.behaviors.keys(), behavior]
-	return _check_part("network", network(data, behavior))
+	return ""
 
 
 ## The inputs, layers and actions for this behavior, in the form of version 2.

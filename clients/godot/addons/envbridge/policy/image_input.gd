@@ -65,6 +65,8 @@ func _normalised(pixels: Variant) -> PackedFloat32Array:
 	var source := 0
 	for channel in channels:
 		for index in range(channel, image.size(), channels):
-			image[index] = (float(pixels[source if _is_channels_first else index]) - _mean[channel]) / _deviation[channel]
+			image[index] = (
+				(float(pixels[source if _is_channels_first else index]) - _mean[channel]) / _deviation[channel]
+			)
 			source += 1
 	return image

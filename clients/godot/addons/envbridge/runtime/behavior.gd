@@ -4,6 +4,7 @@ extends RefCounted
 const Agent := preload("../env_agent.gd")
 const Episode := preload("episode.gd")
 const Faults := preload("../wire/faults.gd")
+const ObservationStack := preload("observation_stack.gd")
 const Space := preload("../env_space.gd")
 const Tensor := preload("../wire/tensor.gd")
 
@@ -32,6 +33,10 @@ var present: Array[Episode] = []
 var is_valid := false
 
 var _has_state: bool
+## The space of one observation, before any stacking.
+var _single_space: Space
+## Null without stacking.
+var _stack: ObservationStack
 ## Whether each leaf of the observation is floats that come straight from _observe or from one sensor.
 var _is_plain := false
 var _signature: Array
@@ -41,7 +46,10 @@ func _init(model: Agent, at_index: int) -> void:
 	name = model.behavior
 	index = at_index
 	_has_state = model._observation_space() != null
-	observation_space = _observation_space_of(model)
+	_single_space = _observation_space_of(model)
+	if _single_space != null and model.stacked_observations > 1:
+		_stack = ObservationStack.new(_single_space, model.stacked_observations)
+	observation_space = _single_space if _stack == null else _stack.space
 	action_space = model._action_space()
 	if observation_space == null:
 		Faults.report("%s observes nothing; set its observation_size or its sensors" % label(model))
@@ -53,7 +61,7 @@ func _init(model: Agent, at_index: int) -> void:
 		mask_space = (Space.multi_binary(action_space.choice_count()) if model.overrides("_mask") else null)
 		has_controls = model.overrides("_controls")
 		_signature = _signature_of(model)
-		_is_plain = _has_plain_observation(model)
+		_is_plain = _stack == null and _has_plain_observation(model)
 		is_valid = has_form_of(model)
 
 
@@ -103,12 +111,8 @@ func free_slot(arena: int, team: String) -> int:
 
 ## A flat array for each leaf of the observation, or none after a fault.
 func observe(agent: Agent) -> Array:
-	if agent.sensors.is_empty():
-		return split(observation_space, agent._observe(), agent, "_observe()")
-	var observation := {STATE_KEY: agent._observe()} if _has_state else {}
-	for sensor in agent.sensors:
-		observation[String(sensor.name)] = sensor.call("read")
-	return split(observation_space, observation, agent, "observation")
+	var flat := _observe_once(agent)
+	return flat if _stack == null or flat.is_empty() else _stack.push(flat, agent.episode)
 
 
 ## Adds these agents' observations to the bytes of each leaf.
@@ -158,6 +162,15 @@ static func split(space: Space, value: Variant, source: Node, what: String) -> A
 	return []
 
 
+func _observe_once(agent: Agent) -> Array:
+	if agent.sensors.is_empty():
+		return split(_single_space, agent._observe(), agent, "_observe()")
+	var observation := {STATE_KEY: agent._observe()} if _has_state else {}
+	for sensor in agent.sensors:
+		observation[String(sensor.name)] = sensor.call("read")
+	return split(_single_space, observation, agent, "observation")
+
+
 ## One plain leaf of these agents' observations, one after another.
 func _floats_of(episodes: Array[Episode], leaf: int, space: Space) -> PackedFloat32Array:
 	var floats := PackedFloat32Array()
@@ -185,7 +198,7 @@ static func _has_lower_slot(one: Episode, other: Episode) -> bool:
 
 
 func _signature_of(agent: Agent) -> Array:
-	var signature: Array = [agent.overrides("_mask")]
+	var signature: Array = [agent.overrides("_mask"), agent.stacked_observations]
 	for space: Space in [_observation_space_of(agent), agent._action_space()]:
 		signature.append(PackedByteArray() if space == null else space.encode().data)
 	return signature

@@ -44,6 +44,10 @@ var is_cut_short := false
 var had_member := false
 ## The action in force, or null.
 var action: Variant = null
+## For each policy that has played in this episode, its memory.
+var memories: Dictionary[RefCounted, PackedFloat32Array] = {}
+## For stacking: what was observed at each of the last few values of [member steps].
+var recent_observations: Dictionary[int, Array] = {}
 ## For its next reset.
 var next_seed := NO_SEED
 
@@ -56,6 +60,8 @@ func begin(settling_frames: int, as_fresh: bool) -> void:
 	ending = 0
 	had_member = false
 	action = null
+	memories.clear()
+	recent_observations.clear()
 	is_live = true
 	is_fresh = as_fresh
 	settling = settling_frames

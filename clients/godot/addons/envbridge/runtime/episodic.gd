@@ -54,5 +54,10 @@ func is_running() -> bool:
 
 ## Whether the node's own script, and not only the add-on's, has this method.
 func overrides(method: String) -> bool:
-	var methods: Array[Dictionary] = get_script().get_script_method_list()
+	return script_overrides(get_script(), method)
+
+
+## The same for a script, which the editor can ask without running it.
+static func script_overrides(script: Script, method: String) -> bool:
+	var methods := script.get_script_method_list()
 	return methods.filter(func(one: Dictionary) -> bool: return one.name == method).size() > 1

@@ -130,12 +130,17 @@ func _choose(agent: Agent, behavior: Behavior) -> Variant:
 func _ask_policy(file: JSON, agent: Agent, behavior: Behavior) -> Variant:
 	var key := [file, behavior]
 	if not _policies.has(key):
-		_policies[key] = Policy.new(file, behavior.observation_leaves, behavior.action_space)
+		_policies[key] = Policy.new(file, behavior.observation_leaves, behavior.action_space, behavior.name)
+	var policy := _policies[key]
 	var observation := behavior.observe(agent)
 	var mask := behavior.mask(agent)
-	if Faults.any() or not _policies[key].is_usable:
+	if Faults.any() or not policy.is_usable:
 		return null
-	return behavior.action_from([_policies[key].act(observation, mask)])
+	if not agent.episode.memories.has(policy):
+		agent.episode.memories[policy] = PackedFloat32Array()
+	var rng := agent.rng if agent.sample_actions else null
+	var action := policy.decide(observation, mask, agent.episode.memories[policy], rng)
+	return behavior.action_from(action) if action else null
 
 
 ## A fault stops only the agent that it is about.

@@ -22,9 +22,7 @@ var _own_memory := PackedFloat32Array()
 
 
 ## Reports a fault unless the file fits these spaces. [param behavior] picks from a file that has several.
-func _init(
-	file: JSON, observation_leaves: Dictionary[String, Space], action_space: Space, behavior := "agent"
-) -> void:
+func _init(file: JSON, observation_leaves: Dictionary[String, Space], action_space: Space, behavior := "agent") -> void:
 	_path = file.resource_path
 	var problem := Format.check(file.data, behavior)
 	if problem.is_empty():

@@ -14,18 +14,23 @@ static func around(sensor: Node) -> Node:
 ## What the sensor rides on, and all that is under the body, which may be null for the nearest.
 ## [param on_change] is called once that may be out of date.
 static func colliders(sensor: Node, body: Node, on_change: Callable) -> Array[RID]:
+	_watch(sensor.tree_entered, on_change)
 	var parts := _carriers(sensor)
 	var waiting: Array[Node] = [around(sensor) if body == null else body]
 	while waiting:
 		var part: Node = waiting.pop_back()
 		parts.append(part)
 		waiting.append_array(part.get_children().filter(_moves_with_parent))
-		if not part.child_order_changed.is_connected(on_change):
-			part.child_order_changed.connect(on_change, CONNECT_ONE_SHOT)
+		_watch(part.child_order_changed, on_change)
 	var found: Array[RID] = []
 	for part: Node in parts.filter(_is_collider):
 		found.append(part.call("get_rid"))
 	return found
+
+
+static func _watch(change: Signal, on_change: Callable) -> void:
+	if not change.is_connected(on_change):
+		change.connect(on_change, CONNECT_ONE_SHOT)
 
 
 static func _carriers(sensor: Node) -> Array[Node]:

@@ -1,5 +1,5 @@
 extends RefCounted
-## What the 2D and 3D ray sensors share: where the rays point, and what a hit reads as.
+## What the 2D and 3D ray sensors share: their space, and where the rays point.
 
 const Space := preload("../env_space.gd")
 
@@ -13,13 +13,3 @@ static func angle(index: int, count: int, arc_degrees: float) -> float:
 	if arc_degrees >= 360.0:
 		return TAU * index / count
 	return 0.0 if count == 1 else deg_to_rad(arc_degrees) * (float(index) / (count - 1) - 0.5)
-
-
-## Sets a flag for each group that the collider is in, from [param first] on.
-static func flag_groups(collider: Object, groups: PackedStringArray, readings: PackedFloat32Array, first: int) -> void:
-	var node := collider as Node
-	if node == null:
-		return
-	for index in groups.size():
-		if node.is_in_group(groups[index]):
-			readings[first + index] = 1.0

@@ -5,6 +5,7 @@ extends Node3D
 ## Each ray reads how near its hit is, from 0 (none) to 1, then a flag for each of [member groups].
 ## List the sensor in an agent's sensors.
 
+const Groups := preload("groups.gd")
 const OwnBody := preload("own_body.gd")
 const RayFan := preload("ray_fan.gd")
 
@@ -54,11 +55,6 @@ var _tips: PackedVector3Array
 var _caster: RayCast3D
 
 
-func _notification(what: int) -> void:
-	if what == NOTIFICATION_ENTER_TREE:
-		_is_stale = true
-
-
 ## The space of what [method read] returns.
 func space() -> RayFan.Space:
 	return RayFan.space(rows * ray_count, groups)
@@ -82,7 +78,7 @@ func read() -> PackedFloat32Array:
 		if caster.is_colliding():
 			readings[place] = maxf(1.0 - origin.distance_to(caster.get_collision_point()) / reach, 0.0)
 			if stride > 1:
-				RayFan.flag_groups(caster.get_collider(), groups, readings, place + 1)
+				Groups.flag(caster.get_collider(), groups, readings, place + 1)
 		place += stride
 	return readings
 
