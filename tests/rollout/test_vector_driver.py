@@ -109,7 +109,13 @@ def test_a_step_does_not_wait_for_episodes_that_only_the_learner_can_begin(serve
 
 
 def test_training_takes_a_policy_for_a_team(server, serve, tmp_path):
-    yard = serve(Yard(copies=2))
-    bridge.train("ars", server, out=tmp_path, steps=1, policies={"red": last_allowed}, tensorboard=False)
-    assert yard.soldiers.actions.min() > 0
+    played = set()
+
+    def red(observations, masks, seats):
+        played.update(seats)
+        return last_allowed(observations, masks)
+
+    serve(Yard(copies=2))
+    bridge.train("ars", server, out=tmp_path, steps=1, policies={"red": red}, tensorboard=False)
+    assert played == {"red_0", "red_1"}
     assert (tmp_path / "policy.json").exists()
