@@ -40,7 +40,7 @@ class ArsLearner(Learner):
             # A resumed run must not try the first run's directions again.
             self._ars = Ars(envs, settings, [start.seed, start.steps], start.env_options.get("behavior"))
             if start.saved is not None:
-                with resuming(start.plan.folder):
+                with resuming(start.folder):
                     self._restore(start.saved / _SEARCH_FILE, start.steps)
             on_failure.pop_all()
 

@@ -7,7 +7,6 @@ from typing import Any, Protocol
 
 from bridge.fleet.fleet import Fleet
 from bridge.server.server import Server
-from bridge.training.plan import Plan
 
 
 @dataclass(frozen=True)
@@ -15,11 +14,17 @@ class Start:
     """All that a learner is made from."""
 
     server: Server
-    plan: Plan
+    folder: Path
+    """The run's."""
     env_options: Mapping[str, Any]
     settings: Mapping[str, Any]
     """The hyperparameters that differ from their defaults."""
     seed: int
+    total_steps: int
+    """At which the run will stop."""
+    target_return: float | None = None
+    is_evaluated: bool = False
+    """Whether evaluations run beside the training."""
     steps: int = 0
     saved: Path | None = None
     """To resume: a folder that `save` wrote."""

@@ -130,7 +130,7 @@ def _model(envs: VecEnv, settings: PpoSettings, start: Start) -> PPO | MaskableP
 @contextlib.contextmanager
 def _resuming(start: Start) -> Iterator[None]:
     """Stable-Baselines3 refuses a checkpoint of other spaces with these two. Anything else is damage."""
-    with resuming(start.plan.folder):
+    with resuming(start.folder):
         try:
             yield
         except (AssertionError, ValueError) as error:

@@ -59,7 +59,18 @@ class Run:
             if saved is not None:
                 read_checkpoint(plan.folder, saved)
             stack.enter_context(_reserving(server, scorers, options))
-            start = Start(server, plan, options, state.settings, state.seed, state.steps, saved)
+            start = Start(
+                server,
+                plan.folder,
+                options,
+                state.settings,
+                state.seed,
+                total_steps=plan.steps,
+                target_return=plan.target_return,
+                is_evaluated=plan.evaluation is not None,
+                steps=state.steps,
+                saved=saved,
+            )
             self._learner = self._make_learner(start)
         with contextlib.closing(self._learner), contextlib.closing(self._board):
             if plan.evaluation and scorers:

@@ -1,6 +1,7 @@
 """`bridge.train`: what `envbridge train` does, from Python."""
 
 import contextlib
+import dataclasses
 import os
 from collections.abc import Callable, Iterator, Mapping
 from pathlib import Path
@@ -13,6 +14,8 @@ from bridge.policies.loading import load_policy
 from bridge.rollout.router import PolicySource
 from bridge.server.launcher import CommandLine
 from bridge.server.server import Server
+from bridge.training.algorithms import flag
+from bridge.training.ars import ArsSettings
 from bridge.training.plan import EvaluationPlan, Plan, Simulators
 from bridge.training.run import Run
 from bridge.training.status import Status
@@ -89,6 +92,9 @@ def make_plan(
     if algo == "mappo":
         from bridge.training.mappo.config_file import with_config
 
+        for field in dataclasses.fields(ArsSettings):
+            if field.name in given:
+                raise UsageError(f"{flag(field.name)} is not a setting of --algo mappo")
         given = with_config(given, None if config is None else Path(config))
     elif config is not None:
         given["config"] = config

@@ -20,7 +20,7 @@ class CloningLearner(Learner):
         paths = [section.demonstrations for section in sections if section.demonstrations]
         if not paths:
             raise UsageError("--clone-only needs --demonstrations")
-        if start.plan.target_return is not None and start.plan.evaluation is None:
+        if start.target_return is not None and not start.is_evaluated:
             raise UsageError("--clone-only plays no episodes, so --target-return needs --eval-every")
         simulators = Recording(paths[0]).simulators
         if not simulators:
@@ -46,7 +46,7 @@ class CloningLearner(Learner):
         for name, ppo in self._trainees.ppos.items():
             if ppo.demonstrations is None:
                 continue
-            rate = ppo.learning_rate(self.steps, self._start.plan.steps)
+            rate = ppo.learning_rate(self.steps, self._start.total_steps)
             total = 0.0
             for _ in range(_MINIBATCHES_IN_AN_ADVANCE):
                 loss = ppo.demonstrations.loss()

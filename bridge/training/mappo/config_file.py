@@ -1,6 +1,5 @@
 """Reads `--config FILE.yaml`, and writes the resolved file that a run's folder keeps."""
 
-import dataclasses
 import io
 from collections.abc import Mapping, Sequence
 from pathlib import Path
@@ -9,8 +8,6 @@ from typing import Any
 from bridge.errors import UsageError, printable
 from bridge.extras import needs_extra
 from bridge.policies.atomic import replacing
-from bridge.training.algorithms import flag
-from bridge.training.ars import ArsSettings
 from bridge.training.mappo.settings import BehaviorSettings, Config, Settings, override, parse
 
 with needs_extra("mappo", "--algo mappo"):
@@ -30,9 +27,6 @@ def with_config(flags: Mapping[str, Any], path: Path | None) -> dict[str, Any]:
     if given.get("demonstrations"):
         # A run may be resumed from another folder.
         given["demonstrations"] = str(Path(given["demonstrations"]).expanduser().absolute())
-    for field in dataclasses.fields(ArsSettings):
-        if field.name in given:
-            raise UsageError(f"{flag(field.name)} is not a setting of --algo mappo")
     parse(Config, {"behaviors": given.get("behaviors", {})}, "--algo mappo")
     merged = override({} if path is None else read_config(path), given)
     return parse(Config, merged, "--algo mappo").model_dump(mode="json", exclude_unset=True)

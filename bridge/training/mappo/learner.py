@@ -100,7 +100,7 @@ class MappoLearner(Learner):
             if len(behavior.builder) >= max(min(_SMALLEST_UPDATE, length // 8), 2):
                 batch = behavior.builder.take()
                 behavior.recent.note(batch)
-                found = behavior.ppo.learn(batch, behavior.builder.open_decisions(), begun_at, self._start.plan.steps)
+                found = behavior.ppo.learn(batch, behavior.builder.open_decisions(), begun_at, self._start.total_steps)
                 figures |= {f"train/{figure}{suffix}": value for figure, value in found.items()}
             means = behavior.recent.means()
             figures |= {f"rollout/{figure}{suffix}": value for figure, value in means.items()}

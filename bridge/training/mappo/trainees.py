@@ -35,19 +35,19 @@ class Trainees:
         self._start = start
         self._settings = settings
         self._spec = spec
-        self._keep_every = settings.keep_every or max(start.plan.steps // _KEPT_POLICIES, 1)
+        self._keep_every = settings.keep_every or max(start.total_steps // _KEPT_POLICIES, 1)
         self._kept_at: int | None = None
 
         self.progress = storage.Progress()
         if start.saved is not None:
-            with resuming(start.plan.folder):
+            with resuming(start.folder):
                 self.progress = storage.read_progress(start.saved, spec)
         self.ppos = {
             name: Ppo(spec, name, settings.of(name), device, int(self.random.integers(2**63)))
             for name in dict.fromkeys([*self.progress.behaviors, *names])
         }
         if start.saved is not None:
-            with resuming(start.plan.folder):
+            with resuming(start.folder):
                 for position, name in enumerate(self.progress.behaviors):
                     storage.restore(start.saved, position, self.ppos[name])
         self._add_demonstrations(names)
@@ -58,7 +58,9 @@ class Trainees:
         for name in names:
             ppo = self.ppos[name]
             path = ppo.settings.demonstrations
-            has_faded = not (self._settings.clone_only or ppo.cloning_weight(self._start.steps, self._start.plan.steps))
+            has_faded = not (
+                self._settings.clone_only or ppo.cloning_weight(self._start.steps, self._start.total_steps)
+            )
             if not path or has_faded:
                 continue
             episodes = read_episodes(path, ppo.behavior)
@@ -75,12 +77,12 @@ class Trainees:
     def prepare_folder(self) -> None:
         """Leave the resolved settings in the run's folder, and clear away what a run that crashed left there."""
         start = self._start
-        unresumable = [path for path in checkpoints(start.plan.folder) if int(path.stem) > start.steps]
-        if unresumable and start.saved is None and not (start.plan.folder / RESOLVED_FILE).exists():
+        unresumable = [path for path in checkpoints(start.folder) if int(path.stem) > start.steps]
+        if unresumable and start.saved is None and not (start.folder / RESOLVED_FILE).exists():
             raise UsageError(f"training could overwrite {unresumable[0]}; choose another --out")
-        flags = {"steps": start.plan.steps, "seed": start.seed, "target_return": start.plan.target_return}
+        flags = {"steps": start.total_steps, "seed": start.seed, "target_return": start.target_return}
         flags |= {name: start.env_options.get(name) for name in ("max_episode_steps", "on_invalid")}
-        write_resolved(start.plan.folder, self._settings, list(self.ppos), flags)
+        write_resolved(start.folder, self._settings, list(self.ppos), flags)
         # They came after the last checkpoint, so they are no ancestors of the policy that is trained now.
         for path in unresumable:
             path.unlink()
@@ -88,7 +90,7 @@ class Trainees:
     def keep_policy_if_due(self, steps: int) -> None:
         """Now and then, leave the policy in the run's `checkpoints` folder, to be compared with later ones."""
         if self._kept_at is None or steps // self._keep_every > self._kept_at // self._keep_every:
-            storage.write_policy(checkpoint_path(self._start.plan.folder, steps), self._spec, self.ppos)
+            storage.write_policy(checkpoint_path(self._start.folder, steps), self._spec, self.ppos)
             self._kept_at = steps
 
     def save_policy(self, folder: Path) -> Path:
