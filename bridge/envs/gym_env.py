@@ -59,7 +59,7 @@ class GymEnv(CopiedByArguments, gymnasium.Env[Any, Any]):
         self.fleet = Fleet(server, 1, autoreset_mode="disabled", **options)
         with contextlib.ExitStack() as on_failure:
             on_failure.callback(self.fleet.close)
-            router = PolicyRouter(self.fleet, policies)
+            router = PolicyRouter(self.fleet, policies, wrap_errors=False)
             slots = choose_slots(self.fleet, router, behavior, agents=agents)
             if len(slots.ids) > 1:
                 raise UsageError(

@@ -66,7 +66,7 @@ class VectorEnv(CopiedByArguments, gymnasium.vector.VectorEnv[Any, Any, Any]):
         self.fleet = Fleet(server, 1 if num_envs and simulators is None else simulators, **options)
         with contextlib.ExitStack() as on_failure:
             on_failure.callback(self.fleet.close)
-            router = PolicyRouter(self.fleet, policies)
+            router = PolicyRouter(self.fleet, policies, wrap_errors=False)
             may_add = simulators is None
             slots = choose_slots(self.fleet, router, behavior, agents=agents, num_envs=num_envs, may_add=may_add)
             _check_autoreset(self.fleet, truncates_invalid=options.get("on_invalid") == "truncate")

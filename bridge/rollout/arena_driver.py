@@ -91,7 +91,7 @@ class ArenaDriver:
         spec = self.fleet.spec
         with contextlib.ExitStack() as on_failure:
             on_failure.callback(self.fleet.close)
-            self._router = PolicyRouter(self.fleet, policies)
+            self._router = PolicyRouter(self.fleet, policies, wrap_errors=False)
             self.places = self._own_places()
             """The learner's seats."""
             self._own_slots = _slots_by_behavior(self.places)

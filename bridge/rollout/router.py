@@ -38,6 +38,7 @@ class PolicyRouter:
             team's its behavior's.
         default: The policy of everyone else. With None, they are the caller's.
         max_batch: The most rows that a policy is given in one call.
+        wrap_errors: Raise a policy's exception as a `PolicyError` that says what it was given, and not as it is.
     """
 
     def __init__(
@@ -47,11 +48,13 @@ class PolicyRouter:
         *,
         default: PolicySource | None = None,
         max_batch: int | None = None,
+        wrap_errors: bool = True,
     ) -> None:
         if max_batch is not None and max_batch < 1:
             raise UsageError(f"{setting('max_batch')} must be at least 1, not {max_batch}")
         self._fleet = fleet
         self._max_batch = max_batch
+        self._wraps_errors = wrap_errors
         self._rules = _widest_first(fleet.spec, {} if policies is None else policies, default)
         self._routes = {behavior.name: Routes(behavior) for behavior in fleet.spec.behaviors}
         self._seatings: dict[str, Seating] = {}
@@ -211,7 +214,12 @@ class PolicyRouter:
 
     def _call(self, actor: Actor, requests: Snapshot, seeds: RowValues | None) -> list[Array]:
         infos = self._infos[requests.behavior.name]
-        return actor.checked_columns(requests, seeds or self._seeds, seats=self._seats, infos=infos.of)
+        try:
+            return actor.checked_columns(requests, seeds or self._seeds, seats=self._seats, infos=infos.of)
+        except PolicyError as error:
+            if self._wraps_errors or error.__cause__ is None:
+                raise
+            raise error.__cause__ from None
 
     def _seeds(self, requests: Snapshot) -> Array:
         return self._random.integers(2**64, size=len(requests), dtype=np.uint64)

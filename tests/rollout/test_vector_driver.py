@@ -5,7 +5,6 @@ import pytest
 
 import bridge
 from bridge.errors import UsageError
-from bridge.rollout.router import PolicyError
 from tests.support.interrupted_play import Pair
 from tests.support.yard import Yard, still_tower
 
@@ -72,7 +71,7 @@ def test_a_policy_that_fails_between_the_learners_decisions_demands_a_reset(serv
     serve(Yard(periods=(2, 2, 1)))
     with bridge.VectorEnv(server, policies={"blue": tiring}) as envs:
         envs.reset()
-        with pytest.raises(PolicyError, match="AssertionError"):
+        with pytest.raises(AssertionError):
             envs.step([1, 1])
         with pytest.raises(UsageError, match="call reset"):
             envs.step([1, 1])
