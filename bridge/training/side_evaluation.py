@@ -1,16 +1,19 @@
 """Evaluates a frozen copy of the policy on other simulators, on a thread, while training goes on."""
 
 import threading
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from concurrent.futures import Future
 from dataclasses import dataclass
 from typing import Any
 
+from bridge.errors import UsageError
 from bridge.evaluation.evaluate import evaluate
 from bridge.evaluation.results import Evaluation
 from bridge.fleet.fleet import Fleet
 from bridge.policies.actor import Policy
 from bridge.policies.loading import load_policy
+from bridge.protocol.spec import SimulatorSpec
+from bridge.rollout.sides import Side, find_side, seats, teams
 from bridge.server.server import Server
 from bridge.training.checkpoint import files_in, scratch_folder
 from bridge.training.episode_limit import FallbackLimit
@@ -45,8 +48,12 @@ class SideEvaluator:
         # A missing simulator or a misspelt parameter should show now, and not an hour into the run.
         with Fleet(server, options["simulators"], labels=options["labels"], parameters=options["parameters"]) as fleet:
             self._limit = FallbackLimit(fleet, options)
+            sides = {name: find_side(fleet.spec, name) for name in options["policies"]}
+            score = _scored_name(fleet.spec, env_options.get("behavior"), sides.values())
+        # Any slot plays any episode, so one with a fixed policy would put its returns among the learner's.
+        options["policies"] = {name: one for name, one in options["policies"].items() if sides[name].slot is None}
         options.update(self._limit.options, episodes=plan.episodes, seed=_FIRST_SEED)
-        self._options = {**options, "score": env_options.get("behavior"), "join": False}
+        self._options = {**options, "score": score, "join": False}
         self._begun_at = learner.steps
         self._pending: Future[Score] | None = None
         self._thread: threading.Thread | None = None
@@ -87,3 +94,17 @@ class SideEvaluator:
         """Wait at most this long for a running evaluation to stop."""
         if self._thread is not None:
             self._thread.join(seconds)
+
+
+def _scored_name(spec: SimulatorSpec, behavior: str | None, fixed: Iterable[Side]) -> str | None:
+    """The behavior; or if fixed policies play some of its seats, its first team or seat that they leave alone."""
+    if behavior is None:
+        return None
+    taken = {seat for side in fixed for seat in side.seats}
+    own = set(spec.seats(behavior))
+    if not own & taken:
+        return behavior
+    for side in teams(spec) + seats(spec):
+        if own.intersection(side.seats) and not taken.intersection(side.seats):
+            return side.name
+    raise UsageError(f"fixed policies play every seat of {behavior!r} in the evaluation, so there is none to score")

@@ -20,7 +20,7 @@ from typer.testing import CliRunner
 import bridge
 from bridge.cli.main import app
 from bridge.cli.stopping import interruptible
-from bridge.client import Simulator
+from bridge.client import Seat, Simulator
 from bridge.demos.corridor import Corridor
 from bridge.demos.skirmish import Skirmish
 from bridge.errors import UsageError
@@ -289,6 +289,34 @@ def test_a_team_or_a_seat_acts_by_the_policy_given_for_it(server, serve, tmp_pat
     policies = {name: lambda seen: np.full(len(seen), 3)}
     bridge.train("ars", server, out=tmp_path, steps=1, behavior="cat", policies=policies, tensorboard=False)
     assert set(duel.behaviors[1].chosen) == {3}
+
+
+class Seated(Homing):
+    """Two teams of one seat. The second earns 1000 more each step."""
+
+    roster = (Seat("first", team="us"), Seat("second", team="them"))
+
+    def __init__(self):
+        super().__init__(16)
+        self.arena_count = 8
+
+    def reset_arena(self, arena, seed, options):
+        pass
+
+    def arena_completion(self, arena):
+        return False
+
+    def team_rewards(self, arena):
+        return [0.0, 1000.0]
+
+
+@pytest.mark.parametrize(("task", "name"), [(Seated, "them"), (lambda: Homing(17), "agent_0")])
+def test_an_evaluation_does_not_score_the_agents_of_a_fixed_policy(server, serve, tmp_path, task, name):
+    serve(task())
+    serve(task())
+    policies = {name: lambda seen: np.full((len(seen), 1), 1000.0)}
+    plan = {"task": {"behavior": "agent"}, "policies": policies, "evaluation": EvaluationPlan(10**6, 4)}
+    assert abs(train(server, tmp_path, 1, **plan).evaluated_return) < 50
 
 
 def test_agents_that_die_are_refused_with_a_pointer_to_mappo(server, serve, tmp_path):
