@@ -8,7 +8,6 @@ import argparse
 import cProfile
 import json
 import resource
-import statistics
 import subprocess
 import sys
 import tempfile
@@ -20,6 +19,7 @@ from typing import Any
 from unittest import mock
 
 import numpy as np
+import psutil
 
 import bridge
 from benchmarks.timing import ROOT, table
@@ -35,6 +35,7 @@ _WORKLOADS = [
     ("Pendulum, 2 copies", "gym:Pendulum-v1 --copies 2", 4),
     ("CartPole, 1 copy", "gym:CartPole-v1", 40),
     ("CartPole, 64 copies", "gym:CartPole-v1 --copies 64", 1_500),
+    ("Pendulum, 64 copies", "gym:Pendulum-v1 --copies 64", 128),
     ("Corridor, 1,024 copies", _CORRIDOR, 8_192),
 ]
 
@@ -112,15 +113,22 @@ class _TimedJournal(Journal):
         _TimedJournal.seconds += time.thread_time() - started
 
 
-def _journal_share(server: bridge.Server, policy: Any, episodes: int) -> float:
+def _simulator_seconds() -> float:
+    return sum(sum(child.cpu_times()[:2]) for child in psutil.Process().children(recursive=True))
+
+
+def _journal_cost(server: bridge.Server, policy: Any, episodes: int) -> tuple[float, float]:
+    """Its seconds for an episode, and its share of the playing, which is the simulator's work too."""
     _TimedJournal.seconds = 0.0
+    simulator_before = _simulator_seconds()
     with (
         tempfile.TemporaryDirectory() as folder,
         mock.patch.object(evaluator, "Journal", _TimedJournal),
         mock.patch.object(Outputs, "write"),
     ):
         total, _ = _cpu_seconds(lambda: bridge.evaluate(policy, server, episodes=episodes, out=folder))
-    return _TimedJournal.seconds / (total - _TimedJournal.seconds)
+    total += _simulator_seconds() - simulator_before
+    return _TimedJournal.seconds / episodes, _TimedJournal.seconds / (total - _TimedJournal.seconds)
 
 
 def _vector_steps(server: bridge.Server, policy: Any, count: int) -> None:
@@ -153,9 +161,10 @@ def measure_workload(target: str, episodes: int, rounds: int) -> list[str]:
             _vector_steps(server, policy, ticks)
 
         times = [(_cpu_seconds(evaluate)[0], _cpu_seconds(step)[0]) for _ in range(rounds)]
-        share = statistics.median(_journal_share(server, policy, episodes) for _ in range(rounds))
+        each, share = np.median([_journal_cost(server, policy, episodes) for _ in range(rounds)], axis=0)
         return [
             f"{length:.0f}",
+            f"{each * 1e6:.0f}",
             f"{share:.1%}",
             *(f"{seconds / ticks * 1e6:.0f}" for seconds in np.median(times, axis=0)),
             *(f"{_python_calls(work) / ticks:.0f}" for work in (evaluate, step)),
@@ -164,7 +173,14 @@ def measure_workload(target: str, episodes: int, rounds: int) -> list[str]:
 
 def costs(rounds: int) -> str:
     """The table of workloads."""
-    head = ["Simulator", "Steps in an episode", "The journal adds", "Tick, µs", "VectorEnv step, µs"]
+    head = [
+        "Simulator",
+        "Steps in an episode",
+        "Journal, µs an episode",
+        "Journal, share",
+        "Tick, µs",
+        "VectorEnv step, µs",
+    ]
     head += ["Tick, Python calls", "VectorEnv step, Python calls"]
     return table(head, [[name, *measure_workload(target, count, rounds)] for name, target, count in _WORKLOADS])
 
