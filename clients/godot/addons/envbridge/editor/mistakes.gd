@@ -76,11 +76,12 @@ static func _of_spaces(agent: Node) -> Array[String]:
 		found.append("has no _act(action), so its actions do nothing")
 	if _overrides(agent, "_action_space"):
 		return found
-	if not (agent.continuous_actions or agent.discrete_actions):
+	var counts := _choice_counts(agent)
+	if not (agent.continuous_actions or counts):
 		found.append("has no actions; set its continuous_actions or discrete_actions")
-	if Array(agent.discrete_actions).any(func(count: int) -> bool: return count < 1):
+	if counts.any(func(count: int) -> bool: return count < 1):
 		found.append("has a part with no choices in its discrete_actions")
-	if _overrides(agent, "_mask") and agent.discrete_actions.is_empty():
+	if _overrides(agent, "_mask") and counts.is_empty():
 		found.append("has a _mask() but no discrete_actions")
 	return found
 
@@ -100,10 +101,18 @@ static func _of_sensor_list(agent: Node) -> Array[String]:
 
 static func _of_behavior(agent: Node, agents: Array) -> Array[String]:
 	var first: Node = agents[agents.find_custom(func(other: Node) -> bool: return other.behavior == agent.behavior)]
-	for setting: String in ["observation_size", "stacked_observations", "continuous_actions", "discrete_actions"]:
-		if agent.get(setting) != first.get(setting):
-			return ['differs in %s from the first agent of the behavior "%s"' % [setting, agent.behavior]]
+	if _form_of(agent) != _form_of(first):
+		return ['has other observation or action settings than the first agent of the behavior "%s"' % agent.behavior]
 	return []
+
+
+static func _form_of(agent: Node) -> Array:
+	return [agent.observation_size, agent.stacked_observations, agent.continuous_actions, _choice_counts(agent)]
+
+
+## In the editor, a packed array that was never set is null.
+static func _choice_counts(agent: Node) -> Array:
+	return [] if agent.discrete_actions == null else Array(agent.discrete_actions)
 
 
 ## The weights themselves are too many to look through at every change.
