@@ -5,13 +5,13 @@ import os
 import shlex
 import time
 from collections.abc import Collection, Mapping, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from typing import TypeAlias
 
 from bridge.advice import advice
 from bridge.errors import SimulatorExitedError, UsageError
 from bridge.server.guard import Guard
 from bridge.server.process import LaunchedProcess, Recipe
+from bridge.server.starter import Starter
 from bridge.transport.link import WAIT_SLICE
 from bridge.transport.wait_budget import WaitBudget
 
@@ -38,12 +38,12 @@ def split_command(command: CommandLine) -> list[str]:
 
 
 class Launcher:
-    """Starts processes on a thread of its own, since Ctrl-C halfway through a start would leave one unknown."""
+    """Holds every simulator that a server has launched, in order."""
 
     def __init__(self, close_timeout: float | None) -> None:
         self.programs: list[LaunchedProcess] = []
         self._close_timeout = close_timeout
-        self._starter = ThreadPoolExecutor(1, "envbridge-launcher")
+        self._starter = Starter()
         self._guard: Guard | None = None
 
     def launch(
@@ -57,7 +57,7 @@ class Launcher:
         # Unbuffered, or a Python simulator's last lines are lost when it is killed.
         environment = {"PYTHONUNBUFFERED": "1", **os.environ, **variables}
         recipe = Recipe(split_command(command), environment, cwd, dict(labels))
-        return self._starter.submit(self._start, recipe).result()
+        return self._starter.run(lambda: self._start(recipe))
 
     def _start(self, recipe: Recipe) -> LaunchedProcess:
         try:
@@ -74,7 +74,7 @@ class Launcher:
 
     def labelled(self, labels: Mapping[str, str]) -> list[LaunchedProcess]:
         """Those that were launched with these labels, counting any whose `launch` was interrupted."""
-        programs = self._starter.submit(self.programs.copy).result()
+        programs = self._starter.run(self.programs.copy)
         return [program for program in programs if labels.items() <= program.labels.items()]
 
     def end(self, programs: Sequence[LaunchedProcess], quitting: Collection[LaunchedProcess]) -> None:
@@ -109,7 +109,7 @@ class Launcher:
     def close(self, quitting: Collection[LaunchedProcess]) -> None:
         """End every simulator. See `end`."""
         try:
-            self._starter.shutdown()
+            self._starter.close()
             self.end(self.programs, quitting)
         finally:
             if self._guard is not None:

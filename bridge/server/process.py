@@ -11,12 +11,12 @@ import sysconfig
 import threading
 from collections import deque
 from collections.abc import Mapping, Sequence
-from concurrent.futures import Executor
 from dataclasses import dataclass
 from typing import IO
 
 from bridge.errors import printable
 from bridge.server.guard import Guard, end_group, own_group
+from bridge.server.starter import Starter
 from bridge.transport.address import INDEX_VARIABLE
 
 output_log = logging.getLogger("bridge.output")
@@ -42,7 +42,7 @@ class Recipe:
 class LaunchedProcess:
     """A simulator that the server launched. It outlives its processes: a relaunch keeps the index."""
 
-    def __init__(self, index: int, recipe: Recipe, guard: Guard, starter: Executor) -> None:
+    def __init__(self, index: int, recipe: Recipe, guard: Guard, starter: Starter) -> None:
         self.index = index
         self.command = recipe.command
         self.labels = recipe.labels
@@ -78,7 +78,7 @@ class LaunchedProcess:
         return self._exited.is_set()
 
     def start(self) -> None:
-        """Start a process, or note why that failed. Only the launcher's starting thread may call this."""
+        """Start a process, or note why that failed. Only a job of the starter may call this."""
         self.has_connected = False
         self.was_interrupted = False
         self.start_problem = None
@@ -149,7 +149,7 @@ class LaunchedProcess:
 
     def start_again(self) -> None:
         """Start a new process if the last has exited. A call that Ctrl-C cut short can simply be made again."""
-        self._starter.submit(self._start_if_exited).result()
+        self._starter.run(self._start_if_exited)
 
     def _start_if_exited(self) -> None:
         if self.has_exited and not self.is_retired:

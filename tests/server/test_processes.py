@@ -151,3 +151,20 @@ pathlib.Path("saved").touch()
             fleet.send({"agent": [0]})
     assert (tmp_path / "saved").exists() == (seconds < close_timeout)
     assert ("raise close_timeout" in caplog.text) == (seconds > close_timeout)
+
+
+def test_a_thread_can_launch_after_the_main_thread_has_ended():
+    trainer = """
+import sys, threading
+import bridge
+
+def launch():
+    threading.main_thread().join()
+    (program,) = server.launch([sys.executable, "-c", ""])
+    print(program.wait(60))
+
+server = bridge.Server("127.0.0.1:0")
+threading.Thread(target=launch).start()
+"""
+    result = subprocess.run([sys.executable, "-c", trainer], capture_output=True, text=True, check=True)
+    assert result.stdout == "True\n", result.stderr
