@@ -9,7 +9,7 @@ from typing import Any, Concatenate, Literal, ParamSpec, TypeVar, get_args
 import numpy as np
 from gymnasium.vector import AutoresetMode
 
-from bridge.errors import UsageError
+from bridge.errors import SimulatorTimeoutError, UsageError
 from bridge.fleet import views
 from bridge.fleet.calls import FleetCall, checked_slots
 from bridge.fleet.claims import Claims, count_arenas, count_slots
@@ -136,7 +136,7 @@ class Fleet:
             self.spec: SimulatorSpec = self._handles[0].spec
             """The first simulator's. The others have the same behaviors and roster, but maybe other capacities."""
             for handle in self._handles:
-                handle.supervisor.send_parameters()
+                handle.supervisor.send_wanted()
         except BaseException:
             self.close()
             raise
@@ -196,7 +196,7 @@ class Fleet:
                 if self._guard.problem is None:
                     handle.reset(Reset())
                 else:
-                    handle.supervisor.send_parameters()
+                    handle.supervisor.send_wanted()
         finally:
             # A claim that failed has changed nothing.
             self._guard.has_begun = len(self._handles) > known
@@ -448,7 +448,7 @@ class Fleet:
         finish_despite_interrupt(want_everywhere)
         self._guard.has_begun = True
         for handle in handles:
-            handle.supervisor.send_parameters()
+            handle.supervisor.send_wanted()
 
     @_guarded
     def render(self, mode: str = "rgb_array", simulator: int = 0) -> list[Any]:
@@ -480,7 +480,9 @@ class Fleet:
         """
         index = self.spec.behavior_index(behavior)
         ids = checked_slots(agents, count_slots(self._handles, index))
-        return self._send_call(Call(name, index, ids, arguments, keywords or {})).results()
+        divided = FleetCall(self._handles, Call(name, index, ids, arguments, keywords or {}))
+        self._send_call(divided)
+        return divided.results()
 
     @_guarded
     def set_attr(
@@ -496,18 +498,23 @@ class Fleet:
         ids = checked_slots(agents, count_slots(self._handles, index))
         if len(values) != len(ids):
             raise UsageError(f"there are {len(values)} values of {name!r} for {len(ids)} slots")
-        self._send_call(Call(name, index, ids, values=values))
+        divided = FleetCall(self._handles, Call(name, index, ids, values=values))
+        try:
+            self._send_call(divided)
+        except (SimulatorTimeoutError, KeyboardInterrupt):
+            # Or some simulators would run on with the new value, and the others with the old one.
+            for handle, part in divided.parts:
+                handle.supervisor.want_assignment(part)
+            raise
 
-    def _send_call(self, call: Call) -> FleetCall:
-        divided = FleetCall(self._handles, call)
+    def _send_call(self, divided: FleetCall) -> None:
         for handle, part in divided.parts:
             self._guard.has_begun = True
-            handle.supervisor.send_parameters()
+            handle.supervisor.send_wanted()
             tick = handle.supervisor.call(part)
             # A method's own error loses no row, so it demands no reset.
             self._guard.has_begun = False
             divided.take(handle, part, tick)
-        return divided
 
     # For what is built on a fleet
 

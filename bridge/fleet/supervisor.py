@@ -94,12 +94,22 @@ class Supervisor:
         self.parameters.update(values)
         self._unsent.update(values)
 
-    def send_parameters(self) -> None:
-        """Send the wanted parameters now, if the simulator is ready."""
+    def send_wanted(self) -> None:
+        """Send the wanted parameters and attributes now, if the simulator is ready."""
         if self.state is State.READY and self._unsent:
             command = SetParameters(dict(self._unsent))
             if self.call(command) is not None:
                 self._note_received(command.values)
+        for call in self._unsent_assignments:
+            tick = self.call(call) if self.state is State.READY else None
+            if tick is None:
+                return
+            self._note_assigned(call, tick)
+
+    def want_assignment(self, call: Call) -> None:
+        """Send this call, which sets an attribute, before the next command and to every replacement."""
+        self.keep_assignment(call)
+        self._unsent_assignments = [*self._unsent_assignments, call]
 
     def keep_assignment(self, call: Call) -> None:
         """Repeat this call, which sets an attribute, in every replacement."""

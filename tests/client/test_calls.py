@@ -1,5 +1,6 @@
 """A trainer reaches what a simulator exposes, and nothing else."""
 
+import threading
 from concurrent.futures import ThreadPoolExecutor
 
 import gymnasium
@@ -11,7 +12,7 @@ import bridge
 from bridge.client.adapters.recipe import Recipe
 from bridge.demos.catalogue import build_target
 from bridge.demos.corridor import Corridor
-from bridge.errors import SimulatorError, UsageError
+from bridge.errors import SimulatorError, SimulatorTimeoutError, UsageError
 from bridge.recording import Recording, compare, stand_in
 from tests.support.comparing import assert_same
 from tests.support.running import Threads
@@ -135,3 +136,29 @@ def test_a_recording_with_calls_gives_episodes_compares_and_stands_in(server, se
     with ThreadPoolExecutor() as pool, bridge.Server("127.0.0.1:0") as trainer:
         pool.submit(stand_in, path, trainer.tcp_address, "tcp")
         assert_same(play(trainer), played)
+
+
+def test_an_attribute_reaches_every_simulator_though_one_hangs_while_it_is_set():
+    released = threading.Event()
+
+    class Stuck(Reacher):
+        def __setattr__(self, name, value):
+            if (name, value) == ("speed", 5.0):
+                released.wait()
+            super().__setattr__(name, value)
+
+    Stuck.__name__ = "Reacher"
+    with bridge.Server("127.0.0.1:0", step_timeout=1, reset_timeout=1) as server:
+        threads = Threads(server)
+        for env in (Reacher(), Stuck(), Reacher()):
+            threads.serve(env, expose=EXPOSED)
+        with bridge.VectorEnv(server, 3) as envs:
+            with pytest.raises(SimulatorTimeoutError):
+                envs.set_attr("speed", 5.0)
+            released.set()
+            # The older value, which is still to be sent, must not overwrite this one.
+            envs.fleet.set_attr("speed", [7.0], agents=[0])
+            threads.serve(Reacher(), expose=EXPOSED)
+            envs.reset()
+            assert envs.get_attr("speed") == (7.0, 5.0, 5.0)
+    threads.join()
