@@ -140,3 +140,26 @@ def test_an_environment_that_is_not_safe_to_copy_asks_for_the_option(server, ser
     with bridge.GymEnv(server) as bridged, pytest.warns(UserWarning, match="serve the environment with --masks"):
         assert "action_mask" in bridged.reset()[1]
     assert not dropped
+
+
+def test_an_environment_that_never_names_a_mask_is_not_tried(server, serve):
+    levels = iter(range(9))
+
+    class Levels(gymnasium.Env):
+        observation_space = spaces.Discrete(9)
+        action_space = spaces.Discrete(2)
+
+        def reset(self, *, seed=None, options=None):
+            return next(levels), {}
+
+    serve(Levels())
+    with bridge.GymEnv(server) as env:
+        assert env.reset()[0] == 0
+
+
+@pytest.mark.parametrize("is_vector", [False, True])
+def test_the_masks_of_binary_actions_can_be_asked_for(server, serve, is_vector):
+    inner = SyncVectorEnv([lambda: Given(spaces.MultiBinary(2), [True, False, True, True])])
+    serve(VectorWrapper(inner) if is_vector else inner)
+    with bridge.VectorEnv(server) as envs:
+        assert envs.call("action_masks") == ([True, False, True, True],)

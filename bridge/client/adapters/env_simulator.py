@@ -53,9 +53,9 @@ class EnvSimulator(Simulator):
         # The attributes that the trainer has set in each copy, which its successor gets too.
         self._assigned: list[dict[str, Any]] = [{} for _ in envs]
 
-    def _expose(self, env: Any) -> None:
+    def _expose(self, env: Any, more_methods: Sequence[str] = ()) -> None:
         """Declare what the trainer may reach, as this example of the environment has it."""
-        names = [name for name in GOAL_METHODS if has_method(env, name)]
+        names = [name for name in (*GOAL_METHODS, *more_methods) if has_method(env, name)]
         self.exposed_names = [*names, *self._serving.expose]
         self._methods = {name for name in self.exposed_names if has_method(env, name)}
 

@@ -31,10 +31,10 @@ class GymSimulator(EnvSimulator):
                 raise UsageError(f"the copies of {self.name} have different spaces")
         self.capacity = len(envs)
         self.step_duration = _step_duration(first)
-        self._expose(first)
         self._masks = GymMasks(self._action_layout, serving.masks)
+        self._expose(first, self._masks.exposed_methods)
         self._masks.find(
-            self.observation_space, has_method(first, MASK_METHOD), lambda: first_info(first).get(MASK_KEY)
+            self.observation_space, has_method(first, MASK_METHOD), lambda: first_info(first, MASK_KEY).get(MASK_KEY)
         )
         self._declares_masks = self._masks.form is not None
         # Set once a parameter has made the environment again, which may change its `dt`.

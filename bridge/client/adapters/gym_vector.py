@@ -39,7 +39,7 @@ class VectorSimulator(EnvSimulator):
         self.capacity = count
         self._masks = GymMasks(self._action_layout, serving.masks)
         with example_of(env) as example:
-            self._expose(example)
+            self._expose(example, self._masks.exposed_methods)
             has_mask_method = has_method(env, MASK_METHOD) or has_method(example, MASK_METHOD)
             self._masks.find(self.observation_space, has_mask_method, lambda: _first_mask(example))
         self._declares_masks = self._masks.form is not None
@@ -195,7 +195,7 @@ class VectorSimulator(EnvSimulator):
 
 
 def _first_mask(example: Any) -> Any:
-    info = first_info(example)
+    info = first_info(example, MASK_KEY)
     if isinstance(example, VectorEnv):
         info = info_of_row(info_from_batch({MASK_KEY: info.get(MASK_KEY)}, example.num_envs), 0)
     return info.get(MASK_KEY)

@@ -59,6 +59,8 @@ class GymMasks:
         self.form: MaskForm | None = None
         self.may_be_missed = False
         """No masks were found, but a later info may show that there are some."""
+        self.exposed_methods = () if actions.maskable or wanted is False else (MASK_METHOD,)
+        """MaskablePPO also masks MultiBinary actions. No masks travel for those, so it calls the method."""
         self._actions = actions
         self._wanted = wanted
 

@@ -1,7 +1,9 @@
 """Finds out what an environment's first info holds, without resetting it."""
 
 import contextlib
+import inspect
 import io
+import marshal
 import pickle
 import random
 from collections.abc import Mapping
@@ -12,12 +14,26 @@ import numpy as np
 from gymnasium.utils import EzPickle
 from gymnasium.vector import VectorEnv
 
+from bridge.client.adapters.wrappers import layers
 
-def first_info(env: Any) -> Mapping[Any, Any]:
-    """The info from resetting a copy. Empty if no copy can be made, or if its reset fails.
+
+def _mentions(env: Any, word: str) -> bool:
+    """Whether a method of the environment, or of a wrapper of it, has this word in its code."""
+    classes = {kind for layer in layers(env) for kind in type(layer).__mro__}
+    members = [member for kind in classes for member in vars(kind).values()]
+    functions = [inspect.unwrap(member) for member in members if isinstance(member, FunctionType | staticmethod)]
+    # A code object in this form holds all its names and constants, and those of the functions inside it.
+    return any(word.encode() in marshal.dumps(getattr(function, "__code__", None)) for function in functions)
+
+
+def first_info(env: Any, key: str) -> Mapping[Any, Any]:
+    """The info from resetting a copy. Empty if the code never names `key`, or if copying or resetting fails.
 
     The environment itself is left alone, since one more reset would change what it does if it counts its episodes.
     """
+    # A copy shares its module's and class's variables, and whatever it drives, so it is not reset without cause.
+    if not _mentions(env, key):
+        return {}
     python_state = random.getstate()
     numpy_state = np.random.get_state()
     try:

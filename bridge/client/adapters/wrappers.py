@@ -9,7 +9,7 @@ _MISSING = object()
 
 def holder_of(env: Any, name: str) -> Any:
     """The outermost wrapper that has this attribute of its own, or else the bare environment."""
-    for layer in _layers(env):
+    for layer in layers(env):
         # Some wrappers pass on the reading of an attribute, but not the setting of it.
         if inspect.getattr_static(layer, name, _MISSING) is not _MISSING:
             break
@@ -24,7 +24,8 @@ def has_method(env: Any, name: str) -> bool:
     return not is_property and callable(getattr(holder, name, None))
 
 
-def _layers(env: Any) -> Iterator[Any]:
+def layers(env: Any) -> Iterator[Any]:
+    """The wrappers from the outside in, and then the bare environment."""
     bare = getattr(env, "unwrapped", env)
     while env is not bare and hasattr(env, "env"):
         yield env
