@@ -6,6 +6,7 @@ import signal
 import socket
 import subprocess
 import sys
+from pathlib import Path
 
 import psutil
 import pytest
@@ -60,8 +61,8 @@ def test_a_trainer_that_ends_leaves_no_process_port_or_shared_memory(ending):
         children = psutil.Process(trainer.pid).children(recursive=True)
         assert len(children) == 5
         # Memory with no name goes when its last holder does.
-        shared = [one.path for one in psutil.Process(trainer.pid).memory_maps() if ":envbridge" in one.path]
-        assert shared == ["/memfd:envbridge"]
+        opened = [os.readlink(link) for link in Path(f"/proc/{trainer.pid}/fd").iterdir()]
+        assert {path for path in opened if "envbridge" in path} == {"/memfd:envbridge (deleted)"}
         if ending == "exception":
             print(file=trainer.stdin, flush=True)
         else:

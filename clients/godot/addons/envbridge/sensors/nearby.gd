@@ -5,6 +5,9 @@ const Faults := preload("../wire/faults.gd")
 const Groups := preload("groups.gd")
 const Space := preload("../env_space.gd")
 
+## The properties that some body has lacked. A misspelt one would otherwise read as 0 without a word.
+static var _missed: Dictionary[String, bool] = {}
+
 
 static func space(sensor: Node, dimensions: int) -> Space:
 	var size: int = dimensions + sensor.groups.size() + sensor.properties.size()
@@ -44,5 +47,8 @@ static func _item(sensor: Node, entity: Node, offset: Variant) -> PackedFloat32A
 		var is_number := value is float or value is int or value is bool
 		if not is_number and value != null:
 			Faults.report('%s: the "%s" of %s is not one number' % [sensor.get_path(), property, entity.get_path()])
+		if value == null and not _missed.has(property):
+			_missed[property] = true
+			push_warning('envbridge: %s has no "%s", which %s reads as 0' % [entity.name, property, sensor.get_path()])
 		item.append(float(value) if is_number else 0.0)
 	return item
