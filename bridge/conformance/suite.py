@@ -92,9 +92,10 @@ def check(
             # These are not the simulator's doing.
             raise
         except BridgeError as error:
-            return _without_a_simulator(error)
-        probe = Probe(simulator, Settings(steps, seconds, allow_hardware, launch is not None))
-        report = _Run(probe).everything(on_check or (lambda name: None))
+            report = _without_a_simulator(error)
+        else:
+            probe = Probe(simulator, Settings(steps, seconds, allow_hardware, launch is not None))
+            report = _Run(probe).everything(on_check or (lambda name: None))
         if on_report is not None:
             on_report(report)
         return report

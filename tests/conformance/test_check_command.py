@@ -3,6 +3,7 @@
 import json
 import resource
 import shlex
+import sys
 
 import pytest
 
@@ -56,3 +57,10 @@ def test_a_full_disk_is_not_blamed_on_the_simulator(tmp_path):
     assert done.returncode == 3
     assert f"cannot write the recording {tmp_path / 'run.mcap'}" in done.stderr
     assert "FAIL" not in done.stdout
+
+
+def test_the_report_is_printed_when_no_simulator_connects():
+    done = envbridge("check", "--launch", shlex.join([sys.executable, "-c", "raise SystemExit('no licence')"]))
+    assert done.returncode == 1
+    assert "FAIL  handshake" in done.stdout
+    assert "no licence" in done.stdout
