@@ -1,7 +1,9 @@
 """What ordinary games do, with a trainer and without: slow motion, timers, menus, rematches, spawns and mistakes."""
 
+import re
 import shutil
 import textwrap
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
@@ -72,6 +74,96 @@ def test_a_time_scale_that_was_worked_out_from_the_bridges_fails_by_name(game):
     act = "func _act(_action: Variant) -> void: if episode.steps == 9: Engine.time_scale *= 0.5\n"
     with pytest.raises(SimulatorError, match=r"Engine\.time_scale"):
         step_lengths(game(main=AGENT + act))
+
+
+PAIR = """
+    extends Node
+    func _ready() -> void:
+        for _index in 2: add_child(preload("agent.gd").new())
+"""
+ENDS_ON_1 = """
+var action := 0
+func _completion() -> Completion: return Completion.TERMINATED if action and episode.steps > 2 else Completion.RUNNING
+"""
+# A chain that swings, and a ball that each restart leaves touching the place that a paddle jumps from.
+MACHINE = """
+var links := []
+var ball := RigidBodyND.new()
+var paddle := CharacterBodyND.new()
+func place(node: Node, x: float) -> void:
+    node.global_position = VectorND.RIGHT * (x + 100 * get_index()) * UNIT
+func add(body: Node, x: float) -> Node:
+    body.add_child(CollisionShapeND.new())
+    body.get_child(0).shape = SHAPE.new()
+    add_child(body)
+    place(body, x)
+    return body
+func _ready() -> void:
+    observation_size = 4
+    add(ball, 30).gravity_scale = 0
+    add(paddle, 20)
+    links = [add(StaticBodyND.new(), 0)]
+    for index in 3:
+        links.append(add(RigidBodyND.new(), 2 + 2 * index))
+        var joint := PinJointND.new()
+        add_child(joint)
+        place(joint, 2 * index)
+        joint.node_a = links[-2].get_path()
+        joint.node_b = links[-1].get_path()
+func _reset() -> void:
+    if action:
+        place(ball, 20.9)
+        place(paddle, 25)
+func _act(given: Variant) -> void:
+    action = given
+    links[-1].apply_central_force(VectorND.RIGHT * UNIT)
+func _observe() -> Variant:
+    var tip: Node = links[-1]
+    return [tip.position.x, tip.position.y, tip.linear_velocity.length(), ball.linear_velocity.length()]
+"""
+
+
+@pytest.mark.parametrize(
+    ("space", "shape", "unit", "engine", "settling"),
+    [
+        ("2D", "RectangleShape2D", 20, "GodotPhysics3D", 2),
+        ("3D", "BoxShape3D", 1, "GodotPhysics3D", 2),
+        ("3D", "BoxShape3D", 1, "Jolt Physics", 1),
+    ],
+)
+def test_a_restart_throws_no_rigid_body_about(game, tmp_path, space, shape, unit, engine, settling):
+    machine = MACHINE.replace("VectorND", f"Vector{space[0]}").replace("ND", space)
+    machine = machine.replace("SHAPE", shape).replace("UNIT", str(unit))
+    agent = AGENT.replace("func _observe() -> Variant: return seconds", "") + ENDS_ON_1 + machine
+    (tmp_path / "override.cfg").write_text(f'[physics]\n3d/physics_engine="{engine}"\n')
+    command = game(main=PAIR, agent=agent, settings=f"settling_frames = {settling}")
+    runs = []
+    for other in (0, 1):
+        with bridge.VectorEnv(launch=command, autoreset_mode="same_step") as envs:
+            envs.reset()
+            runs.append(np.array([envs.step([0, other])[0].copy() for _ in range(12)]) / unit)
+    assert runs[0][-1, 0, 2] > 1
+    if engine == "Jolt Physics":
+        # Its solver starts afresh after frames that take no time, which moves a chain a little.
+        assert runs[1][:, 0] == pytest.approx(runs[0][:, 0], abs=0.3)
+    else:
+        assert runs[1][:, 0] == pytest.approx(runs[0][:, 0], abs=1e-4)
+        assert runs[1][:, 1, 3].max() < 1
+
+
+def test_after_a_restart_callbacks_find_the_tree_unpaused_and_may_set_process_modes(game):
+    callbacks = """
+func _act(given: Variant) -> void:
+    action = given
+    acts += int(not get_tree().paused)
+    if episode.steps == 4: process_mode = PROCESS_MODE_DISABLED
+func _info() -> Dictionary: return {"acts": acts, "mode": process_mode}
+"""
+    command = game(main=PAIR, agent=AGENT + ENDS_ON_1 + callbacks)
+    with bridge.VectorEnv(launch=command, autoreset_mode="same_step") as envs:
+        envs.reset()
+        info = [envs.step([0, 1])[4] for _ in range(5)][-1]
+    assert (info["acts"].tolist(), info["mode"].tolist()) == ([5, 5], [4, 0])
 
 
 def test_a_default_timer_repeats_under_one_seed(game):
@@ -171,6 +263,42 @@ def test_with_a_trainer_a_rematch_may_reload_the_scene(game, when, mode):
     assert endings == [(load, True, 10) for load in (1, 2, 3, 4)]
 
 
+def test_with_no_trainer_resetting_may_reload_the_scene(game):
+    level = """
+        func _ready() -> void: get_node("/root/Bridge").resetting.connect(reload)
+        func reload(_options: Dictionary) -> void: get_tree().reload_current_scene()
+        func _act(_action: Variant) -> void: print(JSON.stringify({"steps": episode.steps}))
+    """
+    assert json_lines(game(*OFFLINE, main=AGENT + textwrap.dedent(level)))[-1]["steps"] > 40
+
+
+def test_with_no_trainer_a_bridge_may_be_in_the_scene_that_is_reloaded(game):
+    main = MATCH.replace("WHEN", "'ended'").replace("loads += 1", 'add_child(preload("own.gd").new())')
+    result = run(game(*OFFLINE, main=main, agent=AGENT + ACT, own=BRIDGE, bridge="extends Node"))
+    assert result.stdout.count('{"steps":3}') > 8
+    assert "ERROR" not in result.stdout
+    assert "leaked" not in result.stdout
+
+
+def test_agents_that_a_trainer_had_no_slots_for_play_once_it_has_left(game):
+    main = """
+        extends Node
+        func _ready() -> void:
+            add_child(preload("agent.gd").new())
+            get_node("/root/Bridge").trainer_connected.connect(func() -> void: add_child(preload("agent.gd").new()))
+        func _physics_process(_delta: float) -> void:
+            if get_child_count() == 2 and get_child(0).episode.steps == 10:
+                print(JSON.stringify({"acts": get_child(1).acts}))
+                get_tree().quit()
+    """
+    with bridge.Server("127.0.0.1:0", tcp_address="127.0.0.1:0") as server, ThreadPoolExecutor() as pool:
+        playing = pool.submit(run, game(main=main, agent=AGENT + ACT), ENVBRIDGE_TCP_ADDRESS=server.tcp_address)
+        with bridge.Fleet(server) as fleet, pytest.raises(SimulatorError, match="no free slot"):
+            fleet.reset()
+        server.close()
+        assert re.search(r'{"acts":(9|10)}', playing.result().stdout)
+
+
 def test_a_menu_may_come_first(game):
     menu = """
         extends Node
@@ -237,3 +365,19 @@ def test_a_missing_act_is_named(game, caplog):
 def test_a_project_that_was_never_imported_is_named(game):
     with pytest.raises(SimulatorExitedError, match=r"res://main.gd did not load, and the project was never imported"):
         bridge.Fleet(launch=game(main="extends EnvAgent\n"))
+
+
+def test_an_agent_that_leaves_the_tree_in_its_own_callback_keeps_that_frames_reward_and_ending(game):
+    callbacks = """
+func _reward() -> float:
+    if get_index() != 0 or acts < 2 or get_parent().get_child_count() < 2: return 0.0
+    get_parent().remove_child(self)
+    queue_free()
+    return 5.0
+func _completion() -> Completion: return Completion.RUNNING if is_inside_tree() else Completion.TERMINATED
+"""
+    with bridge.Fleet(launch=game(main=PAIR, agent=AGENT + ACT + callbacks)) as fleet:
+        fleet.reset()
+        fleet.step({"agent": [0, 0]})
+        (last,) = [rows for rows in fleet.step({"agent": [0, 0]}).agents() if rows.ended.any()]
+    assert (last.rewards[0], last.terminated[0]) == (5, True)

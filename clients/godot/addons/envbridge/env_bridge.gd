@@ -82,6 +82,7 @@ var _has_seen_agent := true
 var _speed_flag := _flag("speed")
 var _scene_id := 0
 var _clock: Clock
+var _census: Census
 var _lifecycle: Lifecycle
 var _parameters: Parameters
 var _dialler: Dialler
@@ -137,12 +138,12 @@ func _pass_frame_alone() -> void:
 	if _clock == null:
 		_start()
 	# What a trainer is told is read from the first agents that a scene has, such as the one after a menu.
-	if _has_seen_agent and (_lifecycle == null or _scene_id != _current_scene_id()) and not _has_stopped:
+	if _has_seen_agent and (_census == null or _scene_id != _current_scene_id()) and not _has_stopped:
 		_take_census()
 	_has_seen_agent = false
 	if _has_stopped:
 		return
-	if _lifecycle == null:
+	if _census == null:
 		_await_agents()
 		return
 	if _dialler != null:
@@ -172,9 +173,9 @@ func _take_census() -> void:
 		# A level's arena may come before its agents.
 		Faults.take()
 		return
-	_drop_census()
+	_census = census
 	_scene_id = _current_scene_id()
-	_lifecycle = Lifecycle.new(Population.new(census), settling_frames)
+	_dialler = null
 	if census.has_cameras and Clock.is_headless():
 		Faults.report(
 			"camera sensors see nothing with --headless; leave it out, and use xvfb-run if there is no screen"
@@ -188,12 +189,17 @@ func _take_census() -> void:
 		_give_up_dialling(Faults.take())
 
 
-func _drop_census() -> void:
+## A trainer and local play each begin with whoever is in the tree, whatever places the other had for them.
+func _renew_population() -> void:
+	_drop_population()
+	_lifecycle = Lifecycle.new(Population.new(_census, get_tree().root), settling_frames)
+
+
+func _drop_population() -> void:
 	if _lifecycle != null:
 		_lifecycle.population.close()
 	_lifecycle = null
 	_local_play = null
-	_dialler = null
 
 
 func _current_scene_id() -> int:
@@ -239,7 +245,7 @@ func _dial() -> void:
 
 
 func _begin_training(link: Dialler.Link) -> void:
-	_local_play = null
+	_renew_population()
 	_script_errors.is_listening = true
 	var executor := Executor.new(_lifecycle, decision_period)
 	executor.resetting.connect(resetting.emit)
@@ -287,6 +293,7 @@ func _play() -> void:
 
 
 func _start_playing() -> void:
+	_renew_population()
 	_local_play = LocalPlay.new(_lifecycle)
 	_local_play.policy_override = _load_policy(_flag("policy"))
 	_local_play.period = decision_period
@@ -294,7 +301,9 @@ func _start_playing() -> void:
 	_local_play.staggers = stagger_decisions
 	_clock.set_speed(_speed(1))
 	resetting.emit({})
-	_local_play.start()
+	# A handler may have taken the bridge out of the tree.
+	if _local_play != null:
+		_local_play.start()
 
 
 func _load_policy(path: String) -> JSON:
@@ -336,7 +345,9 @@ func _shut_down(reason: String) -> void:
 		_training.session.say_goodbye(reason)
 		_training.stop()
 		_training = null
-	_drop_census()
+	_drop_population()
+	_census = null
+	_dialler = null
 	if _clock != null:
 		_clock.restore()
 

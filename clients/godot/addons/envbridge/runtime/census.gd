@@ -16,8 +16,6 @@ var roster: Array[Array] = []
 var teams := PackedStringArray()
 var state_space: Space
 var has_cameras := false
-## The agents and arenas that were in the scene.
-var founders: Array[Node] = []
 
 var _lone_capacities: Dictionary[String, int] = {}
 
@@ -25,14 +23,13 @@ var _lone_capacities: Dictionary[String, int] = {}
 func _init(root: Node, spawned_scenes: Array[PackedScene]) -> void:
 	var agents := find(root, Agent)
 	var arena_nodes := find(root, Arena)
-	founders.assign(arena_nodes + agents)
 	agents.map(_declare)
 	for scene: PackedScene in spawned_scenes.filter(is_instance_valid):
 		var model := scene.instantiate()
 		find(model, Agent).map(_declare)
 		model.free()
-	_survey_arenas(arena_nodes)
-	_lay_out_slots(agents)
+	_survey_arenas(arena_nodes, agents)
+	_lay_out_slots(arena_nodes, agents)
 
 
 static func find(root: Node, type: Script) -> Array:
@@ -64,7 +61,7 @@ func _declare(agent: Agent) -> void:
 		has_cameras = has_cameras or (sensor != null and sensor.has_method("aim"))
 
 
-func _survey_arenas(nodes: Array) -> void:
+func _survey_arenas(nodes: Array, agents: Array) -> void:
 	if nodes.is_empty():
 		return
 	var by_parent: Dictionary[Node, Arena] = {}
@@ -74,10 +71,10 @@ func _survey_arenas(nodes: Array) -> void:
 		seats[arena] = _declared_seats(arena)
 		arenas.append(Episode.new())
 		arenas[-1].slot = arenas.size() - 1
-	for node in founders:
-		var home := arena_around(node, by_parent) if node is Agent else null
+	for agent: Agent in agents:
+		var home := arena_around(agent, by_parent)
 		if home != null and home.roster.is_empty():
-			seats[home].append([node.behavior, node.team])
+			seats[home].append([agent.behavior, agent.team])
 	roster.assign(seats[nodes[0]])
 	state_space = nodes[0]._state_space()
 	for arena: Arena in nodes:
@@ -95,7 +92,7 @@ func _declared_seats(arena: Arena) -> Array:
 	return seats
 
 
-func _lay_out_slots(agents: Array) -> void:
+func _lay_out_slots(arena_nodes: Array, agents: Array) -> void:
 	for seat in roster:
 		if seat[1] not in teams:
 			teams.append(seat[1])
@@ -104,9 +101,8 @@ func _lay_out_slots(agents: Array) -> void:
 		else:
 			behavior_named(seat[0]).seats.append(seat[1])
 	var by_parent: Dictionary[Node, Arena] = {}
-	for node in founders:
-		if node is Arena:
-			by_parent[node.get_parent()] = node
+	for arena: Arena in arena_nodes:
+		by_parent[arena.get_parent()] = arena
 	var lone := agents.filter(func(agent: Agent) -> bool: return arena_around(agent, by_parent) == null)
 	for behavior in behaviors:
 		var count := lone.filter(func(agent: Agent) -> bool: return agent.behavior == behavior.name).size()

@@ -46,7 +46,6 @@ func reset(command: Response) -> void:
 		lifecycle.abandon_all()
 		lifecycle.seed_world(command.world_seed)
 		_announce_reset(command.options)
-		population.unseat_the_slotless()
 		lifecycle.reset_everything(_seed_in.bind(command.reset), command.options)
 	else:
 		var targets := _selected(command.reset)
@@ -89,6 +88,11 @@ func pass_frame() -> void:
 		population.is_time_passing = not is_overtime
 	else:
 		_carry_on()
+
+
+## Whether the frame that is about to be passed is the last that the tick has asked for so far.
+func is_last_frame() -> bool:
+	return _frames_left == 1
 
 
 ## Drops the tick and every episode. A reset of everything must come next.

@@ -19,6 +19,11 @@ func agent_removed(_episode: Episode) -> void:
 	pass
 
 
+## The agent left the tree inside its own _reward or _completion, which then returned these.
+func amend_removal(_episode: Episode, _reward: float, _completion: int) -> void:
+	pass
+
+
 ## An arena, or an agent on its own, begins a new episode.
 func reset(_episode: Episode) -> void:
 	pass

@@ -42,7 +42,9 @@ func judge() -> void:
 				episode.owed += reward
 				episode.total_reward += reward
 				var completion := agent._completion()
-				if completion:
+				if not episode.counts:
+					population.journal.amend_removal(episode, reward, completion)
+				elif completion:
 					agent.end_episode(completion)
 
 

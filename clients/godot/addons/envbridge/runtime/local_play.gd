@@ -8,7 +8,6 @@ const Agent := preload("../env_agent.gd")
 const Behavior := preload("behavior.gd")
 const Episode := preload("episode.gd")
 const Faults := preload("../wire/faults.gd")
-const Journal := preload("journal.gd")
 const Lifecycle := preload("lifecycle.gd")
 const Policy := preload("policy.gd")
 
@@ -26,14 +25,11 @@ var _frames_left: Dictionary[Episode, int] = {}
 ## The agents that a fault has stopped, by instance id.
 var _stopped: Dictionary[int, bool] = {}
 var _groups_seen := 0
-var _has_had_fault := false
+var _has_new_fault := false
 
 
 func _init(lifecycle: Lifecycle) -> void:
 	_lifecycle = lifecycle
-	lifecycle.abandon_all()
-	lifecycle.population.journal = Journal.new()
-	lifecycle.population.needs_slots = false
 
 
 ## Begins every episode.
@@ -44,6 +40,7 @@ func start() -> void:
 
 ## Call this in each physics frame after the first.
 func pass_frame() -> void:
+	_has_new_fault = false
 	_lifecycle.population.is_time_passing = false
 	_lifecycle.judge()
 	_lifecycle.settle()
@@ -53,9 +50,9 @@ func pass_frame() -> void:
 	_begin_steps()
 
 
-## Whether faults have stopped every agent that there is.
+## Whether a fault in this frame has left no agent that can play. A scene between two levels has none either.
 func is_stuck() -> bool:
-	return _has_had_fault and not _lifecycle.population.everyone().any(_can_play)
+	return _has_new_fault and not _lifecycle.population.everyone().any(_can_play)
 
 
 func _begin_steps() -> void:
@@ -146,7 +143,7 @@ func _ask_policy(file: JSON, agent: Agent, behavior: Behavior) -> Variant:
 ## A fault stops only the agent that it is about.
 func _show_fault() -> void:
 	if Faults.any():
-		_has_had_fault = true
+		_has_new_fault = true
 		push_error("envbridge: " + Faults.take())
 
 

@@ -31,14 +31,15 @@ var rng := RandomNumberGenerator.new()
 
 var _arena_by_parent: Dictionary[Node, Arena] = {}
 var _leaving: Dictionary[Episode, Callable] = {}
+## Every seated node and its ancestors, each once. It is emptied when one joins or leaves.
+var _lineage: Dictionary[Node, bool] = {}
 
 
-func _init(of_census: Census) -> void:
+func _init(of_census: Census, root: Node) -> void:
 	census = of_census
 	behaviors = census.behaviors.duplicate()
 	arenas = census.arenas.duplicate()
-	newcomers = Array(census.founders).duplicate()
-	census.founders.clear()
+	newcomers = Census.find(root, Arena) + Census.find(root, Agent)
 
 
 func on_node_added(node: Node) -> void:
@@ -72,19 +73,11 @@ func seat_newcomers() -> Array[Episode]:
 
 ## Lets go of the nodes that queue_free has doomed, so that they are not asked and their slots are free.
 func sweep() -> void:
+	if not _is_any_doomed():
+		return
 	for episode in everyone():
 		if episode.node != null and _is_doomed(episode.node):
 			_remove(episode)
-
-
-## Makes newcomers again of those that joined with no slot, which a trainer cannot drive.
-func unseat_the_slotless() -> void:
-	for episode in everyone():
-		if episode.node != null and episode.slot < 0:
-			newcomers.append(episode.node)
-			episode.stop()
-			_remove(episode)
-	behaviors = census.behaviors.duplicate()
 
 
 ## Lets go of every node, with no endings.
@@ -93,6 +86,19 @@ func close() -> void:
 		episode.stop()
 		if episode.node != null:
 			_remove(episode)
+
+
+func _is_any_doomed() -> bool:
+	if _lineage.is_empty():
+		for episode in _leaving:
+			var node := episode.node
+			while node != null and not _lineage.has(node):
+				_lineage[node] = true
+				node = node.get_parent()
+	for node in _lineage:
+		if node.is_queued_for_deletion():
+			return true
+	return false
 
 
 func _can_join(node: Variant) -> bool:
@@ -167,6 +173,7 @@ func _behavior_for(agent: Agent) -> Behavior:
 func _follow(node: Node) -> void:
 	var episode: Episode = node.get("episode")
 	episode.node = node
+	_lineage.clear()
 	ScriptErrors.watch(node)
 	_leaving[episode] = _on_leaving.bind(episode)
 	node.tree_exiting.connect(_leaving[episode])
@@ -187,6 +194,7 @@ func _remove(episode: Episode) -> void:
 		return
 	episode.node.tree_exiting.disconnect(_leaving[episode])
 	_leaving.erase(episode)
+	_lineage.clear()
 	if episode.behavior == null:
 		_remove_arena(episode)
 	else:

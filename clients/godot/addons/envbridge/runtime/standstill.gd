@@ -11,20 +11,20 @@ var is_active := false
 
 var _tree: SceneTree
 var _settling: Array[Episode] = []
-## The process modes to put back.
-var _modes: Dictionary[int, Node.ProcessMode] = {}
+## By instance id, the process mode to put back and the one that was set.
+var _modes: Dictionary[int, Array] = {}
 
 
 func _init(tree: SceneTree) -> void:
 	_tree = tree
 
 
-## Nothing at all happens in the frame that now begins.
-func skip_frame() -> void:
+## No script runs in the frame that now begins.
+func skip_frame(with_physics := false) -> void:
 	_restore_modes()
 	is_active = true
 	_tree.paused = true
-	_set_physics_active(false)
+	_set_physics_active(with_physics)
 
 
 ## In the frame that now begins the physics runs, and so does every script but the running agents'.
@@ -73,7 +73,7 @@ func _branches_of(episodes: Array[Episode]) -> Dictionary[Node, bool]:
 
 
 func _set_mode(node: Node, mode: Node.ProcessMode) -> void:
-	_modes[node.get_instance_id()] = node.process_mode
+	_modes[node.get_instance_id()] = [node.process_mode, mode]
 	node.process_mode = mode
 
 
@@ -81,8 +81,10 @@ func _restore_modes() -> void:
 	var ids := _modes.keys()
 	ids.reverse()
 	for id: int in ids:
-		if is_instance_id_valid(id):
-			instance_from_id(id).set("process_mode", _modes[id])
+		var node: Node = instance_from_id(id)
+		# A mode that the game has set meanwhile stays.
+		if node != null and node.process_mode == _modes[id][1]:
+			node.process_mode = _modes[id][0]
 	_modes.clear()
 
 

@@ -22,6 +22,7 @@ var _running_arenas: Rows
 var _new_arenas: Rows
 ## The final rows that later ones may join, by behavior. Any other event closes them.
 var _finals: Dictionary[int, Rows] = {}
+var _removals: Dictionary[Episode, Array] = {}
 
 
 func _init(census: Census) -> void:
@@ -30,6 +31,7 @@ func _init(census: Census) -> void:
 
 func clear() -> void:
 	events.clear()
+	_removals.clear()
 	_finals.clear()
 	_old_arena_events = 0
 	_running_arenas = null
@@ -45,6 +47,15 @@ func agent_removed(episode: Episode) -> void:
 	if episode.slot >= 0:
 		var ending := [episode.owed, episode.ending] if episode.is_live else [0.0, 0]
 		_add([Kind.REMOVED, episode.behavior.index, [episode.slot]] + ending)
+		_removals[episode] = events[-1]
+
+
+func amend_removal(episode: Episode, reward: float, completion: int) -> void:
+	if _removals.has(episode):
+		var event := _removals[episode]
+		event[3] += reward
+		if completion and event[4] != Arena.Completion.TERMINATED:
+			event[4] = completion
 
 
 func reset(episode: Episode) -> void:

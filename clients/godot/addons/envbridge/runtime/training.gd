@@ -4,6 +4,7 @@ extends RefCounted
 const Clock := preload("clock.gd")
 const Executor := preload("executor.gd")
 const Faults := preload("../wire/faults.gd")
+const RigidBodies := preload("rigid_bodies.gd")
 const ScriptErrors := preload("script_errors.gd")
 const Session := preload("session.gd")
 const Standstill := preload("standstill.gd")
@@ -21,7 +22,10 @@ var _executor: Executor
 var _clock: Clock
 var _script_errors: ScriptErrors
 var _standstill: Standstill
+var _bodies: RigidBodies
 var _skipped_frames := 0
+## Whether the latest step of the physics took no time.
+var _was_timeless := false
 ## When the game paused its tree, or -1.
 var _paused_since := -1
 
@@ -33,11 +37,13 @@ func _init(tree: SceneTree, of_session: Session, executor: Executor, clock: Cloc
 	_clock = clock
 	_script_errors = errors
 	_standstill = Standstill.new(tree)
+	_bodies = RigidBodies.new(tree)
 	tree.root.find_children("*", "", true, false).map(follow_physics)
 
 
 ## At full speed the delta of _process follows the wall clock, so a seed would not repeat what depends on it.
 static func follow_physics(node: Node) -> void:
+	RigidBodies.follow(node)
 	if node is Timer:
 		node.process_callback = Timer.TIMER_PROCESS_PHYSICS
 	elif node is AnimationMixer and node.callback_mode_process == AnimationMixer.ANIMATION_CALLBACK_MODE_PROCESS_IDLE:
@@ -46,6 +52,11 @@ static func follow_physics(node: Node) -> void:
 
 ## Call this as each physics frame begins, with its delta. Returns whether the trainer is still there.
 func pass_frame(delta: float) -> bool:
+	if _standstill.is_active:
+		_bodies.finish_frame()
+		# The game's callbacks must find the tree as the game left it, and be free to change it.
+		if not _skipped_frames and _executor.is_last_frame():
+			_standstill.release()
 	if _skipped_frames:
 		session.serve()
 	elif _tree.paused and not _standstill.is_active and _executor.is_busy:
@@ -53,8 +64,11 @@ func pass_frame(delta: float) -> bool:
 	else:
 		_paused_since = -1
 		session.pass_frame(_clock.frame_length)
+	# A callback that takes the bridge out of the tree closes the session in the middle of a tick.
+	if not session.is_open():
+		return false
 	if not _executor.is_busy:
-		return session.is_open()
+		return true
 	if _script_errors.count:
 		_script_errors.warn_if_due()
 	_clock.set_speed(demonstration_speed if session.is_demonstrating else speed)
@@ -66,17 +80,29 @@ func pass_frame(delta: float) -> bool:
 		return true
 	_skipped_frames = 0
 	if _executor.is_overtime:
-		_standstill.hold(_executor.lifecycle.settling, _executor.population.everyone)
+		_hold_frame()
 	elif _standstill.is_active:
 		_standstill.release()
+	_was_timeless = _executor.is_overtime
 	return true
 
 
 ## Gives the game back its time.
 func stop() -> void:
 	_executor.stop()
+	_bodies.finish_frame()
 	_standstill.release()
 	_clock.restore()
+
+
+func _hold_frame() -> void:
+	if not _was_timeless and _executor.is_last_frame() and RigidBodies.is_jolt():
+		# Jolt carries a step's impulses over, times the ratio of the deltas. Those of a second step are next to none.
+		_standstill.skip_frame(true)
+		_skipped_frames = 1
+	else:
+		_standstill.hold(_executor.lifecycle.settling, _executor.population.everyone)
+	_bodies.guard_frame()
 
 
 func _skip_frame() -> void:
