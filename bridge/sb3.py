@@ -97,7 +97,7 @@ class VecEnv(vec_env.VecEnv):
         dones = terminated | truncated
         infos = _info_rows(self._latest.info, self.num_envs)
         if dones.any():
-            self._show_endings(infos, dones)
+            self._show_endings(infos)
         for row, is_cut in zip(infos, (truncated & ~terminated).tolist(), strict=True):
             # An older TimeLimit wrapper sends this same flag.
             if _TRUNCATED in row and not np.array_equal(row[_TRUNCATED], is_cut):
@@ -110,14 +110,14 @@ class VecEnv(vec_env.VecEnv):
         assert self._envs.latest is not None
         return self._envs.latest
 
-    def _show_endings(self, infos: list[dict[str, Any]], dones: Array) -> None:
+    def _show_endings(self, infos: list[dict[str, Any]]) -> None:
         """An ended slot's info is its final one. That of its new episode goes to `reset_infos`."""
         result = self._latest
-        assert result.final_columns is not None
-        final_infos = _info_rows(result.final_info or {}, self.num_envs)
-        for slot in dones.nonzero()[0].tolist():
+        assert result.endings is not None
+        final_infos = _info_rows(result.endings.info, self.num_envs)
+        for row, slot in enumerate(result.endings.slots.tolist()):
             self.reset_infos[slot] = infos[slot]
-            final = self._behavior.observations.row(result.final_columns, slot)
+            final = self._behavior.observations.row(result.endings.columns, row)
             infos[slot] = {**final_infos[slot], "terminal_observation": final, "episode": self._end(slot)}
             if result.end_reasons is not None and result.end_reasons[slot] == EndReason.SIMULATOR_LOST.value:
                 # Without the key, the library's logs and evaluations leave the episode out.

@@ -195,29 +195,39 @@ class BehaviorRunner:
     def _add_batch(
         self, events: list[Event], ids: Array, completions: Array, copy: bool, deciding: Array | None = None
     ) -> None:
+        batch = self.make_batch(ids, completions, copy)
+        batch.deciding = deciding
+        self.record(batch, events)
+
+    def make_batch(self, ids: Array, completions: Array, copy: bool) -> Batch:
+        """Ask for these agents' rows, and pay them what they are owed."""
         spec = self.spec
-        population = self.population
         count = len(ids)
         is_whole = count == spec.capacity
-        index: Index = EVERY_SLOT if is_whole else ids
-        rewards = population.pay(index)
+        rewards = self.population.pay(EVERY_SLOT if is_whole else ids)
         observations = spec.observations.columns(self.behavior.observe_batch(ids), count, "the observation")
         if copy:
-            observations = [column.copy() for column in observations]
+            observations = list(map(np.ndarray.copy, observations))
         masks = self.masks(ids) if spec.has_masks else []
         info = info_columns(self.behavior.info_batch(ids), count) if self.has_info else {}
         played = [] if self.played is None else take_rows(self.played, ids)
         sent_ids = None if is_whole else ids
-        events.append(Batch(self.index, sent_ids, observations, rewards, completions, deciding, masks, info, played))
+        return Batch(self.index, sent_ids, observations, rewards, completions, None, masks, info, played)
+
+    def record(self, batch: Batch, events: list[Event]) -> None:
+        """Add a batch to the tick, and note which of its agents now ask and which have ended."""
+        population = self.population
+        events.append(batch)
+        index: Index = EVERY_SLOT if batch.ids is None else batch.ids
         ended = None
-        if any_ending(completions):
-            ended = completions.astype(BOOL)
+        if any_ending(batch.completions):
+            ended = batch.completions.astype(BOOL)
             # So that `last_completion` also shows what a limit or the arena imposed.
-            population.completions[index] = completions
-        if is_whole and deciding is None:
+            population.completions[index] = batch.completions
+        if batch.ids is None and batch.deciding is None:
             self.episodes.record_all(ended)
         else:
-            self.episodes.record(ids, ended, deciding)
+            self.episodes.record(index, ended, batch.deciding)
         if population.changes:
             population.flush(self.index, events)
 

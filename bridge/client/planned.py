@@ -29,15 +29,16 @@ from bridge.protocol.codec.planned_steps import (
     action_blocks,
 )
 from bridge.protocol.codec.planned_ticks import PlannedTickEncoder, add_info
-from bridge.protocol.codec.row_blocks import EARLY_STATUS, RESET, TICK_HEADER
+from bridge.protocol.codec.row_blocks import IS_RESET, RESET, RESTARTS, TICK_HEADER
 from bridge.protocol.commands import Chosen, Targets
 from bridge.protocol.episodes import EVERY_SLOT
-from bridge.protocol.events import AgentsReset, Batch, Event, Tick, combine
+from bridge.protocol.events import AgentsReset, Batch, Completion, Tick, combine
 from bridge.protocol.tensors import Array, Bytes, but_not
 
 _LONE_ORDERS = bytes([ACT, RESET_ORDER, RESET_ORDER | SEEDED, ACT | TRUNCATE])
 _MEMBER_ORDERS = bytes([0, ACT])
-_RESTART_STATUS = EARLY_STATUS | RESET
+# From each slot's completion to its status, in a tick that restarts what has ended.
+_RESTART_STATUS = bytes.maketrans(bytes(Completion)[1:], RESTARTS)
 # With no arenas, a tick has only these two blocks.
 _EARLY_BLOCK = 0
 _LATE_BLOCK = 1
@@ -108,10 +109,23 @@ class PlannedExecutor(CommandExecutor):
         episodes.answer()
         self._behavior.act_batch(ids, self._nest_actions(block.read(attachment, offset, len(ids))))
         self._advance()
-        if is_usual and not (restart or tick.events) and episodes.steady:
-            self._report_everyone(stream, population.completions, None, None)
+        reset = None if is_usual else self._resets(orders, attachment)
+        if tick.events or (restart and reset is not None):
+            if reset is not None:
+                self._reset(Targets({0: reset}), {})
+            elif RESET_ORDER in arena_orders:
+                self._reset(Targets({}, Chosen(flagged(arena_orders.translate(RESETS)))), {})
+            self._finish_generally(stream, restart=restart)
+            return True
+        completions = population.completions
+        if not episodes.steady and episodes.imposed.tobytes() != self._all_running:
+            completions = combine(completions, episodes.imposed)
+        if reset is not None:
+            self._reset_and_report(stream, reset, completions)
+        elif restart and completions.tobytes() != self._all_running:
+            self._restart_and_report(stream, completions)
         else:
-            self._finish_changes(stream, arena_orders, self._resets(orders, attachment), restart=restart)
+            self._report_everyone(stream, completions, completions.tobytes(), None)
         return True
 
     def _fits(self, arena_orders: bytes, orders: bytes) -> bool:
@@ -135,54 +149,61 @@ class PlannedExecutor(CommandExecutor):
         ids = flagged(orders.translate(RESETS))
         return Chosen(ids, *SEEDS.read(attachment, self._step_header.size, len(ids)))
 
-    def _finish_changes(self, stream: Stream, arena_orders: bytes, reset: Chosen | None, *, restart: bool) -> None:
-        """The rest of a step that may have resets, endings or other events."""
-        population = self._population
-        events = self._tick.events
-        if events or (restart and reset is not None):
-            if reset is not None:
-                self._reset(Targets({0: reset}), {})
-            elif RESET_ORDER in arena_orders:
-                self._reset(Targets({}, Chosen(flagged(arena_orders.translate(RESETS)))), {})
-            self._finish_generally(stream, restart=restart)
+    def _reset_and_report(self, stream: Stream, reset: Chosen, completions: Array) -> None:
+        """The rest of a step that resets the episodes which ended in the tick before."""
+        if not self._begin_again(reset):
+            self._finish_generally(stream, restart=False)
             return
-        completions = population.completions
-        if population.episodes.imposed.tobytes() != self._all_running:
-            completions = combine(completions, population.episodes.imposed)
-        finals = None
-        if restart and completions.tobytes() != self._all_running:
-            reset = Chosen(completions.nonzero()[0])
-            self._runner.report(events, only_final=True, copy=True)
-            finals = events[0]
-            if len(events) > 1:
-                # A callback has added or removed agents, so some of the ended ones may have gone.
-                is_waiting = but_not(population.episodes.present, population.episodes.live)
-                self._reset(Targets({0: reset.where(is_waiting[reset.ids])}), {})
-                self._finish_generally(stream, restart=True)
-                return
-            completions = population.completions
-        if reset is not None:
-            events.append(AgentsReset(0, reset.ids))
-            population.begin(reset.ids)
-            self._behavior.reset_batch(reset.ids, reset.seed_list(), {})
-            # If `combine` made a copy, it still has the endings of the episodes before the reset.
-            completions[reset.ids] = 0
+        # If `combine` made a copy, it still has the endings of the episodes before the reset.
+        completions[reset.ids] = 0
+        statuses = completions.copy()
+        statuses[reset.ids] = RESET
+        self._report_everyone(stream, completions, statuses.tobytes(), None)
+
+    def _restart_and_report(self, stream: Stream, completions: Array) -> None:
+        """The rest of a step in which episodes end, and begin again at once."""
+        population = self._population
+        status = completions.tobytes().translate(_RESTART_STATUS)
+        ended = flagged(status.translate(IS_RESET))
+        finals = self._runner.make_batch(ended, completions[ended], copy=True)
         if population.changes:
-            self._finish_generally(stream, restart=restart)
+            # A callback has added or removed agents, so some of the ended ones may have gone.
+            self._runner.record(finals, self._tick.events)
+            is_waiting = but_not(population.episodes.present, population.episodes.live)
+            self._reset(Targets({0: Chosen(ended[is_waiting[ended]])}), {})
+            self._finish_generally(stream, restart=True)
+            return
+        self._tick.events.append(finals)
+        if self._begin_again(Chosen(ended)):
+            self._report_everyone(stream, population.completions, status, finals)
         else:
-            self._report_everyone(stream, completions, None if reset is None else reset.ids, finals)
+            self._finish_generally(stream, restart=True)
+
+    def _begin_again(self, reset: Chosen) -> bool:
+        """Reset agents that are there. Returns false if the general path must finish the tick."""
+        population = self._population
+        ids = reset.ids
+        self._tick.events.append(AgentsReset(0, ids))
+        # Of `Population.begin`, callbacks can see only this. A row for every slot will set the episodes' flags.
+        population.episodes.zero_lengths(ids)
+        population.forget_outcomes(ids)
+        self._behavior.reset_batch(ids, reset.seed_list(), {})
+        if not population.changes:
+            return True
+        population.episodes.begin(ids)
+        population.fresh[ids] = True
+        return False
 
     def _finish_generally(self, stream: Stream, *, restart: bool) -> None:
         self._finish(restart=restart)
         stream.send(self._tick, is_sorted=True)
 
-    def _report_everyone(self, stream: Stream, completions: Array, reset: Array | None, finals: Event | None) -> None:
-        """Send a row for every slot, all of which are live. The tick's only other events are those that are given."""
+    def _report_everyone(self, stream: Stream, completions: Array, status: bytes, finals: Batch | None) -> None:
+        """Send a row for every slot, after the final rows and the resets that `status` tells of."""
         runner = self._runner
         spec = runner.spec
         population = self._population
-        episodes = population.episodes
-        ids = episodes.every_id
+        ids = population.episodes.every_id
         rewards = population.pay(EVERY_SLOT)
         given = self._behavior.observe_batch(ids)
         if type(given) is np.ndarray and (given.shape, given.dtype) == self._usual_observations:
@@ -191,36 +212,29 @@ class PlannedExecutor(CommandExecutor):
             observations = spec.observations.columns(given, spec.capacity, "the observation")
         masks = runner.masks(ids) if spec.has_masks else []
         info = info_columns(self._behavior.info_batch(ids), spec.capacity) if runner.has_info else None
-        status = completions.tobytes()
-        if status == self._all_running:
-            episodes.record_all(None)
-        else:
-            episodes.record_all(completions)
-            population.completions[...] = completions
 
         arrays = [rewards, *observations, *masks]
         kinds = add_info(info, _LATE_BLOCK, arrays) if info else ()
-        if type(finals) is Batch:
+        if finals is not None:
             final_arrays = [finals.rewards, *finals.observations, *finals.masks]
             kinds = add_info(finals.info, _EARLY_BLOCK, final_arrays) + kinds
         plan = self._encoder.plans.get(kinds) or self._encoder.new_plan(kinds)
         if plan is None or population.changes:
-            self._tick.events.append(Batch(0, None, observations, rewards, completions.copy(), None, masks, info or {}))
-            runner.flush(self._tick.events)
+            batch = Batch(0, None, observations, rewards, completions.copy(), None, masks, info or {})
+            runner.record(batch, self._tick.events)
             stream.send(self._tick, is_sorted=True)
             return
         message, blocks = plan
-        parts: list[Any] = [b""]
-        size = self._tick_header.size + spec.capacity * blocks[_LATE_BLOCK].all.row_bytes
-        if reset is not None:
-            statuses = completions.copy()
-            if type(finals) is Batch:
-                statuses[reset] = _RESTART_STATUS[finals.completions]
-                blocks[_EARLY_BLOCK].all.write(final_arrays, parts)
-                size += len(reset) * blocks[_EARLY_BLOCK].all.row_bytes
-            else:
-                statuses[reset] = RESET
-            status = statuses.tobytes()
-        parts[0] = self._tick_header.pack(stream.command_number, self._tick.elapsed, status)
-        blocks[_LATE_BLOCK].all.write(arrays, parts)
+        parts: list[Any] = [self._tick_header.pack(stream.command_number, self._tick.elapsed, status)]
+        size = self._tick_header.size
+        if finals is not None:
+            size += blocks[_EARLY_BLOCK].all.write(final_arrays, parts)
+        size += blocks[_LATE_BLOCK].all.write(arrays, parts)
         stream.send_frame(message, parts, size)
+
+        # The tables catch up while the server works.
+        if completions.tobytes() == self._all_running:
+            population.episodes.record_all(None)
+        else:
+            population.episodes.record_all(completions)
+            population.completions[...] = completions

@@ -100,12 +100,16 @@ class Population:
     def begin(self, index: Index) -> None:
         """Begin new episodes, with nothing earned."""
         self.episodes.begin(index)
-        self.owed[index] = 0
-        self.last_rewards[index] = 0
-        self.completions[index] = 0
-        self.has_outcome[index] = False
+        self.forget_outcomes(index)
         self.fresh[index] = True
         self.reset_is_coming[index] = False
+
+    def forget_outcomes(self, index: Index) -> None:
+        """Drop what these slots' earlier episodes earned, and how they ended."""
+        self.owed[index] = 0
+        self.completions[index] = 0
+        # This also hides `last_rewards`, until the next reward replaces it.
+        self.has_outcome[index] = False
 
     def flush(self, behavior: int, events: list[Event]) -> None:
         """Apply the changes, and add them to the tick with any reward that would otherwise be lost."""

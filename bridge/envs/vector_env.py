@@ -20,7 +20,7 @@ from bridge.protocol.info_keys import END_REASON, free_key, make_room
 from bridge.protocol.spec import Capability
 from bridge.protocol.tensors import Array
 from bridge.rollout.chosen_slots import choose_slots
-from bridge.rollout.collector import Result
+from bridge.rollout.collector import Endings, Result
 from bridge.rollout.delivery import delivers
 from bridge.rollout.rendering import render_metadata
 from bridge.rollout.router import PolicyRouter, PolicySource
@@ -140,8 +140,8 @@ class VectorEnv(CopiedByArguments, gymnasium.vector.VectorEnv[Any, Any, Any]):
 
     def _info(self, result: Result) -> dict[str, Any]:
         info = info_as_batch(result.info, self.num_envs) if result.info else {}
-        if result.final_columns is not None:
-            self._add_finals(info, result, result.final_columns)
+        if result.endings is not None:
+            self._add_finals(info, result, result.endings)
         if result.masks and not self.behavior.advisory_masks:
             self._add(info, "action_mask", self.behavior.actions.nest_masks(result.masks))
         if result.active is not None:
@@ -149,15 +149,12 @@ class VectorEnv(CopiedByArguments, gymnasium.vector.VectorEnv[Any, Any, Any]):
             self._add(info, "deciding", result.deciding)
         return info
 
-    def _add_finals(self, info: dict[str, Any], result: Result, final_columns: list[Array]) -> None:
+    def _add_finals(self, info: dict[str, Any], result: Result, endings: Endings) -> None:
         ended = result.completions.astype(np.bool_)
-        slots = ended.nonzero()[0]
-        if not len(slots):
-            return
         # An empty array of objects holds None.
         finals = np.empty(self.num_envs, object)
-        finals[slots] = self.behavior.observations.rows(final_columns, slots)
-        final_info = info_as_batch(result.final_info or {}, self.num_envs)
+        finals[endings.slots] = self.behavior.observations.rows(endings.columns)
+        final_info = info_as_batch(endings.info, self.num_envs)
         self._add(info, "final_obs", finals, ended)
         self._add(info, "final_info", final_info, ended.copy())
         if result.end_reasons is not None:

@@ -68,9 +68,13 @@ class Episodes:
         self.unseen[index] = True
         self.asking[index] = False
         self.imposed[index] = 0
+        self.zero_lengths(index)
+        self.steady = False
+
+    def zero_lengths(self, index: Index) -> None:
+        """Count these slots' steps and seconds from 0 again."""
         self._steps[index] = -self._steps_of_all
         self.seconds[index] = 0
-        self.steady = False
 
     def end(self, index: Index) -> None:
         """End these episodes. Their slots stay filled, and wait for a reset."""

@@ -193,12 +193,13 @@ class Layout:
         leaves = zip(self.leaves, columns, strict=True)
         return self._join([_cell(leaf, column, index) for leaf, column in leaves])
 
-    def rows(self, columns: Sequence[Array], indexes: Array) -> Array:
-        """`row` for each of these indexes, in an array of objects."""
-        # One copy of them all can be cut into rows, except that NumPy would make a scalar of a Box with no shape.
+    def rows(self, columns: Sequence[Array]) -> Array:
+        """Every value of a batch, in an array of objects. They may be views of the columns."""
+        count = len(columns[0])
+        # NumPy would make a scalar of a Box with no shape.
         if self._is_one_array and (columns[0].ndim > 1 or isinstance(self.space, spaces.Discrete)):
-            return np.fromiter(columns[0].take(indexes, 0), object, len(indexes))
-        return objects([self.row(columns, index) for index in indexes.tolist()])
+            return np.fromiter(columns[0], object, count)
+        return objects([self.row(columns, index) for index in range(count)])
 
     def nest_masks(self, masks: Sequence[Array]) -> Any:
         """Masks as int8, in the shape of the action space, with None for leaves that have none."""

@@ -30,6 +30,7 @@ _DTYPES: dict[int, Dtype] = {
     if code != pb.DTYPE_UNSPECIFIED
 }
 _CODES: dict[Dtype, Any] = {dtype: code for code, dtype in _DTYPES.items()}
+_NUMERIC = frozenset(_CODES) - {TEXT}
 
 
 def any_true(flags: Array) -> bool:
@@ -55,7 +56,7 @@ def any_ending(completions: Array) -> bool:
 
 def is_numeric(dtype: Dtype) -> bool:
     """Whether the wire carries this dtype as raw bytes."""
-    return dtype in _CODES and dtype != TEXT
+    return dtype in _NUMERIC
 
 
 def encode_dtype(dtype: Dtype) -> pb.Dtype:

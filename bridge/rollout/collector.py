@@ -14,6 +14,21 @@ from bridge.protocol.tensors import Array
 
 
 @dataclass(slots=True)
+class Endings:
+    """The final rows of the episodes that ended in a step and have begun again."""
+
+    slots: Array
+    columns: list[Array]
+    """The final observations, with a row for each of `slots`."""
+    info: Info
+    """With a row for every slot."""
+
+    def among(self, slots: Array) -> "Endings":
+        """See Result.take."""
+        return Endings(slots.searchsorted(self.slots), self.columns, take_info(self.info, slots))
+
+
+@dataclass(slots=True)
 class Result:
     """What a reset or a step gives, with a row for every slot."""
 
@@ -22,9 +37,8 @@ class Result:
     rewards: Array
     completions: Array
     info: Info
-    final_columns: list[Array] | None = None
-    """With SAME_STEP autoreset, when an episode ended: the observations that ended them."""
-    final_info: Info | None = None
+    endings: Endings | None = None
+    """Only with SAME_STEP autoreset, when an episode ended."""
     active: Array | None = None
     """With padding: whether the row is real."""
     deciding: Array | None = None
@@ -33,15 +47,14 @@ class Result:
     """Why the bridge ended each episode, or None. It is None itself if the bridge ended none."""
 
     def take(self, slots: Array) -> "Result":
-        """The rows of these slots."""
+        """The rows of these slots, which are in ascending order and include all that ended."""
         return Result(
             take_rows(self.columns, slots),
             take_rows(self.masks, slots),
             self.rewards[slots],
             self.completions[slots],
             take_info(self.info, slots),
-            None if self.final_columns is None else take_rows(self.final_columns, slots),
-            None if self.final_info is None else take_info(self.final_info, slots),
+            None if self.endings is None else self.endings.among(slots),
             None if self.active is None else self.active[slots],
             None if self.deciding is None else self.deciding[slots],
             None if self.end_reasons is None else self.end_reasons[slots],
@@ -172,9 +185,10 @@ class Collector:
             # Also for an ending that this result does not deliver, as in a reset of other slots.
             self._copy_finals(self.has_ended, result.columns, result.masks)
         elif ended.any():
-            result.final_columns = [np.empty_like(column) for column in result.columns]
-            self._copy_finals(ended, result.final_columns, [])
-            result.final_info = self._info(ended, np.zeros_like(ended))
+            columns = [np.empty_like(column) for column in result.columns]
+            self._copy_finals(ended, columns, [])
+            slots = np.flatnonzero(ended)
+            result.endings = Endings(slots, take_rows(columns, slots), self._info(ended, np.zeros_like(ended)))
         for final in self._finals:
             if final.block.end_reasons is not None:
                 if result.end_reasons is None:

@@ -29,7 +29,7 @@ from bridge.protocol.rows import AgentRows
 from bridge.protocol.spec import Capability
 from bridge.protocol.tensors import BOOL, Array, any_true
 from bridge.rollout.chosen_slots import ChosenSlots
-from bridge.rollout.collector import Collector, Result
+from bridge.rollout.collector import Collector, Endings, Result
 from bridge.rollout.false_starts import FalseStarts, ended_unseen
 from bridge.rollout.idle import IdleSlots
 from bridge.rollout.quiet_ticks import QuietTicks
@@ -428,14 +428,13 @@ def _with_finals(result: Result, blocks: Sequence[AgentRows]) -> Result | None:
         # What a first row earns belongs to the next step, and every row here must be a final one.
         if result.rewards[rows.ids].nonzero()[0].size or 0 in rows.completions.tobytes():
             return None
-    result.final_columns = [np.empty(column.shape, column.dtype) for column in result.columns]
+    parts = []
     infos = []
     for rows in blocks:
-        ids = rows.ids
-        result.rewards[ids] = rows.rewards
-        result.completions[ids] = rows.completions
-        for leaf, column in enumerate(rows.columns):
-            result.final_columns[leaf][ids] = column
-        infos.append((ids, rows.info_columns))
-    result.final_info = merge_info(infos, len(result.rewards))
+        result.rewards[rows.ids] = rows.rewards
+        result.completions[rows.ids] = rows.completions
+        parts.append([rows.ids, *rows.columns])
+        infos.append((rows.ids, rows.info_columns))
+    slots, *columns = join_columns(parts)
+    result.endings = Endings(slots, columns, merge_info(infos, len(result.rewards)))
     return result

@@ -62,6 +62,7 @@ class Block:
 
     def __init__(self, columns: Sequence[Column]) -> None:
         self._order = sorted(range(len(columns)), key=lambda place: columns[place].rank)
+        self._is_in_order = self._order == sorted(self._order)
         self._dtypes = [column.dtype for column in columns]
         self.row_bytes = 0
         bytes_before = [0] * len(columns)
@@ -75,10 +76,10 @@ class Block:
         """Whether the arrays have the columns' dtypes."""
         return list(map(_DTYPE, arrays)) == self._dtypes
 
-    def write(self, arrays: Sequence[Array], parts: list[Any]) -> None:
-        """Add an array for each column to the parts of an attachment, without copying it."""
-        for place in self._order:
-            parts.append(np.ascontiguousarray(arrays[place]))
+    def write(self, arrays: Sequence[Array], parts: list[Any]) -> int:
+        """Add an array for each column to the parts of an attachment, without copying it. Returns their size."""
+        parts += map(np.ascontiguousarray, arrays if self._is_in_order else map(arrays.__getitem__, self._order))
+        return len(arrays[0]) * self.row_bytes
 
     def read(self, attachment: Bytes, offset: int, count: int) -> list[Array]:
         """A new array for each column, which shares nothing with the frame."""

@@ -85,9 +85,7 @@ class PlannedStepEncoder:
             size += seeds[table].nbytes
         blocks = self._blocks[float_size]
         for actions in step.actions:
-            block = blocks[actions.behavior]
-            block.write(actions.columns, parts)
-            size += len(actions.columns[0]) * block.row_bytes
+            size += blocks[actions.behavior].write(actions.columns, parts)
         return b"", parts, size
 
     def _float_size(self, step: Step) -> int | None:

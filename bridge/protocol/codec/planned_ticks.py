@@ -99,8 +99,7 @@ class PlannedTickEncoder:
         parts: list[Any] = [TICK_HEADER.pack(tick.number, tick.elapsed), *statuses]
         size = self._size_of_statuses
         for block, arrays in reversed(filled):
-            blocks[block].all.write(arrays, parts)
-            size += len(arrays[0]) * blocks[block].all.row_bytes
+            size += blocks[block].all.write(arrays, parts)
         return message, parts, size
 
     def _add_reset(self, event: Event, statuses: list[Array]) -> int:

@@ -28,6 +28,9 @@ ONLY_REPORTS = 128
 EARLY_STATUS = np.array([HAS_EARLY_ROW | completion << EARLY_COMPLETION_SHIFT for completion in range(4)], UINT8)
 """By the completion of an early row, the bits that say so."""
 
+RESTARTS = bytes(EARLY_STATUS[1:] | RESET)
+"""The statuses of a final row, a reset and a running first row."""
+
 STATUSES = range(256)
 IS_RESET = bit_test(RESET)
 _ONLY_REPORTS = bit_test(ONLY_REPORTS)

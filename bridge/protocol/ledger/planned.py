@@ -17,11 +17,11 @@ from bridge.protocol.codec.planned_steps import ACT, RESET_ORDER, TRUNCATE
 from bridge.protocol.codec.planned_ticks import PlannedTickDecoder
 from bridge.protocol.codec.row_blocks import (
     EARLY,
-    EARLY_STATUS,
     HAS_EARLY_ROW,
     IS_RESET,
     LATE,
     RESET,
+    RESTARTS,
     STATUSES,
     TICK_HEADER,
     AnyBatch,
@@ -29,7 +29,7 @@ from bridge.protocol.codec.row_blocks import (
     RowsBlock,
     plan_blocks,
 )
-from bridge.protocol.episodes import EVERY_SLOT, constant
+from bridge.protocol.episodes import Totals, constant
 from bridge.protocol.events import Batch, Completion
 from bridge.protocol.info import Info
 from bridge.protocol.ledger.episode_table import EpisodeTable
@@ -37,9 +37,6 @@ from bridge.protocol.ledger.ledger import Ledger
 from bridge.protocol.rows import AgentRows, AnyRows
 from bridge.protocol.tensors import BOOL, UINT8, Array, Bytes, all_true
 from bridge.protocol.validity import FLT_MAX, find_fault
-
-RESTARTS = bytes(EARLY_STATUS[1:] | RESET)
-"""The statuses of a final row, a reset and a running first row."""
 
 # Tables for `bytes.translate`, by status.
 WAS_LIVE = bytes(status != RESET for status in STATUSES)
@@ -189,15 +186,16 @@ class PlannedLedger:
         is_reset = status.translate(IS_RESET)
         if True in is_reset:
             if isinstance(finals, Batch):
-                found.append(self._record_finals(finals, shares))
-            ids = flagged(is_reset)
+                found.append(self._final_rows(finals, shares))
+            # If no slot was out of an episode, each reset follows a final row.
+            ids = found[0].ids if episodes.steady else flagged(is_reset)
             first[ids] = True
-            episodes.steps[ids] = 0
-            episodes.seconds[ids] = 0
+            episodes.zero_lengths(ids)
             table.returns[ids] = 0
             table.owes_ending[ids] = False
             if shares is not None:
                 shares[ids] = 0
+        if True in is_reset and not episodes.steady:
             # Only a slot that is out of an episode has any of these, and each such slot is reset.
             table.ended_by_server.fill(False)
             table.parked.fill(False)
@@ -205,19 +203,20 @@ class PlannedLedger:
         found.append(self._record(status.translate(LATE.completion), first, info, shares))
         return found
 
-    def _record_finals(self, finals: Batch, shares: Array | None) -> AgentRows:
-        table = self._table
-        ids = self._episodes.every_id if finals.ids is None else finals.ids
+    def _final_rows(self, finals: Batch, shares: Array | None) -> AgentRows:
+        """The table need not note these, because a reset follows each."""
+        episodes = self._episodes
+        ids = episodes.every_id if finals.ids is None else finals.ids
         team_rewards = None if shares is None else shares[ids]
-        table.returns[ids] += finals.rewards if team_rewards is None else finals.rewards + team_rewards
+        earned = finals.rewards if team_rewards is None else finals.rewards + team_rewards
         return AgentRows(
             ids,
             finals.observations,
             finals.completions,
-            self._episodes.unseen[ids],
+            episodes.unseen[ids],
             finals.info,
-            table.totals(ids),
-            table.spec,
+            Totals(episodes.steps[ids], episodes.seconds[ids], self._table.returns[ids] + earned),
+            self._table.spec,
             finals.rewards,
             team_rewards,
             self._nobody[: len(ids)],
@@ -245,7 +244,7 @@ class PlannedLedger:
         else:
             completions = np.ndarray(episodes.capacity, UINT8, sent_completions).copy()
             episodes.record_all(completions)
-            totals = table.totals(EVERY_SLOT)
+            totals = Totals(episodes.steps.copy(), episodes.seconds.copy(), table.returns.copy())
             asking = episodes.asking.copy()
         columns = list(map(_copy, rows.columns))
         masks = list(map(_copy, rows.masks)) if rows.masks else []

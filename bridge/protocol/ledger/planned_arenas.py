@@ -9,6 +9,7 @@ from bridge.protocol.codec.row_blocks import (
     IS_RESET,
     NO_LATE_ROW,
     RESET,
+    RESTARTS,
     AnyBatch,
     RowsBlock,
 )
@@ -18,7 +19,6 @@ from bridge.protocol.ledger.arena_table import ArenaTable
 from bridge.protocol.ledger.ledger import Ledger
 from bridge.protocol.ledger.planned import (
     ENDING,
-    RESTARTS,
     PlannedLedger,
     await_only_resets,
     follows_table,
