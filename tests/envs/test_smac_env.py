@@ -176,4 +176,4 @@ bridge.ParallelEnv
 """
     result = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, check=False)
     assert result.stdout == "3\n"
-    assert 'pip install "envbridge[pettingzoo]"' in result.stderr
+    assert 'pip install "pettingzoo>=' in result.stderr

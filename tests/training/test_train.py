@@ -402,7 +402,8 @@ def test_a_missing_extra_gives_the_install_line(tmp_path, module, arguments, ext
     command = [sys.executable, "-c", script, "train", *arguments.split(), "--listen", "127.0.0.1:0"]
     result = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True)
     assert result.returncode == 2
-    assert f'pip install "envbridge[{extra}]"' in result.stderr
+    assert f"from the extra '{extra}'. Install it with: pip install" in result.stderr
+    assert f'"{"stable-baselines3" if extra == "sb3" else module}>=' in result.stderr
 
 
 def test_training_does_not_take_the_evaluations_simulator(server, serve, tmp_path):
