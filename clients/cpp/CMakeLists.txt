@@ -35,13 +35,12 @@ set(CMAKE_CXX_STANDARD 17)
 set(CMAKE_CXX_EXTENSIONS OFF)
 
 add_library(envbridge STATIC
-  src/action_log.cpp src/action_table.cpp src/arena_set.cpp src/behavior.cpp src/client.cpp src/column_filler.cpp
-  src/crowd.cpp src/crowd_rows.cpp src/dialler.cpp src/dtype.cpp src/hello.cpp src/info_table.cpp src/layout.cpp
-  src/planned_step.cpp src/planned_tick.cpp src/population.cpp src/response.cpp src/route.cpp
-  src/shared_memory.cpp src/simulator.cpp
-  src/socket.cpp src/socket_dial.cpp src/socket_link.cpp src/space.cpp src/stream.cpp src/text.cpp src/tick.cpp
-  src/tls.cpp src/value.cpp src/value_codec.cpp src/wire.cpp src/world.cpp src/world_checks.cpp
-  src/world_real_time.cpp)
+  src/action_log.cpp src/action_table.cpp src/arena_runner.cpp src/behavior.cpp src/behavior_runner.cpp
+  src/behavior_runner_rows.cpp src/client.cpp src/column_filler.cpp src/dialler.cpp src/dtype.cpp src/executor.cpp
+  src/executor_checks.cpp src/executor_real_time.cpp src/hello.cpp src/info_table.cpp src/layout.cpp
+  src/planned_step.cpp src/planned_tick.cpp src/population.cpp src/response.cpp src/route.cpp src/shared_memory.cpp
+  src/simulator.cpp src/socket.cpp src/socket_dial.cpp src/socket_link.cpp src/space.cpp src/stream.cpp src/text.cpp
+  src/tick.cpp src/tls.cpp src/value.cpp src/value_codec.cpp src/wire.cpp)
 add_library(envbridge::envbridge ALIAS envbridge)
 include(GNUInstallDirs)
 target_include_directories(envbridge PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>

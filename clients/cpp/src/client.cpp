@@ -5,11 +5,11 @@
 #include <utility>
 
 #include "dialler.h"
+#include "executor.h"
 #include "hello.h"
 #include "schema.h"
 #include "stream.h"
 #include "text.h"
-#include "world.h"
 
 namespace envbridge {
 namespace {
@@ -26,12 +26,12 @@ class Client::Session {
   Session(Simulator& simulator, Options options)
       : simulator_(simulator),
         log_(options.log ? std::move(options.log) : log_to_stderr),
-        world_(simulator, options.clock ? std::move(options.clock) : detail::steady_seconds),
+        executor_(simulator, options.clock ? std::move(options.clock) : detail::steady_seconds),
         route_(detail::find_route(options, fault_)) {
     if (options.compress && !detail::can_compress())
       detail::blame(fault_, {"compress needs a build of the SDK with ENVBRIDGE_WITH_ZLIB"});
     // A planned frame has no place for compressed images.
-    if (fault().empty() && !options.compress) plan_ = world_.plan();
+    if (fault().empty() && !options.compress) plan_ = executor_.plan();
     if (fault().empty())
       hello_ = detail::write_hello(simulator, options, route_.launch_index, plan_.has_value(), fault_);
     if (fault().empty()) dialler_.emplace(route_, hello_, nullptr);
@@ -44,20 +44,20 @@ class Client::Session {
     double left = is_real_time ? std::min(seconds, simulator_.step_duration) : seconds;
     const double deadline = detail::steady_seconds() + left;
     // In real time a command can take long, and meanwhile the trainer may quit.
-    if (is_real_time && world_.is_advancing()) serve(0);
-    while (!has_stopped() && !world_.is_advancing()) {
+    if (is_real_time && executor_.is_advancing()) serve(0);
+    while (!has_stopped() && !executor_.is_advancing()) {
       serve(left > 0 ? std::min(left, detail::kWaitSlice) : 0);
-      if (world_.is_advancing() || !((left = deadline - detail::steady_seconds()) > 0)) break;
+      if (executor_.is_advancing() || !((left = deadline - detail::steady_seconds()) > 0)) break;
     }
     leave();
     if (has_stopped()) return Next::kStop;
-    return is_real_time || world_.is_advancing() ? Next::kAdvance : Next::kHold;
+    return is_real_time || executor_.is_advancing() ? Next::kAdvance : Next::kHold;
   }
 
   void advanced(std::optional<double> seconds) {
     if (!enter()) return;
-    const bool was_advancing = world_.is_advancing();
-    world_.advanced(seconds);
+    const bool was_advancing = executor_.is_advancing();
+    executor_.advanced(seconds);
     if (was_advancing) answer_if_done();
     heed_faults();
     leave();
@@ -69,13 +69,13 @@ class Client::Session {
     if (!is_inside_ && enter()) leave();
   }
 
-  bool is_driven() const { return world_.is_driven(); }
+  bool is_driven() const { return executor_.is_driven(); }
   std::string_view lane() const { return stream_ ? stream_->link().lane() : ""; }
   const detail::Ending& ending() const { return ending_; }
 
  private:
   bool has_stopped() const { return static_cast<bool>(ending_); }
-  const std::string& fault() const { return fault_.empty() ? world_.fault() : fault_; }
+  const std::string& fault() const { return fault_.empty() ? executor_.fault() : fault_; }
 
   bool enter() {
     if (is_inside_) simulator_.fail("a callback called the Client's wait, poll or advanced");
@@ -91,12 +91,12 @@ class Client::Session {
   }
 
   void serve(double seconds) {
-    world_.watch();
+    executor_.watch();
     if (!stream_) {
       hear_from_dialler(seconds);
     } else if (const std::optional<detail::Response> command = stream_->receive(seconds)) {
       // An action that expired during the wait must not be rescued by this one.
-      world_.watch();
+      executor_.watch();
       obey(*command);
     }
     if (stream_ && stream_->link().ending) lose_stream(stream_->link().ending);
@@ -108,7 +108,7 @@ class Client::Session {
     if (news.failure.is_final) return stop(news.failure);
     if (news.failure) log_(news.failure.reason + "; dialling until one answers");
     if (!news.link) return;
-    world_.tick().compresses = news.welcome.accepts(schema::capability::kCompression);
+    executor_.tick().compresses = news.welcome.accepts(schema::capability::kCompression);
     const bool is_planned = plan_ && news.welcome.accepts(schema::capability::kPlannedFrames);
     stream_.emplace(std::move(news.link), is_planned ? &*plan_ : nullptr);
     dialler_.reset();
@@ -120,8 +120,8 @@ class Client::Session {
     if (!fault().empty()) return;
     if (command.kind == Kind::kReset || command.kind == Kind::kStep) return begin(command);
     detail::WireWriter pictures;
-    if (command.kind == Kind::kSetParameters) world_.set_parameters(command);
-    if (command.kind == Kind::kRelease) world_.release();
+    if (command.kind == Kind::kSetParameters) executor_.set_parameters(command);
+    if (command.kind == Kind::kRelease) executor_.release();
     for (const Value& picture :
          command.kind == Kind::kRender ? simulator_.render(command.text) : std::vector<Value>()) {
       detail::write_value(pictures, schema::tick::kPictures, picture, fault_);
@@ -130,26 +130,26 @@ class Client::Session {
   }
 
   void begin(const detail::Response& command) {
-    if (std::string problem; !world_.accepts(command, problem)) return stream_->blame_server(problem);
+    if (std::string problem; !executor_.accepts(command, problem)) return stream_->blame_server(problem);
     // In real time a tick begins while the server may still be reading the last one.
-    if (!simulator_.action_timeout) world_.tick().clear(stream_->memory_for_tick());
-    world_.begin(command);
+    if (!simulator_.action_timeout) executor_.tick().clear(stream_->memory_for_tick());
+    executor_.begin(command);
     answer_if_done();
   }
 
   void answer_if_done() {
-    if (world_.is_advancing() || !fault().empty()) return;
-    stream_->send(world_.tick(), fault_);
-    world_.end_tick();
+    if (executor_.is_advancing() || !fault().empty()) return;
+    stream_->send(executor_.tick(), fault_);
+    executor_.end_tick();
   }
 
   /// An error can only answer a command, so until one comes the world is just made safe.
   void heed_faults() {
     if (fault().empty() || has_stopped()) return;
     if (stream_ && !stream_->owes_tick()) {
-      if (!world_.is_driven()) return;
+      if (!executor_.is_driven()) return;
       log_(fault());
-      return world_.release();
+      return executor_.release();
     }
     if (stream_) stream_->send_last_words(schema::tick::kError, fault());
     stop({fault(), true});
@@ -158,7 +158,7 @@ class Client::Session {
   void lose_stream(detail::Ending cause) {
     if (!cause.is_final) cause.reason = "the trainer went away: " + cause.reason;
     if (cause.is_final || !route_.redial) return stop(std::move(cause));
-    world_.release();
+    executor_.release();
     log_(cause.reason + "; dialling again");
     dialler_.emplace(route_, hello_, stream_->take_link());
     stream_.reset();
@@ -167,7 +167,7 @@ class Client::Session {
   void stop(detail::Ending cause) {
     const bool is_expected = !cause.is_final && fault().empty() && !(stream_ && stream_->link().ending);
     ending_ = fault().empty() ? std::move(cause) : detail::Ending{fault(), true};
-    if (stream_) world_.release();
+    if (stream_) executor_.release();
     if (!is_expected) log_(ending_.reason);
     if (stream_ && !stream_->link().ending) stream_->link().finish();
     stream_.reset();
@@ -177,7 +177,7 @@ class Client::Session {
   Simulator& simulator_;
   std::function<void(std::string_view)> log_;
   std::string fault_, hello_, goodbye_;
-  detail::World world_;
+  detail::CommandExecutor executor_;
   detail::Route route_;
   /// Set if Hello offers planned frames.
   std::optional<detail::Plan> plan_;

@@ -12,10 +12,10 @@ namespace {
 constexpr double kFirstPause = 0.05, kLongestPause = 1, kWelcomeSeconds = 30;
 
 Ending await_welcome(Link& link, const Cancelled& cancelled, Welcome& welcome) {
-  const Patience patience(kWelcomeSeconds, cancelled);
+  const WaitBudget budget(kWelcomeSeconds, cancelled);
   Frame frame;
   for (Ending failure; !link.receive(kWaitSlice, frame);) {
-    if (failure = link.ending; !patience.lasts(failure)) return failure;
+    if (failure = link.ending; !budget.lasts(failure)) return failure;
   }
   std::string problem;
   const Response response = read_response(frame.message, frame.attachment, problem);

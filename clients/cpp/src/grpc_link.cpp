@@ -39,7 +39,7 @@ Ending explain(const grpc::Status& status, const std::string& address) {
 
 grpc::ChannelArguments channel_arguments(const Route& route) {
   const int interval = route.keepalive == 0 ? INT32_MAX : static_cast<int>(route.keepalive * 1000 / 3);
-  const int patience = route.keepalive == 0 ? INT32_MAX : 2 * interval;
+  const int budget = route.keepalive == 0 ? INT32_MAX : 2 * interval;
   grpc::ChannelArguments arguments;
   arguments.SetMaxReceiveMessageSize(-1);
   arguments.SetInt(GRPC_ARG_ENABLE_HTTP_PROXY, route.use_proxy ? 1 : 0);
@@ -47,8 +47,8 @@ grpc::ChannelArguments channel_arguments(const Route& route) {
   arguments.SetInt(GRPC_ARG_ENABLE_RETRIES, 0);
   arguments.SetInt(GRPC_ARG_USE_LOCAL_SUBCHANNEL_POOL, 1);
   arguments.SetInt(GRPC_ARG_KEEPALIVE_TIME_MS, interval);
-  arguments.SetInt(GRPC_ARG_KEEPALIVE_TIMEOUT_MS, patience);
-  arguments.SetInt("grpc.http2.ping_timeout_ms", patience);
+  arguments.SetInt(GRPC_ARG_KEEPALIVE_TIMEOUT_MS, budget);
+  arguments.SetInt("grpc.http2.ping_timeout_ms", budget);
   arguments.SetInt(GRPC_ARG_KEEPALIVE_PERMIT_WITHOUT_CALLS, 1);
   arguments.SetInt(GRPC_ARG_HTTP2_MAX_PINGS_WITHOUT_DATA, 0);
   if (route.tls && !route.tls_name.empty()) arguments.SetSslTargetNameOverride(route.tls_name);

@@ -113,9 +113,9 @@ class Socket final : public ByteStream {
 
   void wait(double seconds, bool or_to_write) override { is_ready(or_to_write ? POLLIN | POLLOUT : POLLIN, seconds); }
 
-  bool connect_to(const addrinfo& address, const Patience& patience, Ending& failure) {
+  bool connect_to(const addrinfo& address, const WaitBudget& budget, Ending& failure) {
     int error = connect(handle_, address.ai_addr, static_cast<socklen_t>(address.ai_addrlen)) == 0 ? 0 : last_error();
-    while (is_temporary(error) && patience.lasts(failure)) {
+    while (is_temporary(error) && budget.lasts(failure)) {
       socklen_t size = sizeof error;
       if (is_ready(POLLOUT, kWaitSlice))
         getsockopt(handle_, SOL_SOCKET, SO_ERROR, reinterpret_cast<char*>(&error), &size);
@@ -178,7 +178,7 @@ class Socket final : public ByteStream {
   double keepalive_ = 0, next_look_ = HUGE_VAL;
 };
 
-std::unique_ptr<ByteStream> connect_one(const addrinfo& address, double keepalive, const Patience& patience,
+std::unique_ptr<ByteStream> connect_one(const addrinfo& address, double keepalive, const WaitBudget& budget,
                                         Ending& failure) {
   failure = {};
   const Handle handle = socket(address.ai_family, SOCK_STREAM, 0);
@@ -188,7 +188,7 @@ std::unique_ptr<ByteStream> connect_one(const addrinfo& address, double keepaliv
   }
   auto stream = std::make_unique<Socket>(handle);
   stream->tune(keepalive);
-  return stream->connect_to(address, patience, failure) ? std::move(stream) : nullptr;
+  return stream->connect_to(address, budget, failure) ? std::move(stream) : nullptr;
 }
 
 }  // namespace
@@ -197,12 +197,12 @@ double steady_seconds() {
   return std::chrono::duration<double>(std::chrono::steady_clock::now().time_since_epoch()).count();
 }
 
-bool Patience::lasts(Ending& failure) const {
+bool WaitBudget::lasts(Ending& failure) const {
   if (!failure && (cancelled_ || steady_seconds() > deadline_)) failure.reason = "no answer came in time";
   return !failure;
 }
 
-std::unique_ptr<ByteStream> connect_socket(const Lane& lane, double keepalive, const Patience& patience,
+std::unique_ptr<ByteStream> connect_socket(const Lane& lane, double keepalive, const WaitBudget& budget,
                                            Ending& failure) {
   start_networking();
   addrinfo wanted{}, *found = nullptr;
@@ -213,7 +213,7 @@ std::unique_ptr<ByteStream> connect_socket(const Lane& lane, double keepalive, c
   }
   std::unique_ptr<ByteStream> stream;
   for (const addrinfo* address = found; address != nullptr && !stream; address = address->ai_next) {
-    stream = connect_one(*address, keepalive, patience, failure);
+    stream = connect_one(*address, keepalive, budget, failure);
   }
   freeaddrinfo(found);
   return stream;

@@ -24,9 +24,10 @@ class ByteStream {
 };
 
 /// Bounds a dial: by a deadline, and by the client's end.
-class Patience {
+class WaitBudget {
  public:
-  Patience(double seconds, const Cancelled& cancelled) : deadline_(steady_seconds() + seconds), cancelled_(cancelled) {}
+  WaitBudget(double seconds, const Cancelled& cancelled)
+      : deadline_(steady_seconds() + seconds), cancelled_(cancelled) {}
   /// Whether to go on: there is no failure yet, and running out of time is one.
   bool lasts(Ending& failure) const;
 
@@ -35,11 +36,11 @@ class Patience {
   const Cancelled& cancelled_;
 };
 
-std::unique_ptr<ByteStream> connect_socket(const Lane& lane, double keepalive, const Patience& patience,
+std::unique_ptr<ByteStream> connect_socket(const Lane& lane, double keepalive, const WaitBudget& budget,
                                            Ending& failure);
 
 /// Shakes hands over `plain`, and checks the server's certificate.
 std::unique_ptr<ByteStream> start_tls(std::unique_ptr<ByteStream> plain, const Lane& lane, const Route& route,
-                                      const Patience& patience, Ending& failure);
+                                      const WaitBudget& budget, Ending& failure);
 
 }  // namespace envbridge::detail

@@ -13,11 +13,11 @@ constexpr double kDialSeconds = 10;
 /// After a failure, each call does nothing.
 struct Handshake {
   ByteStream& stream;
-  const Patience& patience;
+  const WaitBudget& budget;
   Ending& failure;
 
   void write(std::string_view bytes) const {
-    while (!bytes.empty() && patience.lasts(failure)) {
+    while (!bytes.empty() && budget.lasts(failure)) {
       bytes.remove_prefix(stream.write(bytes, {}, failure));
       if (!bytes.empty()) stream.wait(kWaitSlice, true);
     }
@@ -25,7 +25,7 @@ struct Handshake {
 
   std::string read(std::size_t size) const {
     std::string bytes(size, '\0');
-    for (std::size_t filled = 0; filled < size && patience.lasts(failure);) {
+    for (std::size_t filled = 0; filled < size && budget.lasts(failure);) {
       const std::size_t count = stream.read({&bytes[filled], size - filled}, failure);
       if (count == 0) stream.wait(kWaitSlice, false);
       filled += count;
@@ -60,11 +60,11 @@ struct Handshake {
 }  // namespace
 
 std::unique_ptr<Link> dial_socket(const Lane& lane, const Route& route, const Cancelled& cancelled, Ending& failure) {
-  const Patience patience(kDialSeconds, cancelled);
-  std::unique_ptr<ByteStream> stream = connect_socket(lane, route.keepalive, patience, failure);
-  if (stream && route.tls) stream = start_tls(std::move(stream), lane, route, patience, failure);
+  const WaitBudget budget(kDialSeconds, cancelled);
+  std::unique_ptr<ByteStream> stream = connect_socket(lane, route.keepalive, budget, failure);
+  if (stream && route.tls) stream = start_tls(std::move(stream), lane, route, budget, failure);
   if (!stream) return nullptr;
-  SharedMemory memory = Handshake{*stream, patience, failure}.ask_for_lane(route.token, lane.name == "shm");
+  SharedMemory memory = Handshake{*stream, budget, failure}.ask_for_lane(route.token, lane.name == "shm");
   return failure ? nullptr : std::make_unique<SocketLink>(std::move(stream), std::move(memory));
 }
 

@@ -24,13 +24,13 @@ class TlsStream final : public ByteStream {
   }
   ~TlsStream() override { SSL_free(session_); }
 
-  bool shake_hands(std::string name, const Lane& lane, const Patience& patience, Ending& failure) {
+  bool shake_hands(std::string name, const Lane& lane, const WaitBudget& budget, Ending& failure) {
     if (X509_VERIFY_PARAM_set1_ip_asc(SSL_get0_param(session_), name.c_str()) != 1) {
       if (SSL_set1_host(session_, name.c_str()) != 1)
         failure = {"the TLS name '" + printable(name) + "' is not valid", true};
       SSL_ctrl(session_, SSL_CTRL_SET_TLSEXT_HOSTNAME, TLSEXT_NAMETYPE_host_name, name.data());
     }
-    while (patience.lasts(failure)) {
+    while (budget.lasts(failure)) {
       ERR_clear_error();
       if (succeeded(SSL_connect(session_), failure)) return true;
       if (!failure) wait(kWaitSlice, SSL_want_write(session_));
@@ -100,7 +100,7 @@ class TlsStream final : public ByteStream {
 }  // namespace
 
 std::unique_ptr<ByteStream> start_tls(std::unique_ptr<ByteStream> plain, const Lane& lane, const Route& route,
-                                      const Patience& patience, Ending& failure) {
+                                      const WaitBudget& budget, Ending& failure) {
   const std::unique_ptr<SSL_CTX, void (*)(SSL_CTX*)> context(SSL_CTX_new(TLS_client_method()), SSL_CTX_free);
   const bool has_roots = context && (route.tls_ca.empty() ? SSL_CTX_set_default_verify_paths(context.get())
                                                           : SSL_CTX_load_verify_locations(
@@ -115,7 +115,7 @@ std::unique_ptr<ByteStream> start_tls(std::unique_ptr<ByteStream> plain, const L
   SSL_CTX_set_verify(context.get(), SSL_VERIFY_PEER, nullptr);
   auto stream = std::make_unique<TlsStream>(std::move(plain), context.get());
   const bool is_trusted =
-      stream->shake_hands(route.tls_name.empty() ? lane.host : route.tls_name, lane, patience, failure);
+      stream->shake_hands(route.tls_name.empty() ? lane.host : route.tls_name, lane, budget, failure);
   return is_trusted ? std::move(stream) : nullptr;
 }
 
@@ -126,7 +126,7 @@ std::unique_ptr<ByteStream> start_tls(std::unique_ptr<ByteStream> plain, const L
 namespace envbridge::detail {
 
 std::unique_ptr<ByteStream> start_tls(std::unique_ptr<ByteStream> /*plain*/, const Lane& /*lane*/,
-                                      const Route& /*route*/, const Patience& /*patience*/, Ending& failure) {
+                                      const Route& /*route*/, const WaitBudget& /*budget*/, Ending& failure) {
   failure = {"TLS on the tcp lane needs a build of the SDK with ENVBRIDGE_WITH_OPENSSL", true};
   return nullptr;
 }

@@ -12,9 +12,9 @@
 namespace envbridge {
 
 namespace detail {
-class Crowd;
+class BehaviorRunner;
+class CommandExecutor;
 class Population;
-class World;
 struct Slot;
 }  // namespace detail
 
@@ -118,8 +118,8 @@ class Behavior : public BehaviorSpec {
 
  private:
   friend class Simulator;
-  friend class detail::Crowd;
-  friend class detail::World;
+  friend class detail::BehaviorRunner;
+  friend class detail::CommandExecutor;
   detail::Population& population() const;
   bool require_agent(int agent) const;
   const detail::Slot& history(int agent) const;

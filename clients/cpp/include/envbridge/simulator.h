@@ -112,7 +112,7 @@ class Simulator : public Behavior, public SimulatorSpec {
   Value parameter(std::string_view parameter_name) const;
 
  private:
-  friend class detail::World;
+  friend class detail::CommandExecutor;
   void set_parameters(const Value& changed);
 
   /// Null where the default holds.

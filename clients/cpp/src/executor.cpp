@@ -1,4 +1,4 @@
-#include "world.h"
+#include "executor.h"
 
 #include <algorithm>
 #include <cmath>
@@ -9,12 +9,12 @@
 namespace envbridge::detail {
 namespace {
 
-Crowds make_crowds(Simulator& simulator, Context& context) {
-  Crowds crowds;
+BehaviorRunners make_runners(Simulator& simulator, Context& context) {
+  BehaviorRunners runners;
   for (Behavior* behavior : simulator.behaviors.empty() ? std::vector<Behavior*>{&simulator} : simulator.behaviors) {
-    crowds.push_back(std::make_unique<Crowd>(*behavior, crowds.size(), simulator, context));
+    runners.push_back(std::make_unique<BehaviorRunner>(*behavior, runners.size(), simulator, context));
   }
-  return crowds;
+  return runners;
 }
 
 bool is_duration(double seconds) { return seconds >= 0 && std::isfinite(seconds); }
@@ -32,11 +32,11 @@ void copy_seeds(const Chosen& given, Chosen& all) {
 
 }  // namespace
 
-World::World(Simulator& simulator, std::function<double()> clock)
+CommandExecutor::CommandExecutor(Simulator& simulator, std::function<double()> clock)
     : simulator_(simulator),
       clock_(std::move(clock)),
-      crowds_(make_crowds(simulator, context_)),
-      arenas_(simulator, crowds_, context_, simulator.fault_) {
+      runners_(make_runners(simulator, context_)),
+      arenas_(simulator, runners_, context_, simulator.fault_) {
   if (!is_duration(simulator.step_duration)) simulator.fail("step_duration must be finite and not negative");
   if (!simulator.action_timeout) return;
   if (!(is_duration(*simulator.action_timeout) && *simulator.action_timeout > 0 && simulator.step_duration > 0)) {
@@ -44,28 +44,28 @@ World::World(Simulator& simulator, std::function<double()> clock)
   }
 }
 
-const std::string& World::fault() const {
-  for (const auto& crowd : crowds_) {
-    if (simulator_.fault_.empty() && !crowd->fault().empty()) return crowd->fault();
+const std::string& CommandExecutor::fault() const {
+  for (const auto& runner : runners_) {
+    if (simulator_.fault_.empty() && !runner->fault().empty()) return runner->fault();
   }
   return simulator_.fault_;
 }
 
-std::optional<Plan> World::plan() const {
+std::optional<Plan> CommandExecutor::plan() const {
   if (arenas_.has_text()) return std::nullopt;
   Plan plan;
   if (arenas_.count() > 0) plan.tables.push_back({static_cast<std::size_t>(arenas_.count()), {}});
   plan.first_behavior = plan.tables.size();
-  for (const auto& crowd : crowds_) {
-    if (crowd->has_text()) return std::nullopt;
-    std::vector<Leaf> actions = crowd->actions().leaves;
+  for (const auto& runner : runners_) {
+    if (runner->has_text()) return std::nullopt;
+    std::vector<Leaf> actions = runner->actions().leaves;
     std::sort(actions.begin(), actions.end(), [](const Leaf& a, const Leaf& b) { return a.pointer < b.pointer; });
-    plan.tables.push_back({crowd->population().slots().size(), std::move(actions)});
+    plan.tables.push_back({runner->population().slots().size(), std::move(actions)});
   }
   return plan;
 }
 
-void World::begin(const Response& command) {
+void CommandExecutor::begin(const Response& command) {
   restarts_ = command.restart;
   if (command.everything) {
     reset_everything(command);
@@ -77,10 +77,10 @@ void World::begin(const Response& command) {
   abandon(command.reset);
   reset(command.reset, Value::map(command.values));
   arenas_.report_first();
-  report(Crowd::Rows::kFirst);
+  report(BehaviorRunner::Rows::kFirst);
 }
 
-void World::reset_everything(const Response& command) {
+void CommandExecutor::reset_everything(const Response& command) {
   const Value options = Value::map(command.values);
   if (simulator_.action_timeout) {
     // Whatever was held for the old episodes goes. Stopping now also proves that there is a way to stop.
@@ -91,50 +91,50 @@ void World::reset_everything(const Response& command) {
   context_.is_holding = false;
   to_reset_ = Targets();
   // Who is in a world that runs on its own clock is not for a reset to say.
-  for (const auto& crowd : crowds_) crowd->population().expect_resets(/*restores=*/!simulator_.action_timeout);
+  for (const auto& runner : runners_) runner->population().expect_resets(/*restores=*/!simulator_.action_timeout);
   simulator_.reset_world(command.seed, options);
   Chosen arenas = unseeded(arenas_.count());
   copy_seeds(command.reset.arenas, arenas);
   arenas_.prepare(arenas, options);
-  for (const auto& crowd : crowds_) crowd->start_over();
-  for (std::size_t index = 0; index < crowds_.size(); ++index) {
-    Chosen slots = unseeded(crowds_[index]->population().capacity());
+  for (const auto& runner : runners_) runner->start_over();
+  for (std::size_t index = 0; index < runners_.size(); ++index) {
+    Chosen slots = unseeded(runners_[index]->population().capacity());
     for (const Chosen& given : command.reset.agents) {
       if (given.behavior == index) copy_seeds(given, slots);
     }
-    copy_seeds(crowds_[index]->members(arenas), slots);
-    crowds_[index]->begin(slots, options);
+    copy_seeds(runners_[index]->members(arenas), slots);
+    runners_[index]->begin(slots, options);
   }
 }
 
-void World::reset(const Targets& targets, const Value& options) {
+void CommandExecutor::reset(const Targets& targets, const Value& options) {
   stop_if_idle();
   arenas_.reset(targets.arenas, options);
-  for (const Chosen& chosen : targets.agents) crowds_[chosen.behavior]->reset(chosen, options);
+  for (const Chosen& chosen : targets.agents) runners_[chosen.behavior]->reset(chosen, options);
 }
 
-void World::begin_step(const Response& step) {
+void CommandExecutor::begin_step(const Response& step) {
   abandon(step.reset);
   truncate(step.truncate);
   for (const ActionBatch& batch : step.actions) {
-    if (crowds_[batch.behavior]->act(batch) && simulator_.action_timeout) is_moving_ = true;
+    if (runners_[batch.behavior]->act(batch) && simulator_.action_timeout) is_moving_ = true;
   }
   stop_if_idle();
   to_reset_ = step.reset;
   is_advancing_ = true;
 }
 
-void World::abandon(const Targets& targets) {
+void CommandExecutor::abandon(const Targets& targets) {
   for (const Chosen& chosen : targets.agents) {
-    for (const int agent : chosen.ids) crowds_[chosen.behavior]->population()[agent].end();
+    for (const int agent : chosen.ids) runners_[chosen.behavior]->population()[agent].end();
   }
   for (const int arena : targets.arenas.ids) arenas_.abandon(arena);
 }
 
-void World::truncate(const Targets& targets) {
+void CommandExecutor::truncate(const Targets& targets) {
   for (const Chosen& chosen : targets.agents) {
     for (const int agent : chosen.ids) {
-      Slot& slot = crowds_[chosen.behavior]->population()[agent];
+      Slot& slot = runners_[chosen.behavior]->population()[agent];
       // The episode that the server meant is gone, and it has not heard of this one.
       if (slot.fresh) continue;
       slot.impose(Completion::kTruncated);
@@ -144,7 +144,7 @@ void World::truncate(const Targets& targets) {
   arenas_.truncate(targets.arenas.ids);
 }
 
-void World::advanced(std::optional<double> seconds) {
+void CommandExecutor::advanced(std::optional<double> seconds) {
   const double passed = seconds.value_or(simulator_.step_duration);
   if (!is_driven_) return;
   if (!is_duration(passed))
@@ -154,7 +154,7 @@ void World::advanced(std::optional<double> seconds) {
   }
   watch();
   context_.tick.elapsed += passed;
-  for (const auto& crowd : crowds_) crowd->pass_time(passed);
+  for (const auto& runner : runners_) runner->pass_time(passed);
   if (!is_advancing_ || (is_settling_ && simulator_.action_timeout)) {
     judge_and_hold();
   } else {
@@ -168,24 +168,24 @@ void World::advanced(std::optional<double> seconds) {
   stop_if_idle();
 }
 
-void World::judge() {
+void CommandExecutor::judge() {
   arenas_.judge();
-  for (const auto& crowd : crowds_) crowd->judge();
+  for (const auto& runner : runners_) runner->judge();
 }
 
-void World::settle() {
+void CommandExecutor::settle() {
   is_settling_ = true;
   settling_steps_left_ = simulator_.settling_steps;
 }
 
 /// Goes on with the command until it needs a step or is done.
-void World::proceed() {
+void CommandExecutor::proceed() {
   // New episodes are not judged in the tick that begins them, so this ends.
   while (true) {
     is_advancing_ = is_settling_ && (settling_steps_left_ > 0 || (simulator_.action_timeout && !simulator_.is_ready()));
     if (is_advancing_) {
       settling_steps_left_ = std::max(settling_steps_left_ - 1, 0);
-      return report(Crowd::Rows::kFinal);
+      return report(BehaviorRunner::Rows::kFinal);
     }
     is_settling_ = false;
     if (context_.is_holding) catch_up();
@@ -195,32 +195,32 @@ void World::proceed() {
     settle();
   }
   arenas_.report_first();
-  report(Crowd::Rows::kFinalAndDeciding);
+  report(BehaviorRunner::Rows::kFinalAndDeciding);
 }
 
-void World::report(Crowd::Rows rows) {
-  for (const auto& crowd : crowds_) crowd->report(rows);
+void CommandExecutor::report(BehaviorRunner::Rows rows) {
+  for (const auto& runner : runners_) runner->report(rows);
 }
 
 /// Adds the final rows, and returns the arenas and the agents on their own that have ended in this tick.
-Targets World::take_ended() {
-  report(Crowd::Rows::kFinal);
+Targets CommandExecutor::take_ended() {
+  report(BehaviorRunner::Rows::kFinal);
   Targets ended{{}, arenas_.take_ended()};
-  for (const auto& crowd : crowds_) {
-    if (Chosen agents = crowd->just_ended(); !agents.ids.empty()) ended.agents.push_back(std::move(agents));
+  for (const auto& runner : runners_) {
+    if (Chosen agents = runner->just_ended(); !agents.ids.empty()) ended.agents.push_back(std::move(agents));
   }
   return ended;
 }
 
-void World::end_tick() {
+void CommandExecutor::end_tick() {
   context_.tick.clear();
   arenas_.take_ended();
   each_slot([](Slot& slot) { slot.fresh = slot.just_ended = false; });
 }
 
-void World::set_parameters(const Response& command) { simulator_.set_parameters(Value::map(command.values)); }
+void CommandExecutor::set_parameters(const Response& command) { simulator_.set_parameters(Value::map(command.values)); }
 
-void World::release() {
+void CommandExecutor::release() {
   is_driven_ = is_advancing_ = is_settling_ = false;
   context_.tick.clear();
   stop_moving();

@@ -1,9 +1,9 @@
-// Which of a Crowd's agents report, and their rows.
+// Which of a BehaviorRunner's agents report, and their rows.
 #include <algorithm>
 #include <cstring>
 #include <utility>
 
-#include "crowd.h"
+#include "behavior_runner.h"
 #include "schema.h"
 
 namespace envbridge::detail {
@@ -20,7 +20,7 @@ bool ends_now(const Slot& slot) {
 
 }  // namespace
 
-void Crowd::report(Rows rows) {
+void BehaviorRunner::report(Rows rows) {
   flush();
   bool any_ends = rows == Rows::kFinal;
   if (rows == Rows::kFinalAndDeciding) {
@@ -39,7 +39,7 @@ void Crowd::report(Rows rows) {
 }
 
 /// Drops the agents that neither end nor want an action.
-void Crowd::keep_deciding(bool any_ends) {
+void BehaviorRunner::keep_deciding(bool any_ends) {
   const auto is_ending = [this, any_ends](int agent) { return any_ends && ends_now(population_[agent]); };
   if (any_ends) {
     undecided_ = ids_;
@@ -59,14 +59,14 @@ void Crowd::keep_deciding(bool any_ends) {
   ids_.resize(kept);
 }
 
-void Crowd::write_columns(const Layout& layout, void (Behavior::*callback)(Ids, Writer&), int field) {
+void BehaviorRunner::write_columns(const Layout& layout, void (Behavior::*callback)(Ids, Writer&), int field) {
   ColumnFiller filler(layout, ids_.size(), context_.tick, behavior_.fault_);
   Writer writer(filler);
   (behavior_.*callback)(ids_, writer);
   filler.finish(field);
 }
 
-void Crowd::write_batch() {
+void BehaviorRunner::write_batch() {
   namespace field = schema::batch;
   Tick& tick = context_.tick;
   const Tick::Event event(tick, schema::event::kBatch);
@@ -85,7 +85,7 @@ void Crowd::write_batch() {
 }
 
 /// Moves what the rows' agents are owed into the columns, and opens a request or ends the episode for each.
-void Crowd::close_rows() {
+void BehaviorRunner::close_rows() {
   rewards_.resize(ids_.size());
   completions_.resize(ids_.size());
   for (std::size_t row = 0; row < ids_.size(); ++row) {
@@ -100,7 +100,7 @@ void Crowd::close_rows() {
   }
 }
 
-Chosen Crowd::just_ended() const {
+Chosen BehaviorRunner::just_ended() const {
   Chosen ended;
   ended.behavior = index_;
   for (int agent = seated(); agent < population_.capacity(); ++agent) {

@@ -5,16 +5,16 @@
 #include <optional>
 #include <vector>
 
-#include "crowd.h"
+#include "behavior_runner.h"
 
 namespace envbridge::detail {
 
-using Crowds = std::vector<std::unique_ptr<Crowd>>;
+using BehaviorRunners = std::vector<std::unique_ptr<BehaviorRunner>>;
 
 /// It may hold no arenas.
-class ArenaSet {
+class ArenaRunner {
  public:
-  ArenaSet(Simulator& simulator, const Crowds& crowds, Context& context, std::string& fault);
+  ArenaRunner(Simulator& simulator, const BehaviorRunners& runners, Context& context, std::string& fault);
 
   int count() const { return static_cast<int>(arenas_.size()); }
   bool has_text() const { return states_ && states_->has_text(); }
@@ -46,7 +46,7 @@ class ArenaSet {
   Extent write_batch(std::size_t first, std::size_t count);
 
   Simulator& simulator_;
-  const Crowds& crowds_;
+  const BehaviorRunners& runners_;
   Context& context_;
   std::string& fault_;
   std::optional<Layout> states_;

@@ -1,4 +1,4 @@
-#include "crowd.h"
+#include "behavior_runner.h"
 
 #include <algorithm>
 #include <cmath>
@@ -15,7 +15,7 @@ std::string part_of(const char* part, const Behavior& behavior) {
 
 }  // namespace
 
-Crowd::Crowd(Behavior& behavior, std::size_t index, const SimulatorSpec& spec, Context& context)
+BehaviorRunner::BehaviorRunner(Behavior& behavior, std::size_t index, const SimulatorSpec& spec, Context& context)
     : behavior_(behavior),
       index_(index),
       context_(context),
@@ -41,9 +41,11 @@ Crowd::Crowd(Behavior& behavior, std::size_t index, const SimulatorSpec& spec, C
   if (spec.action_timeout) log_.emplace(behavior, population_, actions_, behavior.fault_);
 }
 
-Span<Slot> Crowd::members(int arena) const { return {&population_[arena * seats_], static_cast<std::size_t>(seats_)}; }
+Span<Slot> BehaviorRunner::members(int arena) const {
+  return {&population_[arena * seats_], static_cast<std::size_t>(seats_)};
+}
 
-Chosen Crowd::members(const Chosen& arenas) const {
+Chosen BehaviorRunner::members(const Chosen& arenas) const {
   Chosen chosen;
   for (std::size_t row = 0; row < arenas.ids.size(); ++row) {
     const Seed& seed = arenas.seeds[row];
@@ -55,7 +57,7 @@ Chosen Crowd::members(const Chosen& arenas) const {
   return chosen;
 }
 
-void Crowd::flush() {
+void BehaviorRunner::flush() {
   if (!population_.has_changes()) return;
   population_.flush(index_, context_.tick, context_.is_holding);
   // Agents that join an arena that is over wait for its reset.
@@ -65,14 +67,14 @@ void Crowd::flush() {
   }
 }
 
-void Crowd::start_over() {
+void BehaviorRunner::start_over() {
   population_.drop_changes();
   std::fill(population_.slots().begin(), population_.slots().end(), Slot());
   population_.admit();
   flush();
 }
 
-void Crowd::reset(const Chosen& chosen, const Value& options) {
+void BehaviorRunner::reset(const Chosen& chosen, const Value& options) {
   flush();
   std::vector<Population::Change> resets;
   for (const int agent : chosen.ids) {
@@ -82,7 +84,7 @@ void Crowd::reset(const Chosen& chosen, const Value& options) {
   begin(chosen, options);
 }
 
-void Crowd::begin(const Chosen& chosen, const Value& options) {
+void BehaviorRunner::begin(const Chosen& chosen, const Value& options) {
   // Another behavior's reset may have added some.
   flush();
   Chosen present;
@@ -96,13 +98,13 @@ void Crowd::begin(const Chosen& chosen, const Value& options) {
   if (!present.ids.empty()) behavior_.reset_batch(present.ids, present.seeds, options);
 }
 
-void Crowd::read_ids(const ActionBatch& batch) {
+void BehaviorRunner::read_ids(const ActionBatch& batch) {
   ids_.resize(batch.count);
   if (!batch.ids) return std::iota(ids_.begin(), ids_.end(), 0);
   std::copy(batch.ids->bytes.begin(), batch.ids->bytes.end(), reinterpret_cast<char*>(ids_.data()));
 }
 
-bool Crowd::accepts(const ActionBatch& batch, std::string& problem) {
+bool BehaviorRunner::accepts(const ActionBatch& batch, std::string& problem) {
   const auto is_slot = [this](int agent) { return agent >= 0 && agent < population_.capacity(); };
   bool has_ids = batch.count <= population_.slots().size();
   if (has_ids && batch.ids) {
@@ -114,7 +116,7 @@ bool Crowd::accepts(const ActionBatch& batch, std::string& problem) {
   return has_ids && incoming_.accepts(batch, problem);
 }
 
-bool Crowd::act(const ActionBatch& batch) {
+bool BehaviorRunner::act(const ActionBatch& batch) {
   read_ids(batch);
   incoming_.load(batch);
   // One may have left or ended since it asked.
@@ -133,12 +135,12 @@ bool Crowd::act(const ActionBatch& batch) {
   return kept > 0;
 }
 
-void Crowd::pass_time(double seconds) {
+void BehaviorRunner::pass_time(double seconds) {
   if (seconds == 0) return;
   for (Slot& slot : population_.slots()) slot.seconds += slot.live ? seconds : 0;
 }
 
-void Crowd::judge() {
+void BehaviorRunner::judge() {
   const auto has_moved = [](const Slot& slot) { return slot.live && !slot.fresh; };
   flush();
   select(has_moved);
@@ -152,7 +154,7 @@ void Crowd::judge() {
   flush();
 }
 
-void Crowd::collect_rewards() {
+void BehaviorRunner::collect_rewards() {
   rewards_.assign(ids_.size(), std::nan(""));
   behavior_.reward_batch(ids_, rewards_);
   for (std::size_t row = 0; row < ids_.size(); ++row) {
@@ -166,7 +168,7 @@ void Crowd::collect_rewards() {
   }
 }
 
-void Crowd::collect_completions() {
+void BehaviorRunner::collect_completions() {
   completions_.assign(ids_.size(), Completion::kRunning);
   behavior_.completion_batch(ids_, completions_);
   for (std::size_t row = 0; row < ids_.size(); ++row) {

@@ -16,7 +16,7 @@ struct Arena {
   bool live = false, unseen = false, truncated = false, expired = false, just_ended = false;
 };
 
-/// What the parts of a World share.
+/// What the parts of a CommandExecutor share.
 struct Context {
   Tick tick;
   std::vector<Arena> arenas;
@@ -26,7 +26,7 @@ struct Context {
   bool is_holding = false;
 };
 
-class Crowd {
+class BehaviorRunner {
  public:
   enum class Rows : std::uint8_t {
     kFinal,
@@ -35,7 +35,7 @@ class Crowd {
     kFinalAndDeciding,
   };
 
-  Crowd(Behavior& behavior, std::size_t index, const SimulatorSpec& spec, Context& context);
+  BehaviorRunner(Behavior& behavior, std::size_t index, const SimulatorSpec& spec, Context& context);
 
   Population& population() const { return population_; }
   const std::string& fault() const { return behavior_.fault_; }
@@ -96,7 +96,7 @@ class Crowd {
 };
 
 template <class Condition>
-void Crowd::select(Condition condition) {
+void BehaviorRunner::select(Condition condition) {
   ids_.resize(population_.slots().size());
   int* next = ids_.data();
   int agent = 0;

@@ -1,4 +1,4 @@
-#include "arena_set.h"
+#include "arena_runner.h"
 
 #include <algorithm>
 #include <cstring>
@@ -9,12 +9,12 @@
 
 namespace envbridge::detail {
 
-ArenaSet::ArenaSet(Simulator& simulator, const Crowds& crowds, Context& context, std::string& fault)
-    : simulator_(simulator), crowds_(crowds), context_(context), fault_(fault), arenas_(context.arenas) {
+ArenaRunner::ArenaRunner(Simulator& simulator, const BehaviorRunners& runners, Context& context, std::string& fault)
+    : simulator_(simulator), runners_(runners), context_(context), fault_(fault), arenas_(context.arenas) {
   const std::vector<Seat>& roster = simulator.roster;
   if (simulator.arena_count == 0 && roster.empty()) return;
   std::size_t seats = 0;
-  for (const auto& crowd : crowds) seats += static_cast<std::size_t>(crowd->seats());
+  for (const auto& runner : runners) seats += static_cast<std::size_t>(runner->seats());
   if (simulator.arena_count < 1 || roster.empty() || seats != roster.size()) {
     blame(fault, {"arenas need an arena_count of at least 1, and a roster in which each seat names one behavior"});
     return;
@@ -29,14 +29,14 @@ ArenaSet::ArenaSet(Simulator& simulator, const Crowds& crowds, Context& context,
   owed_.resize(arenas_.size() * teams_);
 }
 
-void ArenaSet::abandon(int id) {
+void ArenaRunner::abandon(int id) {
   arena(id) = Arena();
-  for (const auto& crowd : crowds_) {
-    for (Slot& member : crowd->members(id)) member.end();
+  for (const auto& runner : runners_) {
+    for (Slot& member : runner->members(id)) member.end();
   }
 }
 
-void ArenaSet::truncate(Ids ids) {
+void ArenaRunner::truncate(Ids ids) {
   for (const int id : ids) arena(id).truncated = true;
   // The server takes an arena's next row for its last once it has asked to truncate it, so send it no other.
   Tick& tick = context_.tick;
@@ -52,7 +52,7 @@ void ArenaSet::truncate(Ids ids) {
   }
 }
 
-void ArenaSet::pay_back(const Tick::HeldRow& row) {
+void ArenaRunner::pay_back(const Tick::HeldRow& row) {
   for (std::size_t team = 0; team < teams_; ++team) {
     double reward = 0;
     std::memcpy(&reward, context_.tick.attachment.at(row.rewards.offset + team * sizeof reward), sizeof reward);
@@ -60,15 +60,15 @@ void ArenaSet::pay_back(const Tick::HeldRow& row) {
   }
 }
 
-void ArenaSet::expire() {
+void ArenaRunner::expire() {
   for (Arena& one : arenas_) one.truncated = one.expired = true;
 }
 
-void ArenaSet::prepare(const Chosen& chosen, const Value& options) {
+void ArenaRunner::prepare(const Chosen& chosen, const Value& options) {
   if (chosen.ids.empty()) return;
-  for (const auto& crowd : crowds_) {
-    Population& population = crowd->population();
-    for (const int member : crowd->members(chosen).ids) {
+  for (const auto& runner : runners_) {
+    Population& population = runner->population();
+    for (const int member : runner->members(chosen).ids) {
       population.occupancy(member).reset_is_coming = true;
       if (!population.occupancy(member).occupied) population.change({Population::Kind::kAdded, member});
     }
@@ -80,18 +80,18 @@ void ArenaSet::prepare(const Chosen& chosen, const Value& options) {
   }
 }
 
-void ArenaSet::reset(const Chosen& chosen, const Value& options) {
+void ArenaRunner::reset(const Chosen& chosen, const Value& options) {
   if (chosen.ids.empty()) return;
   prepare(chosen, options);
-  for (const auto& crowd : crowds_) crowd->flush();
+  for (const auto& runner : runners_) runner->flush();
   {
     const Tick::Event event(context_.tick, schema::event::kArenasReset);
     context_.tick.events.packed(schema::arenas_reset::kIds, chosen.ids);
   }
-  for (const auto& crowd : crowds_) crowd->begin(crowd->members(chosen), options);
+  for (const auto& runner : runners_) runner->begin(runner->members(chosen), options);
 }
 
-void ArenaSet::select(bool unseen) {
+void ArenaRunner::select(bool unseen) {
   ids_.clear();
   for (int id = 0; id < count(); ++id) {
     if (arena(id).live && arena(id).unseen == unseen) ids_.push_back(id);
@@ -100,7 +100,7 @@ void ArenaSet::select(bool unseen) {
   completions_.assign(ids_.size(), Completion::kRunning);
 }
 
-void ArenaSet::collect_rewards() {
+void ArenaRunner::collect_rewards() {
   simulator_.team_rewards_batch(ids_, rewards_);
   for (std::size_t cell = 0; cell < rewards_.size(); ++cell) {
     const int id = ids_[cell / teams_];
@@ -111,7 +111,7 @@ void ArenaSet::collect_rewards() {
   }
 }
 
-void ArenaSet::judge() {
+void ArenaRunner::judge() {
   has_new_endings_ = false;
   select(/*unseen=*/false);
   if (ids_.empty()) return;
@@ -132,11 +132,11 @@ void ArenaSet::judge() {
   }
 }
 
-void ArenaSet::end(int id, Completion completion) {
+void ArenaRunner::end(int id, Completion completion) {
   arena(id).live = false;
   arena(id).just_ended = has_new_endings_ = true;
-  for (const auto& crowd : crowds_) {
-    for (Slot& member : crowd->members(id)) {
+  for (const auto& runner : runners_) {
+    for (Slot& member : runner->members(id)) {
       member.impose(completion);
       member.cut_short = true;
     }
@@ -144,7 +144,7 @@ void ArenaSet::end(int id, Completion completion) {
 }
 
 /// Each has an event of its own, so that `truncate` can take it out.
-void ArenaSet::hold_rows() {
+void ArenaRunner::hold_rows() {
   Tick& tick = context_.tick;
   for (std::size_t row = 0; row < ids_.size(); ++row) {
     const std::size_t start = tick.events.data.size();
@@ -153,7 +153,7 @@ void ArenaSet::hold_rows() {
   }
 }
 
-void ArenaSet::take_back_rows() {
+void ArenaRunner::take_back_rows() {
   std::vector<Tick::HeldRow>& held = context_.tick.held_rows;
   for (std::size_t left = ids_.size(); left > 0; --left) {
     pay_back(held.back());
@@ -161,13 +161,13 @@ void ArenaSet::take_back_rows() {
   }
 }
 
-void ArenaSet::report_first() {
+void ArenaRunner::report_first() {
   select(/*unseen=*/true);
   if (!ids_.empty()) write_batch(0, ids_.size());
   for (const int id : ids_) arena(id).unseen = false;
 }
 
-Chosen ArenaSet::take_ended() {
+Chosen ArenaRunner::take_ended() {
   Chosen ended;
   for (int id = 0; id < count(); ++id) {
     if (std::exchange(arena(id).just_ended, false)) ended.add(id);
@@ -175,7 +175,7 @@ Chosen ArenaSet::take_ended() {
   return ended;
 }
 
-Extent ArenaSet::write_batch(std::size_t first, std::size_t count) {
+Extent ArenaRunner::write_batch(std::size_t first, std::size_t count) {
   namespace field = schema::arena_batch;
   Tick& tick = context_.tick;
   const Ids ids(&ids_[first], count);

@@ -8,14 +8,14 @@
 #include <optional>
 #include <string>
 
-#include "arena_set.h"
+#include "arena_runner.h"
 #include "planned.h"
 
 namespace envbridge::detail {
 
-class World {
+class CommandExecutor {
  public:
-  World(Simulator& simulator, std::function<double()> clock);
+  CommandExecutor(Simulator& simulator, std::function<double()> clock);
 
   /// The first thing that the user's code did wrong, or empty.
   const std::string& fault() const;
@@ -51,7 +51,7 @@ class World {
   void catch_up();
   void settle();
   void proceed();
-  void report(Crowd::Rows rows);
+  void report(BehaviorRunner::Rows rows);
   Targets take_ended();
   void stop_moving();
   void expire();
@@ -61,8 +61,8 @@ class World {
   Simulator& simulator_;
   std::function<double()> clock_;
   Context context_;
-  Crowds crowds_;
-  ArenaSet arenas_;
+  BehaviorRunners runners_;
+  ArenaRunner arenas_;
   bool is_driven_ = false, is_advancing_ = false;
 
   // What is left of the command in hand.
@@ -75,9 +75,9 @@ class World {
 };
 
 template <class Visitor>
-void World::each_slot(Visitor visit) {
-  for (const auto& crowd : crowds_) {
-    for (Slot& slot : crowd->population().slots()) visit(slot);
+void CommandExecutor::each_slot(Visitor visit) {
+  for (const auto& runner : runners_) {
+    for (Slot& slot : runner->population().slots()) visit(slot);
   }
 }
 
