@@ -10,7 +10,12 @@ from bridge.cli.options import pairs, plain_value
 
 def command(
     target: Annotated[
-        str, Argument(help="gym:ID, pettingzoo:MODULE or ID, demo:NAME or MODULE:FACTORY.", show_default=False)
+        str,
+        Argument(
+            help="gym:ID, pettingzoo:MODULE or ID, demo:NAME, mlagents:PROGRAM, godot-rl:PROGRAM, ros2:FILE.yaml "
+            "or MODULE:FACTORY. With no PROGRAM, it waits for the editor.",
+            show_default=False,
+        ),
     ],
     connect: Annotated[str | None, Option(metavar="ADDRESS", help="HOST:PORT for gRPC, or tcp://HOST:PORT.")] = None,
     copies: Annotated[int, Option(min=1, help="How many copies this process holds.")] = 1,
@@ -35,7 +40,7 @@ def command(
     connect_timeout: Annotated[float | None, Option(min=0, help="Give up dialling after these seconds.")] = None,
     compress: Annotated[bool, Option("--compress", help="Compress images, for a slow link.")] = False,
 ) -> None:
-    """Run an environment as a simulator. Its token comes from ENVBRIDGE_TOKEN."""
+    """Run an environment, a game or a robot as a simulator. Its token comes from ENVBRIDGE_TOKEN."""
     from bridge.client import run
     from bridge.demos.catalogue import recipe_for
 

@@ -4,6 +4,7 @@ from bridge.conformance.probe import Probe
 from bridge.conformance.report import Result, failed, passed, skipped, warned
 from bridge.conformance.traces import Trace, are_alike, different_start, trace
 from bridge.protocol.commands import SetParameters, Step
+from bridge.protocol.limitations import Limitation, limitations_in
 from bridge.protocol.parameters import Parameter, ParameterValue, default_parameters
 from bridge.protocol.rows import AnyRows
 from bridge.protocol.spec import Capability
@@ -11,16 +12,19 @@ from bridge.protocol.spec import Capability
 _SEEDS = (0, 1, 20, 300)
 _STEPS = 20
 _MOST_CHOICES = 8
-_REAL_WORLD = "a real robot or a real clock does not repeat itself"
 
 
-def _is_real(probe: Probe) -> bool:
-    return probe.spec.hardware or probe.spec.action_timeout is not None
+def _why_no_run_repeats(probe: Probe) -> str | None:
+    if probe.spec.hardware or probe.spec.action_timeout is not None:
+        return "a real robot or a real clock does not repeat itself"
+    if Limitation.SEEDS in limitations_in(probe.spec.metadata):
+        return "the game cannot be seeded, so no run repeats"
+    return None
 
 
 def _baseline(probe: Probe, steps: int) -> Trace | None:
     """A run that the simulator repeats exactly, or None if it does not."""
-    if _is_real(probe):
+    if _why_no_run_repeats(probe):
         return None
     first = trace(probe, 1, steps)
     return first if are_alike(first, trace(probe, 1, steps)) else None
@@ -28,8 +32,9 @@ def _baseline(probe: Probe, steps: int) -> Trace | None:
 
 def seeding(probe: Probe) -> Result:
     """The same seed gives the same run, and another seed another."""
-    if _is_real(probe):
-        return skipped(_REAL_WORLD)
+    reason = _why_no_run_repeats(probe)
+    if reason:
+        return skipped(reason)
     runs = {seed: trace(probe, seed, _STEPS) for seed in _SEEDS}
     again = {seed: trace(probe, seed, _STEPS) for seed in reversed(_SEEDS)}
     culprits = {seed: different_start(runs[seed].start, again[seed].start) for seed in _SEEDS}
@@ -62,7 +67,7 @@ def actions(probe: Probe) -> Result:
     """Other actions give another run."""
     baseline = _baseline(probe, _STEPS)
     if baseline is None:
-        return skipped(_REAL_WORLD if _is_real(probe) else "runs don't repeat, so the effect of actions cannot be seen")
+        return skipped(_why_no_run_repeats(probe) or "runs don't repeat, so the effect of actions cannot be seen")
     if all(are_alike(baseline, trace(probe, 1, _STEPS, actions=other)) for other in (1, 2)):
         return warned(f"other actions made no difference in {_STEPS} steps", "Check that actions reach the agents.")
     return passed("other actions give another run")

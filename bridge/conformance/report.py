@@ -69,6 +69,8 @@ class Report:
     simulator: str | None = None
     lane: str | None = None
     speed: Speed | None = None
+    limitations: list[str] = field(default_factory=list)
+    """What the simulator says that it cannot do, in sentences."""
 
     @property
     def passed(self) -> bool:
@@ -87,6 +89,7 @@ class Report:
             "simulator": self.simulator,
             "lane": self.lane,
             "speed": None if self.speed is None else asdict(self.speed),
+            "limitations": self.limitations,
             "checks": [
                 {"name": name, **asdict(result), "status": result.status.value} for name, result in self.results.items()
             ],
@@ -99,5 +102,7 @@ class Report:
         for name, result in self.results.items():
             text = f"{result.message}\nFix: {result.fix}" if result.fix else result.message
             yield f"{result.status.name}  {name:<16}{textwrap.indent(text, _INDENT).lstrip()}"
+        for limitation in self.limitations:
+            yield f"NOTE  {limitation}"
         counts = [len(self.names(status)) for status in Status]
         yield "\n{} passed, {} warned, {} failed, {} skipped.".format(*counts)

@@ -11,9 +11,10 @@ from bridge.conformance.real_time_check import real_time
 from bridge.conformance.report import Report, Result, Status, failed, skipped
 from bridge.errors import BridgeError, ListenError, ProtocolError, SimulatorError, UsageError
 from bridge.fleet.direct import connect_directly
+from bridge.launching.launcher import CommandLine
 from bridge.protocol.commands import SetParameters
+from bridge.protocol.limitations import limitations_in
 from bridge.protocol.parameters import default_parameters
-from bridge.server.launcher import CommandLine
 from bridge.server.recorder import RecordingError
 from bridge.server.server import Server
 from bridge.transport.link import LinkClosedError
@@ -126,7 +127,8 @@ class _Run:
                 self._run(name, function)
         speed = data_checks.measure_speed(probe.evidence) if self._results["speed"].status is Status.PASS else None
         results = {name: self._results[name] for name in CHECK_NAMES}
-        return Report(results, probe.spec.name, probe.simulator.lane, speed)
+        limitations = [limitation.value for limitation in limitations_in(probe.spec.metadata)]
+        return Report(results, probe.spec.name, probe.simulator.lane, speed, limitations)
 
     def _run(self, name: str, function: Check) -> None:
         reason = self._reason_to_skip(name)

@@ -7,8 +7,8 @@ import inspect
 import os
 import sys
 from collections.abc import Callable, Mapping, Sequence
-from types import ModuleType
-from typing import Any
+from types import ModuleType, UnionType
+from typing import Any, get_args, get_origin
 
 import gymnasium
 
@@ -23,7 +23,12 @@ DEMOS = {
     "drone": "bridge.demos.drone:Drone",
     "skirmish": "bridge.demos.skirmish:Skirmish",
 }
-FORMS = "gym:ID, pettingzoo:MODULE, pettingzoo:ID, demo:NAME or MODULE:FACTORY"
+ADAPTERS: dict[str, str] = {}
+"""Simulators that speak another protocol. Each is made with the text after the colon, and then the arguments."""
+FORMS = (
+    "gym:ID, pettingzoo:MODULE, pettingzoo:ID, demo:NAME, mlagents:PROGRAM, godot-rl:PROGRAM, ros2:FILE.yaml "
+    "or MODULE:FACTORY"
+)
 
 # What a PettingZoo module calls the factory for each API. Parallel comes first: it takes one round trip a cycle.
 _ZOO_FACTORIES = {"parallel": "parallel_env", "aec": "env"}
@@ -31,6 +36,8 @@ _ZOO_FACTORIES = {"parallel": "parallel_env", "aec": "env"}
 
 def recipe_for(name: str, copies: int, arguments: Mapping[str, Any], wrappers: Sequence[str] = ()) -> Recipe:
     """How to make the target with any arguments, inside these wrappers, the first innermost."""
+    if wrappers and name.partition(":")[0] in ADAPTERS:
+        raise UsageError(f"--wrap is for Python environments, which {name!r} is not; wrap the trainer's environment")
     found = [(wrapper, _import_wrapper(wrapper)) for wrapper in wrappers]
 
     def make(arguments: Mapping[str, Any]) -> Any:
@@ -67,7 +74,9 @@ def _wrap(target: Any, name: str, wrapper: Callable[[Any], Any]) -> Any:
 
 def build_target(name: str, copies: int, arguments: Mapping[str, Any]) -> Any:
     """Something that `bridge.client.run` serves."""
-    kind, _, rest = name.partition(":")
+    kind, colon, rest = name.partition(":")
+    if colon and kind in ADAPTERS:
+        return _make_adapter(kind, rest, copies, arguments)
     if not (kind and rest):
         raise UsageError(f"{name!r} is not a target; write {FORMS}")
     if kind == "gym":
@@ -99,6 +108,28 @@ def _import_module(module_name: str, target: str) -> ModuleType:
         return importlib.import_module(module_name.removesuffix(".py"))
     except (ModuleNotFoundError, TypeError, ValueError) as error:
         raise UsageError(f"cannot import {module_name!r} for {target}: {error}") from None
+
+
+def _make_adapter(kind: str, rest: str, copies: int, arguments: Mapping[str, Any]) -> Any:
+    if copies != 1:
+        raise UsageError(f"{kind}: serves one game or robot, so it takes no --copies; launch several with --simulators")
+    module_name, _, attribute = ADAPTERS[kind].partition(":")
+    adapter = getattr(importlib.import_module(module_name), attribute)
+    _, *parameters = inspect.signature(adapter, eval_str=True).parameters.values()
+    types = {parameter.name: parameter.annotation for parameter in parameters}
+    for name, value in arguments.items():
+        if name not in types:
+            raise UsageError(f"{kind}: has no argument {name!r}; it takes {', '.join(types) or 'none'}")
+        if not _has_type(value, types[name]):
+            raise UsageError(f"--arg {name} must be {inspect.formatannotation(types[name])}, not {value!r:.200}")
+    return adapter(rest, **arguments)
+
+
+def _has_type(value: Any, annotation: Any) -> bool:
+    """As typing has it, a whole number will do for a float. A flag will not do for a number."""
+    choices = get_args(annotation) if isinstance(annotation, UnionType) else [annotation]
+    kinds = [get_origin(choice) or choice for choice in choices]
+    return Any in kinds or type(value) in kinds or (type(value) is int and float in kinds)
 
 
 def _make_gym(env_id: str, arguments: Mapping[str, Any]) -> gymnasium.Env[Any, Any]:

@@ -9,8 +9,9 @@ from bridge.evaluation.plain_data import plain
 from bridge.evaluation.plan import Plan
 from bridge.evaluation.redaction import command_without_secrets, hide_secret_values
 from bridge.fleet.simulator_info import SimulatorInfo
+from bridge.launching.launcher import split_command
+from bridge.protocol.limitations import limitations_in
 from bridge.protocol.spec import ArenaSpec, BehaviorSpec
-from bridge.server.launcher import split_command
 from bridge.transport.address import TOKEN_VARIABLE
 
 Description: TypeAlias = dict[str, Any]
@@ -56,6 +57,7 @@ def describe_simulator(simulator: SimulatorInfo, secrets: Sequence[str]) -> Desc
         "step_duration": spec.step_duration,
         "max_episode_steps": spec.max_episode_steps,
         "max_episode_seconds": spec.max_episode_seconds,
+        "limitations": [limitation.value for limitation in limitations_in(spec.metadata)],
     }
     return dict(plain(described))
 
@@ -112,6 +114,7 @@ def _task_facts(simulator: Description, with_command: bool) -> Description:
         **simulator,
         "launch": simulator["launch"] if with_command else None,
         "labels": None,
+        "limitations": None,
         "behaviors": [{**behavior, "capacity": None} for behavior in simulator["behaviors"]],
         "arenas": simulator["arenas"] and {**simulator["arenas"], "count": None},
     }

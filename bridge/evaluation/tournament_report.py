@@ -110,4 +110,4 @@ def cautions(report: ReportData) -> list[str]:
         lines.append("The run stopped early, so some pairs have played fewer games, or only from one side.")
     if report["episodes"] and report["first_side"]["draws"] == len(report["episodes"]):
         lines.append("Every game was a draw. If the returns do not say who won, give a win key.")
-    return lines
+    return lines + wording.limitations(report)

@@ -147,4 +147,10 @@ def cautions(report: ReportData) -> list[str]:
         lines.append("The run stopped early. These are the episodes that had finished, which favours short ones.")
     if report["partial"]:
         lines.append("The budget of steps ran out before an episode finished, so the result is partial.")
-    return lines
+    return lines + limitations(report)
+
+
+def limitations(report: ReportData) -> list[str]:
+    """What the simulators said that they cannot do, each once."""
+    simulators = (report.get("provenance") or {}).get("simulators", [])
+    return list(dict.fromkeys(line for simulator in simulators for line in simulator.get("limitations", [])))

@@ -14,12 +14,12 @@ from bridge.fleet.own_server import give_up_server, open_server
 from bridge.fleet.selection import Selection, divide
 from bridge.fleet.simulator_info import FLEET_LABEL
 from bridge.fleet.supervisor import Supervisor
+from bridge.launching.launcher import CommandLine
 from bridge.protocol.commands import Targets
 from bridge.protocol.ledger.episode_table import Rules
 from bridge.protocol.parameters import check_parameters
 from bridge.protocol.spec import SimulatorSpec
 from bridge.server.connection import Connection, Holder
-from bridge.server.launcher import CommandLine
 from bridge.server.server import Server
 
 # The value of FLEET_LABEL for each fleet that is open.

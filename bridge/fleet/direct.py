@@ -7,10 +7,10 @@ from typing import Any
 
 from bridge.errors import UsageError
 from bridge.fleet.own_server import own_server
+from bridge.launching.launcher import CommandLine
 from bridge.protocol.commands import Command, Quit
 from bridge.protocol.events import Tick
 from bridge.server.connection import Connection, Holder
-from bridge.server.launcher import CommandLine
 from bridge.server.server import Server
 from bridge.server.timeouts import Timeouts
 from bridge.transport.link import WAIT_SLICE, LinkClosedError

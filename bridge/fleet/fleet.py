@@ -24,13 +24,13 @@ from bridge.fleet.simulator_info import SimulatorInfo
 from bridge.fleet.step_timer import StepTimer
 from bridge.fleet.update import EpisodeStates, Snapshot, Update
 from bridge.fleet.waiting import Waiter
+from bridge.launching.launcher import CommandLine
 from bridge.protocol.actions import OnMasked
 from bridge.protocol.commands import Call, Render, Reset, Step, Targets
 from bridge.protocol.parameters import check_parameters
 from bridge.protocol.spec import Capability, SimulatorSpec
 from bridge.protocol.tensors import Array
 from bridge.protocol.values import check_options
-from bridge.server.launcher import CommandLine
 from bridge.server.server import Server
 from bridge.server.stats import Stats
 from bridge.server.timeouts import Timeouts

@@ -7,6 +7,7 @@ from typing import Any
 
 from bridge.errors import ProtocolError, SimulatorError, UsageError, printable
 from bridge.fleet.direct import DirectSimulator, connect_directly
+from bridge.launching.launcher import CommandLine
 from bridge.protocol.commands import Command
 from bridge.protocol.events import Tick
 from bridge.protocol.spec import BehaviorSpec, Capability, SimulatorSpec
@@ -15,7 +16,6 @@ from bridge.recording.exchanges import Exchange, RecordedSimulator
 from bridge.recording.player_actions import UnreportedActionError, with_player_actions
 from bridge.recording.recording import Source, opened
 from bridge.recording.seeding import Seeding, has_seed
-from bridge.server.launcher import CommandLine
 from bridge.server.server import Server
 from bridge.transport.link import LinkClosedError
 

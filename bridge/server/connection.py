@@ -18,6 +18,7 @@ from bridge.errors import (
     UsageError,
     printable,
 )
+from bridge.launching.process import LaunchedProcess
 from bridge.protocol.codec.blocks import uses_planned_frames
 from bridge.protocol.codec.commands import CommandEncoder
 from bridge.protocol.codec.frames import Frame, parse
@@ -34,7 +35,6 @@ from bridge.protocol.rows import AnyRows
 from bridge.protocol.spec import SimulatorSpec
 from bridge.protocol.tensors import Bytes
 from bridge.server.connection_recorder import ConnectionRecorder
-from bridge.server.process import LaunchedProcess
 from bridge.server.recorder import INTERRUPTED, Recorder
 from bridge.transport.link import WAIT_SLICE, Link, LinkClosedError
 from bridge.transport.wait_budget import WaitBudget

@@ -9,13 +9,13 @@ from collections.abc import Collection, Mapping, Sequence
 
 from bridge.advice import advice
 from bridge.errors import BridgeError, LimitError, SimulatorExitedError, UsageError
+from bridge.launching.launcher import Launcher
+from bridge.launching.process import LaunchedProcess
 from bridge.protocol.commands import Quit, Release
 from bridge.protocol.limits import Limits
 from bridge.protocol.spec import SimulatorSpec
 from bridge.server.arrivals import Arrivals
 from bridge.server.connection import Claim, Connection, Holder
-from bridge.server.launcher import Launcher
-from bridge.server.process import LaunchedProcess
 from bridge.server.recorder import Recorder
 from bridge.server.timeouts import Timeouts
 from bridge.transport.link import WAIT_SLICE, Link, LinkClosedError

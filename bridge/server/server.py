@@ -8,11 +8,11 @@ from typing import Any, NoReturn
 
 from bridge.advice import advice
 from bridge.errors import ListenError, UsageError
+from bridge.launching.launcher import CommandLine
+from bridge.launching.process import LaunchedProcess
 from bridge.protocol.limits import Limits
 from bridge.server.greeter import Greeter
-from bridge.server.launcher import CommandLine
 from bridge.server.pool import Pool
-from bridge.server.process import LaunchedProcess
 from bridge.server.recorder import Recorder
 from bridge.server.stats import Stats, StatsTotals
 from bridge.server.timeouts import Timeouts

@@ -9,10 +9,10 @@ from typing import Any
 
 from bridge.errors import UsageError
 from bridge.fleet.own_server import own_server
+from bridge.launching.launcher import CommandLine
 from bridge.policies.actor import Policy
 from bridge.policies.loading import load_policy
 from bridge.rollout.router import PolicySource
-from bridge.server.launcher import CommandLine
 from bridge.server.server import Server
 from bridge.training.algorithms import flag
 from bridge.training.ars import ArsSettings

@@ -149,7 +149,7 @@ def test_launched_simulators_do_not_pile_up_on_a_shared_server(server, tmp_path)
     for _ in range(2):
         run_cell()
     assert len(running()) == 1
-    for place in lines_of(run_cell, ["server/launcher.py"])[::4]:
+    for place in lines_of(run_cell, ["launching/launcher.py"])[::4]:
         interrupted(run_cell, place.__eq__, CORE)
         assert len(running()) <= 1, place
 

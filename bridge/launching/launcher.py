@@ -9,9 +9,9 @@ from typing import TypeAlias
 
 from bridge.advice import advice
 from bridge.errors import SimulatorExitedError, UsageError
-from bridge.server.guard import Guard
-from bridge.server.process import LaunchedProcess, Recipe
-from bridge.server.starter import Starter
+from bridge.launching.guard import Guard
+from bridge.launching.process import LaunchedProcess, Recipe
+from bridge.launching.starter import Starter
 from bridge.transport.link import WAIT_SLICE
 from bridge.transport.wait_budget import WaitBudget
 

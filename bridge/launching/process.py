@@ -15,8 +15,8 @@ from dataclasses import dataclass
 from typing import IO
 
 from bridge.errors import printable
-from bridge.server.guard import Guard, end_group, own_group
-from bridge.server.starter import Starter
+from bridge.launching.guard import Guard, end_group, own_group
+from bridge.launching.starter import Starter
 from bridge.transport.address import INDEX_VARIABLE
 
 output_log = logging.getLogger("bridge.output")
