@@ -8,6 +8,7 @@ from typing import Any
 from bridge.client.behavior import Behavior
 from bridge.client.simulator import Simulator
 from bridge.errors import UsageError
+from bridge.protocol.limitations import Limitation, limitations_in
 from bridge.protocol.spec import ArenaSpec, BehaviorSpec, Capability, SimulatorSpec
 from bridge.protocol.values import encode_value
 
@@ -50,7 +51,8 @@ def describe(simulator: Simulator) -> SimulatorSpec:
         capabilities.add(Capability.CALL)
     if simulator.partial_resets:
         capabilities.add(Capability.RESTART)
-        if not simulator.settling_steps and simulator.action_timeout is None:
+        resets_singly = Limitation.SINGLE_RESETS not in limitations_in(simulator.env_metadata)
+        if resets_singly and not simulator.settling_steps and simulator.action_timeout is None:
             capabilities.add(Capability.PARTIAL_RESET)
     return SimulatorSpec(
         name=simulator.name or type(simulator).__name__,
