@@ -1,4 +1,4 @@
-"""Trains on each task of docs/mappo.md, and gives the CPU time and the scores.
+"""Trains on each task of docs/results.md, and gives the CPU time and the scores.
 
     python -m benchmarks.training drone --algo ppo --seeds 0 1 2
     python -m benchmarks.training plot

@@ -1,4 +1,4 @@
-"""The state machine that keeps one position of a fleet filled. docs/server.md has its table.
+"""The state machine that keeps one position of a fleet filled. docs/reference/server.md has its table.
 
 Ctrl-C can come between any two lines. So each step here can be repeated, and changes `state` last.
 """

@@ -1,4 +1,4 @@
-"""Writes a server's frames to an MCAP file, on a thread of its own. docs/recording.md describes the format."""
+"""Writes a server's frames to an MCAP file, on a thread of its own. docs/reference/recording.md has the format."""
 
 import contextlib
 import itertools

@@ -1,4 +1,4 @@
-"""The first bytes on the tcp lane, which settle the token and the shared memory. docs/protocol.md gives them."""
+"""The first bytes on the tcp lane, which settle the token and the shared memory. See docs/reference/protocol.md."""
 
 import contextlib
 import socket

@@ -1,4 +1,4 @@
-"""Runs a weights file for one agent as docs/export.md says, in plain loops and with nothing of envbridge's."""
+"""Runs a weights file for one agent as docs/reference/policy-files.md says, in plain loops and with no envbridge."""
 
 import itertools
 import math

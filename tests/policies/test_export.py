@@ -67,7 +67,7 @@ def test_an_export_that_would_act_differently_is_not_written(tmp_path):
 
 
 def test_the_frozen_weights_file_is_the_documented_one_and_acts_as_worked_out_by_hand():
-    page = (Path(__file__).parents[2] / "docs" / "export.md").read_text()
+    page = (Path(__file__).parents[2] / "docs" / "reference" / "policy-files.md").read_text()
     assert json.loads(page.split("```json")[1].split("```")[0]) == DOCUMENT
     policy = pickle.loads(pickle.dumps(bridge.load_policy(SAMPLE)))
     assert policy(OBSERVATIONS).tolist() == [0, 2, 1]

@@ -1,4 +1,4 @@
-"""The names in an ONNX policy. docs/export.md says what each holds."""
+"""The names in an ONNX policy. docs/reference/policy-files.md says what each holds."""
 
 OBSERVATION = "observation"
 ACTION = "action"

@@ -35,7 +35,7 @@ class _Source:
 
 
 class OnnxPolicy:
-    """A model whose inputs and outputs each have a row for every agent. docs/policies.md gives their names."""
+    """A model whose inputs and outputs each have a row for every agent. docs/reference/policies.md names them."""
 
     def __init__(self, contents: bytes) -> None:
         model = OnnxModel(contents)

@@ -1,4 +1,4 @@
-"""The JSON file from which an engine runs a policy. docs/export.md defines it."""
+"""The JSON file from which an engine runs a policy. docs/reference/policy-files.md defines it."""
 
 import json
 import os

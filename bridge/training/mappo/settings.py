@@ -102,7 +102,7 @@ class Lesson(_Section):
 
 
 class BehaviorSettings(_Section):
-    """What each behavior can have for itself. docs/mappo.md explains each."""
+    """What each behavior can have for itself. docs/reference/training.md explains each."""
 
     learning_rate: _Positive = 5e-3
     anneal: bool = False

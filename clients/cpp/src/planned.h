@@ -1,5 +1,5 @@
 // Planned frames: a byte for each arena and slot, then columns in a layout that follows from Hello.
-// docs/protocol.md gives the bytes. They spare the server nearly all its decoding.
+// docs/reference/protocol.md gives the bytes. They spare the server nearly all its decoding.
 #pragma once
 
 #include <cstdint>

@@ -1,4 +1,4 @@
-// The tcp lane's handshake. docs/protocol.md gives the bytes.
+// The tcp lane's handshake. docs/reference/protocol.md gives the bytes.
 #include "socket_link.h"
 #include "text.h"
 

@@ -1,5 +1,5 @@
 extends RefCounted
-## Checks that a weights file has each field that docs/export.md gives it, and of the right type.
+## Checks that a weights file has each field that docs/reference/policy-files.md gives it, and of the right type.
 
 ## A field's type is one of these, how many dimensions its array of numbers has, or the name of the parts that it lists.
 enum { TEXT = -1, FLAG = -2, ACTIVATION = -3, POOLS = -4 }

@@ -1,5 +1,5 @@
 extends RefCounted
-## Steps and ticks in the fixed layout, which needs no protobuf. docs/protocol.md gives the bytes.
+## Steps and ticks in the fixed layout, which needs no protobuf. docs/reference/protocol.md gives the bytes.
 
 const Census := preload("census.gd")
 const Faults := preload("../wire/faults.gd")

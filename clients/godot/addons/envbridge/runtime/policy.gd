@@ -1,5 +1,5 @@
 extends RefCounted
-## Runs a weights file from `envbridge export`. docs/export.md gives the format.
+## Runs a weights file from `envbridge export`. docs/reference/policy-files.md gives the format.
 
 const EntitiesInput := preload("../policy/entities_input.gd")
 const Faults := preload("../wire/faults.gd")
