@@ -11,7 +11,7 @@ from bridge.conformance.real_time_check import real_time
 from bridge.conformance.report import Report, Result, Status, failed, skipped
 from bridge.errors import BridgeError, ListenError, ProtocolError, SimulatorError, UsageError
 from bridge.fleet.direct import connect_directly
-from bridge.launching.launcher import CommandLine
+from bridge.launching.commands import CommandLine
 from bridge.protocol.commands import SetParameters
 from bridge.protocol.limitations import limitations_in
 from bridge.protocol.parameters import default_parameters

@@ -9,7 +9,7 @@ from bridge.evaluation.plain_data import plain
 from bridge.evaluation.plan import Plan
 from bridge.evaluation.redaction import command_without_secrets, hide_secret_values
 from bridge.fleet.simulator_info import SimulatorInfo
-from bridge.launching.launcher import split_command
+from bridge.launching.commands import split_command
 from bridge.protocol.limitations import limitations_in
 from bridge.protocol.spec import ArenaSpec, BehaviorSpec
 from bridge.transport.address import TOKEN_VARIABLE

@@ -14,7 +14,7 @@ from bridge.fleet.own_server import give_up_server, open_server
 from bridge.fleet.selection import Selection, divide
 from bridge.fleet.simulator_info import FLEET_LABEL
 from bridge.fleet.supervisor import Supervisor
-from bridge.launching.launcher import CommandLine
+from bridge.launching.commands import CommandLine
 from bridge.protocol.commands import Targets
 from bridge.protocol.ledger.episode_table import Rules
 from bridge.protocol.parameters import check_parameters

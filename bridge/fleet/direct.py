@@ -7,7 +7,7 @@ from typing import Any
 
 from bridge.errors import UsageError
 from bridge.fleet.own_server import own_server
-from bridge.launching.launcher import CommandLine
+from bridge.launching.commands import CommandLine
 from bridge.protocol.commands import Command, Quit
 from bridge.protocol.events import Tick
 from bridge.server.connection import Connection, Holder

@@ -24,7 +24,7 @@ from bridge.fleet.simulator_info import SimulatorInfo
 from bridge.fleet.step_timer import StepTimer
 from bridge.fleet.update import EpisodeStates, Snapshot, Update
 from bridge.fleet.waiting import Waiter
-from bridge.launching.launcher import CommandLine
+from bridge.launching.commands import CommandLine
 from bridge.protocol.actions import OnMasked
 from bridge.protocol.commands import Call, Render, Reset, Step, Targets
 from bridge.protocol.parameters import check_parameters

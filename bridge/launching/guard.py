@@ -1,51 +1,45 @@
-"""Ends launched programs when their trainer dies, even by SIGKILL.
-
-This file is also the guard's program. It reads "+PID" and "-PID" lines, and when the trainer's end of the
-pipe closes, it kills what is left. It imports only the standard library, so it starts at once.
-"""
+"""Ends the programs that this process started when it dies, even if it is killed."""
 
 import contextlib
 import os
-import signal
 import subprocess
 import sys
-import time
 import weakref
 from typing import Any
 
-_GRACE_SECONDS = 0.5
+from bridge.launching import guard_program
+from bridge.launching.job import Job
 
 
-def own_group() -> dict[str, Any]:
-    """Popen's arguments for a process that Ctrl-C skips, and that can be ended with all its children."""
+def own_group(windows_flags: int = 0) -> dict[str, Any]:
+    """Popen's arguments for a process that Ctrl-C skips, and that can be signalled with all its children."""
     if sys.platform == "win32":
-        return {"creationflags": subprocess.CREATE_NEW_PROCESS_GROUP}
+        return {"creationflags": subprocess.CREATE_NEW_PROCESS_GROUP | windows_flags}
     return {"start_new_session": True}
 
 
-def end_group(process_id: int, *, force: bool) -> None:
-    """Ask a process and its children to end, or with `force`, kill them."""
-    if sys.platform == "win32":
-        command = ["taskkill", "/T", "/PID", str(process_id), *(["/F"] if force else [])]
-        subprocess.run(command, capture_output=True, check=False)
-    else:
-        with contextlib.suppress(ProcessLookupError, PermissionError):
-            os.killpg(process_id, signal.SIGKILL if force else signal.SIGTERM)
-
-
 class Guard:
-    """The trainer's end of the guard process."""
+    """This process's end of a small one that outlives it. One serves any number of children.
+
+    Raises OSError if it cannot start.
+    """
 
     def __init__(self) -> None:
-        command = [sys.executable, "-I", "-S", __file__]
+        command = [sys.executable, "-I", "-S", guard_program.__file__]
         silent = subprocess.DEVNULL
         self._process = subprocess.Popen(
             command, bufsize=0, stdin=subprocess.PIPE, stdout=silent, stderr=silent, **own_group()
         )
         _guards.add(self)
+        self._job = Job() if sys.platform == "win32" else None
+        if self._job is not None:
+            # The children then die when the guard exits, which is after they had their moment to clean up.
+            self._job.share_with(self._process.pid)
 
     def watch(self, process_id: int) -> None:
-        """End this process's group if the trainer dies."""
+        """End this process and its children if ours dies."""
+        if self._job is not None:
+            self._job.add(process_id)
         self._tell(f"+{process_id}")
 
     def forget(self, process_id: int) -> None:
@@ -66,6 +60,8 @@ class Guard:
         """Let the guard end what is left, and wait for it."""
         self.close_pipe()
         self._process.wait()
+        if self._job is not None:
+            self._job.end()
 
 
 _guards: weakref.WeakSet[Guard] = weakref.WeakSet()
@@ -78,18 +74,3 @@ def _close_inherited_pipes() -> None:
 
 if hasattr(os, "register_at_fork"):
     os.register_at_fork(after_in_child=_close_inherited_pipes)
-
-
-def _stand_guard() -> None:
-    watched: set[int] = set()
-    for line in sys.stdin:
-        (watched.add if line[0] == "+" else watched.discard)(int(line[1:]))
-    for process_id in watched:
-        end_group(process_id, force=False)
-    time.sleep(_GRACE_SECONDS if watched else 0)
-    for process_id in watched:
-        end_group(process_id, force=True)
-
-
-if __name__ == "__main__":
-    _stand_guard()

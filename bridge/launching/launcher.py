@@ -2,13 +2,13 @@
 
 import logging
 import os
-import shlex
 import time
 from collections.abc import Collection, Mapping, Sequence
-from typing import TypeAlias
 
 from bridge.advice import advice
-from bridge.errors import SimulatorExitedError, UsageError
+from bridge.errors import SimulatorExitedError
+from bridge.launching.child import child_environment
+from bridge.launching.commands import CommandLine, split_command
 from bridge.launching.guard import Guard
 from bridge.launching.process import LaunchedProcess, Recipe
 from bridge.launching.starter import Starter
@@ -17,24 +17,7 @@ from bridge.transport.wait_budget import WaitBudget
 
 log = logging.getLogger("bridge")
 
-CommandLine: TypeAlias = str | os.PathLike[str] | Sequence[str | os.PathLike[str]]
-
 _GRACE_SECONDS = 0.5
-
-
-def split_command(command: CommandLine) -> list[str]:
-    """A command's words. Text is split as a shell would split it, but no shell ever runs it."""
-    if isinstance(command, str):
-        try:
-            # On Windows a backslash is part of a path, not an escape.
-            words = shlex.split(command.replace("\\", "\\\\") if os.name == "nt" else command)
-        except ValueError as error:
-            raise UsageError(f"cannot split the command {command!r}: {error}") from None
-    else:
-        words = [os.fspath(command)] if isinstance(command, os.PathLike) else [str(word) for word in command]
-    if not words:
-        raise UsageError("the command to launch is empty")
-    return words
 
 
 class Launcher:
@@ -54,9 +37,7 @@ class Launcher:
         labels: Mapping[str, str],
     ) -> LaunchedProcess:
         """Start one simulator, and return without waiting for it to connect."""
-        # Unbuffered, or a Python simulator's last lines are lost when it is killed.
-        environment = {"PYTHONUNBUFFERED": "1", **os.environ, **variables}
-        recipe = Recipe(split_command(command), environment, cwd, dict(labels))
+        recipe = Recipe(split_command(command), child_environment(variables), cwd, dict(labels))
         return self._starter.run(lambda: self._start(recipe))
 
     def _start(self, recipe: Recipe) -> LaunchedProcess:

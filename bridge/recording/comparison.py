@@ -7,7 +7,7 @@ from typing import Any
 
 from bridge.errors import ProtocolError, SimulatorError, UsageError, printable
 from bridge.fleet.direct import DirectSimulator, connect_directly
-from bridge.launching.launcher import CommandLine
+from bridge.launching.commands import CommandLine
 from bridge.protocol.commands import Command
 from bridge.protocol.events import Tick
 from bridge.protocol.spec import BehaviorSpec, Capability, SimulatorSpec

@@ -8,7 +8,7 @@ from typing import Any, NoReturn
 
 from bridge.advice import advice
 from bridge.errors import ListenError, UsageError
-from bridge.launching.launcher import CommandLine
+from bridge.launching.commands import CommandLine
 from bridge.launching.process import LaunchedProcess
 from bridge.protocol.limits import Limits
 from bridge.server.greeter import Greeter

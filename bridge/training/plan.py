@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from bridge.errors import UsageError
-from bridge.launching.launcher import CommandLine
+from bridge.launching.commands import CommandLine
 from bridge.policies.actor import Policy
 from bridge.training.algorithms import RULES
 from bridge.training.checkpoint import CHECKPOINT_FILE, RunState, read_checkpoint, resuming

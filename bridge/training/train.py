@@ -9,7 +9,7 @@ from typing import Any
 
 from bridge.errors import UsageError
 from bridge.fleet.own_server import own_server
-from bridge.launching.launcher import CommandLine
+from bridge.launching.commands import CommandLine
 from bridge.policies.actor import Policy
 from bridge.policies.loading import load_policy
 from bridge.rollout.router import PolicySource

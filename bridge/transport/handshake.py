@@ -77,6 +77,7 @@ class Handshake:
             if self._read(1) != _ATTACHED:
                 return None
             unless_attached.pop_all()
+        memory.withdraw_offer()
         return memory
 
     def _secure(self) -> None:

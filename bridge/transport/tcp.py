@@ -4,6 +4,7 @@ import contextlib
 import os
 import socket
 import ssl
+import sys
 import threading
 import weakref
 
@@ -48,8 +49,18 @@ def listen(address: Address, lane: str) -> socket.socket:
         advice = descriptor_shortage() or (
             "If the port is taken, stop the program that has it or choose another; port 0 picks a free one"
         )
-        cause = os.strerror(error.errno or 0)
+        # `os.strerror` does not know the codes of Windows' sockets. Python adds the address, which is said already.
+        cause = str(error.strerror).partition(" (while attempting")[0].rstrip(".")
         raise ListenError(f"cannot listen on {address} for the {lane} lane: {cause}. {advice}") from None
+
+
+def check_loopback_is_free(address: Address, lane: str) -> None:
+    """Raise a ListenError if this is a wildcard, and another program has its port on loopback.
+
+    Only Linux refuses the wildcard then. Elsewhere, launched simulators would dial the other program.
+    """
+    if sys.platform != "linux" and address.dialable() != address:
+        listen(address.dialable(), lane).close()
 
 
 class TcpListener:
@@ -59,6 +70,7 @@ class TcpListener:
         self._settings = settings
         self._greeter = greeter
         self._context = None if settings.tls is None else settings.tls.server_context()
+        check_loopback_is_free(address, "tcp")
         self._socket = listen(address, "tcp")
         _server_sockets.add(self._socket)
         self._socket.settimeout(WAIT_SLICE)

@@ -5,7 +5,8 @@ import secrets
 from collections.abc import Iterator, Sequence
 
 from bridge.errors import SimulatorExitedError, SimulatorTimeoutError, UsageError
-from bridge.launching.launcher import Launcher, split_command
+from bridge.launching.commands import split_command
+from bridge.launching.launcher import Launcher
 from bridge.launching.process import LaunchedProcess
 from bridge.transport.address import INDEX_VARIABLE, TOKEN_VARIABLE
 from bridge.transport.wait_budget import WAIT_SLICE, WaitBudget

@@ -12,7 +12,7 @@ from bridge.transport.grpc.library import METHOD, SERVICE, grpc, keepalive_optio
 from bridge.transport.grpc.link import CLOSED, FLUSH_SECONDS, CallLink, OnDone
 from bridge.transport.link import MAX_HANDSHAKES, Greeter, LinkClosedError, ListenSettings
 from bridge.transport.security import WRONG_TOKEN, read_pem, token_matches
-from bridge.transport.tcp import listen
+from bridge.transport.tcp import check_loopback_is_free, listen
 
 # Room for the attachment's own tag and length.
 _FRAME_OVERHEAD = 8
@@ -25,6 +25,7 @@ class GrpcListener(grpc.GenericRpcHandler):
     def __init__(self, address: Address, settings: ListenSettings, greeter: Greeter) -> None:
         self._settings = settings
         self._greeter = greeter
+        check_loopback_is_free(address, "gRPC")
         options = [
             ("grpc.so_reuseport", 0),
             ("grpc.max_receive_message_length", settings.max_frame_bytes + _FRAME_OVERHEAD),

@@ -1,0 +1,50 @@
+"""The guard's program. It reads "+PID" and "-PID" lines, and when its input closes, it ends what is left.
+
+It imports only the standard library, so it starts at once.
+"""
+
+import contextlib
+import os
+import signal
+import subprocess
+import sys
+import time
+
+_GRACE_SECONDS = 0.5
+
+
+def ask_group_to_end(leader: int) -> None:
+    """Ask a process and its children to end, in the way that lets them clean up."""
+    with contextlib.suppress(OSError):
+        if sys.platform == "win32":
+            os.kill(leader, signal.CTRL_BREAK_EVENT)
+        else:
+            os.killpg(leader, signal.SIGTERM)
+    if sys.platform == "win32":
+        # A game has no console to hear that. Without /F, this asks its windows to close.
+        taskkill = os.path.expandvars(r"%SystemRoot%\System32\taskkill.exe")
+        with contextlib.suppress(OSError):
+            subprocess.run([taskkill, "/T", "/PID", str(leader)], capture_output=True, check=False)
+
+
+def kill_group(leader: int) -> None:
+    """Kill a process and its children. On Windows that is for their job to do."""
+    if sys.platform != "win32":
+        # macOS denies permission for a group that has only zombies left.
+        with contextlib.suppress(ProcessLookupError, PermissionError):
+            os.killpg(leader, signal.SIGKILL)
+
+
+def _stand_guard() -> None:
+    watched: set[int] = set()
+    for line in sys.stdin:
+        (watched.add if line[0] == "+" else watched.discard)(int(line[1:]))
+    for leader in watched:
+        ask_group_to_end(leader)
+    time.sleep(_GRACE_SECONDS if watched else 0)
+    for leader in watched:
+        kill_group(leader)
+
+
+if __name__ == "__main__":
+    _stand_guard()
