@@ -23,7 +23,9 @@ DEMOS = {
     "drone": "bridge.demos.drone:Drone",
     "skirmish": "bridge.demos.skirmish:Skirmish",
 }
-ADAPTERS: dict[str, str] = {}
+ADAPTERS: dict[str, str] = {
+    "godot-rl": "bridge.client.adapters.godot_rl.simulator:GodotRlSimulator",
+}
 """Simulators that speak another protocol. Each is made with the text after the colon, and then the arguments."""
 FORMS = (
     "gym:ID, pettingzoo:MODULE, pettingzoo:ID, demo:NAME, mlagents:PROGRAM, godot-rl:PROGRAM, ros2:FILE.yaml "

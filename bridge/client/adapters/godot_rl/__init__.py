@@ -1,0 +1,1 @@
+"""Serves a game that was made with the Godot RL Agents plugin."""
