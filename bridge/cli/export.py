@@ -1,9 +1,16 @@
 """`envbridge export`."""
 
+import enum
 from pathlib import Path
 from typing import Annotated
 
 from typer import Argument, Option
+
+
+class Engine(str, enum.Enum):
+    """What `--for` takes."""
+
+    UNITY = "unity"
 
 
 def command(
@@ -21,11 +28,20 @@ def command(
     channels_first: Annotated[
         bool, Option("--channels-first", help="The simulator sends images with their channels first.")
     ] = False,
+    engine: Annotated[
+        Engine | None, Option("--for", help="Write the ONNX model that Unity's Behavior Parameters takes.")
+    ] = None,
 ) -> None:
     """Write a policy as an ONNX model or a weights file, with its normalisation and clipping inside."""
     from bridge.policies.exporting.export import export
 
     written = export(
-        policy, output, behavior=behavior, vec_normalize=vec_normalize, float32=float32, channels_first=channels_first
+        policy,
+        output,
+        behavior=behavior,
+        vec_normalize=vec_normalize,
+        float32=float32,
+        channels_first=channels_first,
+        for_unity=engine is Engine.UNITY,
     )
     print(written)

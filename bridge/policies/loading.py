@@ -93,9 +93,12 @@ def _read(path: Path, suffix: str) -> Policy:
         return read_linear(path)
     if suffix == ".json":
         return parse_weights(path.read_bytes())
+    from bridge.policies.formats.onnx_model import read_model
     from bridge.policies.formats.onnx_policy import OnnxPolicy
+    from bridge.policies.formats.unity_policy import UnityPolicy, is_for_unity
 
-    return OnnxPolicy.read(path)
+    contents = read_model(path)
+    return UnityPolicy(contents) if is_for_unity(contents) else OnnxPolicy(contents)
 
 
 def _import(name: str) -> Policy:

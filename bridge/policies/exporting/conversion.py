@@ -52,6 +52,17 @@ def convert(policy: Any, *, to_onnx: bool, float32: bool, channels_first: bool) 
     return Converted(contents, compare(_step(policy), exported, network, tolerance))
 
 
+def convert_for_unity(policy: Any, *, channels_first: bool) -> Converted:
+    """The same policies, as an ONNX model that Unity's ML-Agents package loads."""
+    from bridge.policies.exporting import unity_graph
+
+    network, body = _take_apart(policy, channels_first)
+    traced = body.traced(unity_graph.OPSET) if body is not None and body.obstacle() else None
+    contents = unity_graph.unity_model(network, body=traced, channels_first=channels_first)
+    exported = unity_graph.unity_step(contents, network, channels_first=channels_first)
+    return Converted(contents, compare(_step(policy), exported, network, LOOSE_TOLERANCE))
+
+
 def _take_apart(policy: Any, channels_first: bool) -> tuple[Network, "Body | None"]:
     """The body is a torch policy's. If dense layers cannot express it, the network has no layers."""
     if isinstance(policy, Network):

@@ -11,7 +11,7 @@ from bridge.policies.actor import Policy
 from bridge.policies.atomic import replacing
 from bridge.policies.by_behavior import BehaviorPolicies
 from bridge.policies.exporting.comparison import SAMPLES, worst
-from bridge.policies.exporting.conversion import convert
+from bridge.policies.exporting.conversion import Converted, convert, convert_for_unity
 from bridge.policies.loading import load_policy
 from bridge.policies.run_folder import policy_file
 
@@ -40,6 +40,7 @@ def export(
     vec_normalize: Path | None = None,
     float32: bool = False,
     channels_first: bool = False,
+    for_unity: bool = False,
 ) -> Export:
     """Write a run's policy, or a `.npz`, `.zip` or `.json` one, as an `.onnx` model or a `.json` weights file.
 
@@ -51,6 +52,7 @@ def export(
         vec_normalize: As in `load_policy`.
         float32: Keep float64 out of an ONNX model, for runtimes that lack it.
         channels_first: The simulator sends images as [channels, height, width].
+        for_unity: Give an ONNX model the inputs, outputs and constants that Unity's ML-Agents package needs.
     """
     if source.is_dir():
         source = policy_file(source)
@@ -58,16 +60,22 @@ def export(
     _check_names(source, target)
     if float32 and not to_onnx:
         raise UsageError(f"{setting('float32')} is for ONNX; an engine reads a weights file at its own precision")
+    if for_unity and not to_onnx:
+        raise UsageError(f"Unity loads an ONNX model, so the output must end in .onnx, not {target}")
     policies = _by_file(load_policy(source, vec_normalize=vec_normalize), target, behavior)
     if any(path.resolve() == source.resolve() for path in policies):
         raise UsageError(f"the output would overwrite {source}")
-    files = {
-        path: convert(policy, to_onnx=to_onnx, float32=float32, channels_first=channels_first)
-        for path, policy in policies.items()
-    }
+    files: dict[Path, Converted] = {}
+    for path, policy in policies.items():
+        if for_unity:
+            files[path] = convert_for_unity(policy, channels_first=channels_first)
+        else:
+            files[path] = convert(policy, to_onnx=to_onnx, float32=float32, channels_first=channels_first)
     agreement = worst([converted.agreement for converted in files.values()])
     if not agreement.is_sound:
-        cause = "float32 is too coarse for it" if float32 else "it computes its actions in a way of its own"
+        cause = (
+            "float32 is too coarse for it" if float32 or for_unity else "it computes its actions in a way of its own"
+        )
         raise UsageError(
             f"the export's actions differ from those of {source} by up to {agreement.largest_difference:.3g}, "
             f"so nothing was written. Most likely {cause}"

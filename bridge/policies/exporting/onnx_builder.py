@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from bridge.extras import needs_extra
-from bridge.protocol.tensors import Dtype, Shape
+from bridge.protocol.tensors import Array, Dtype, Shape
 
 with needs_extra("onnx", "Exporting to ONNX"):
     import onnx
@@ -14,13 +14,16 @@ with needs_extra("onnx", "Exporting to ONNX"):
 
 OPSET = 17
 
-_IR_VERSION = 8  # The oldest for this opset. The library's default is too new for most runtimes.
+# From these opsets on, the operator takes as operands what were its attributes.
+_SLICE_OPERANDS = 10
+_SUM_OPERANDS = 13
 
 
 class Builder:
     """Tensors are known by name. Each method that adds one returns its name."""
 
-    def __init__(self) -> None:
+    def __init__(self, opset: int = OPSET) -> None:
+        self._opset = opset
         self._nodes: list[onnx.NodeProto] = []
         self._constants: list[onnx.TensorProto] = []
         self._inputs: dict[str, onnx.ValueInfoProto] = {}
@@ -36,6 +39,11 @@ class Builder:
         self._nodes.append(helper.make_node("Identity", [self.reshape(values, *shape)], [name]))
         self._outputs.append(_described(name, dtype, shape))
 
+    def constant_output(self, name: str, values: Array) -> None:
+        """Make an array an output, which has no rows."""
+        self._nodes.append(helper.make_node("Identity", [self._constant(values)], [name]))
+        self._outputs.append(helper.make_tensor_value_info(name, _element_type(values.dtype), values.shape))
+
     def node(self, operator: str, *operands: Any, **attributes: Any) -> str:
         """An operator's result. An operand is a tensor's name, or else a constant."""
         names = [one if isinstance(one, str) else self._constant(one) for one in operands]
@@ -45,7 +53,7 @@ class Builder:
 
     def cast(self, values: str, dtype: Any) -> str:
         """A tensor in another dtype."""
-        return self.node("Cast", values, to=helper.np_dtype_to_tensor_dtype(np.dtype(dtype)))
+        return self.node("Cast", values, to=_element_type(dtype))
 
     def reshape(self, values: str, *shape: int) -> str:
         """A tensor as rows of this shape."""
@@ -53,7 +61,15 @@ class Builder:
 
     def columns(self, values: str, start: int, stop: int) -> str:
         """`values[:, start:stop]`."""
+        if self._opset < _SLICE_OPERANDS:
+            return self.node("Slice", values, starts=[start], ends=[stop], axes=[1])
         return self.node("Slice", values, [start], [stop], [1])
+
+    def total(self, values: str) -> str:
+        """`values.sum(axis=1)`."""
+        if self._opset < _SUM_OPERANDS:
+            return self.node("ReduceSum", values, axes=[1], keepdims=0)
+        return self.node("ReduceSum", values, [1], keepdims=0)
 
     def clamp(self, values: str, low: Any, high: Any, dtype: Dtype) -> str:
         """A tensor of floats, within bounds that may differ by column. The operator Clip takes only one pair."""
@@ -70,10 +86,12 @@ class Builder:
 
     def finish(self, metadata: Mapping[str, str]) -> bytes:
         """The model's file, checked."""
+        opsets = [helper.make_opsetid("", self._opset)]
         model = helper.make_model(
             helper.make_graph(self._nodes, "policy", list(self._inputs.values()), self._outputs, self._constants),
-            opset_imports=[helper.make_opsetid("", OPSET)],
-            ir_version=_IR_VERSION,
+            opset_imports=opsets,
+            # The library's default is too new for most runtimes.
+            ir_version=helper.find_min_ir_version_for(opsets),
             producer_name="envbridge",
         )
         helper.set_model_props(model, dict(metadata))
@@ -91,4 +109,8 @@ class Builder:
 
 
 def _described(name: str, dtype: Dtype, shape: Shape) -> onnx.ValueInfoProto:
-    return helper.make_tensor_value_info(name, helper.np_dtype_to_tensor_dtype(dtype), ["batch", *shape])
+    return helper.make_tensor_value_info(name, _element_type(dtype), ["batch", *shape])
+
+
+def _element_type(dtype: Any) -> int:
+    return helper.np_dtype_to_tensor_dtype(np.dtype(dtype))

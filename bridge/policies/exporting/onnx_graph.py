@@ -2,7 +2,7 @@
 
 import json
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 
@@ -30,10 +30,7 @@ def onnx_model(network: Network, *, wide: Dtype, narrow: Dtype, body: bytes | No
         body: A model to run in place of the network's layers.
     """
     builder = Builder()
-    graph = _Graph(builder, wide, narrow)
-    encoded = graph.encode(network.inputs)
-    outputs = graph.trunk(encoded, network.layers) if body is None else builder.embed(encoded, body)
-    graph.decode(outputs, network)
+    Graph(builder, wide, narrow).add(network, body)
     bounds = {
         action.key: finite_bounds(action.bounds).tolist()
         for action in network.actions
@@ -42,7 +39,7 @@ def onnx_model(network: Network, *, wide: Dtype, narrow: Dtype, body: bytes | No
     return builder.finish({names.VERSION_FIELD: str(oldest_version(network)), names.BOUNDS_FIELD: json.dumps(bounds)})
 
 
-class _Graph:
+class Graph:
     """Each method adds the nodes for one part of a network. Between parts, a tensor is a flat row for each agent."""
 
     def __init__(self, builder: Builder, wide: Dtype, narrow: Dtype) -> None:
@@ -52,7 +49,13 @@ class _Graph:
         self._narrow = narrow
         self._next_state: tuple[str, int] | None = None
 
-    def encode(self, inputs: Sequence[Input]) -> str:
+    def add(self, network: Network, body: bytes | None) -> None:
+        """Add the whole network, with `body` in place of its layers if there is one."""
+        encoded = self._encode(network.inputs)
+        outputs = self._trunk(encoded, network.layers) if body is None else self._builder.embed(encoded, body)
+        self._decode(outputs, network)
+
+    def _encode(self, inputs: Sequence[Input]) -> str:
         """The numbers that the inputs make, side by side."""
         parts = []
         for one in inputs:
@@ -92,14 +95,14 @@ class _Graph:
             arrays = layer.weights.astype(FLOAT32), layer.biases.astype(FLOAT32)
             images = self._node("Conv", images, *arrays, strides=[layer.stride] * 2, pads=[layer.padding] * 4)
             images = self._activate(images, layer.activation)
-        return self.trunk(self._builder.cast(self._node("Flatten", images), self._narrow), one.layers)
+        return self._trunk(self._builder.cast(self._node("Flatten", images), self._narrow), one.layers)
 
     def _entities(self, one: EntitiesInput) -> str:
         parts = []
         for item in one.inputs:
             padded = self._observation(one.items_key + item.key, item.dtype, (one.limit, *item.shape))
             parts.append(self._plain(item, padded))
-        items = self.trunk(self._node("Concat", *parts, axis=1), one.layers)
+        items = self._trunk(self._node("Concat", *parts, axis=1), one.layers)
         items = self._builder.reshape(items, one.limit, one.item_width)
         lengths = self._builder.reshape(self._observation(one.length_key, _INT64, ()), 1)
         is_real = self._builder.reshape(self._node("Less", np.arange(one.limit), lengths), one.limit, 1)
@@ -113,12 +116,12 @@ class _Graph:
             real = self._node("Where", is_real, items, np.finfo(self._narrow).min)
             largest = self._node("ReduceMax", real, axes=[1], keepdims=0)
             return self._node("Where", self._node("Greater", lengths, zero), largest, zero)
-        total = self._node("ReduceSum", self._node("Where", is_real, items, zero), [1], keepdims=0)
+        total = self._builder.total(self._node("Where", is_real, items, zero))
         if name == "sum":
             return total
         return self._node("Div", total, self._node("Max", lengths, np.ones((), self._narrow)))
 
-    def trunk(self, values: str, layers: Sequence[Layer | Gru]) -> str:
+    def _trunk(self, values: str, layers: Sequence[Layer | Gru]) -> str:
         """The last layer's outputs."""
         for layer in layers:
             if isinstance(layer, Gru):
@@ -135,7 +138,7 @@ class _Graph:
 
     def _gru(self, values: str, gru: Gru) -> str:
         # Spelt out, because the operator GRU has no float64 in onnxruntime, and some engines lack it.
-        state = self._builder.input(names.STATE_IN, self._narrow, (gru.width,))
+        state = self._state(gru.width)
         from_input = self._gates(self._affine(values, gru.input_weights, gru.input_biases), gru.width)
         from_state = self._gates(self._affine(state, gru.state_weights, gru.state_biases), gru.width)
         reset = self._node("Sigmoid", self._node("Add", from_input[0], from_state[0]))
@@ -145,25 +148,36 @@ class _Graph:
         self._next_state = following, gru.width
         return following
 
+    def _state(self, size: int) -> str:
+        return self._builder.input(names.STATE_IN, self._narrow, (size,))
+
     def _gates(self, values: str, size: int) -> list[str]:
         return [self._builder.columns(values, start, start + size) for start in range(0, 3 * size, size)]
 
-    def decode(self, outputs: str, network: Network) -> None:
+    def _decode(self, outputs: str, network: Network) -> None:
         """Add the model's outputs: each action, and then the memory's next state."""
-        choices = [action for action in network.actions if isinstance(action, ChoicesAction)]
-        masks = {}
-        if network.is_masked:
-            given = self._builder.input(names.MASK, _INT8, (sum(action.width for action in choices),))
-            allowed = self._builder.cast(given, np.bool_)
-            for choice, span in zip(choices, spans(choices), strict=True):
-                masks[choice.key] = self._builder.columns(allowed, span.start, span.stop)
-        for action, span in zip(network.actions, spans(network.actions), strict=True):
-            own = self._builder.columns(outputs, span.start, span.stop)
-            rows, dtype = self._action(own, action, masks.get(action.key))
+        masks = self._masks(network.actions, names.MASK, _INT8) if network.is_masked else {}
+        for action, (rows, dtype) in zip(network.actions, self._actions(outputs, network.actions, masks), strict=True):
             self._builder.output(rows, names.ACTION + action.key, dtype, action.shape)
         if self._next_state is not None:
             state, size = self._next_state
             self._builder.output(state, names.STATE_OUT, self._narrow, (size,))
+
+    def _masks(self, actions: Sequence[Action], name: str, dtype: Dtype) -> dict[str, str]:
+        """Add one input for all the masks, and return each action's part of it, by key."""
+        choices = [action for action in actions if isinstance(action, ChoicesAction)]
+        if not choices:
+            return {}
+        given = self._builder.input(name, dtype, (sum(action.width for action in choices),))
+        allowed = self._builder.cast(given, np.bool_)
+        parts = zip(choices, spans(choices), strict=True)
+        return {choice.key: self._builder.columns(allowed, span.start, span.stop) for choice, span in parts}
+
+    def _actions(self, outputs: str, actions: Sequence[Action], masks: Mapping[str, str]) -> list[tuple[str, Dtype]]:
+        return [
+            self._action(self._builder.columns(outputs, span.start, span.stop), action, masks.get(action.key))
+            for action, span in zip(actions, spans(actions), strict=True)
+        ]
 
     def _action(self, outputs: str, action: Action, mask: str | None) -> tuple[str, Dtype]:
         if isinstance(action, FlagsAction):

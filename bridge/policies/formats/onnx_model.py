@@ -78,6 +78,11 @@ class OnnxModel:
         return str(makers[output].op_type) if output in makers else None
 
 
+def output_names(contents: bytes) -> list[str]:
+    """The names of a model's outputs, found without making a session."""
+    return [output.name for output in onnx.load_from_string(contents).graph.output]
+
+
 def read_model(path: str | os.PathLike[str]) -> bytes:
     """A file's model, with any weights that it keeps in files beside it."""
     return bytes(onnx.load(os.fspath(path)).SerializeToString())

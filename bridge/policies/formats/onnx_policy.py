@@ -1,7 +1,6 @@
 """Policies in ONNX files: ours, and those that Stable-Baselines3's manual and Godot RL Agents export."""
 
 import json
-import os
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -12,7 +11,7 @@ from bridge.errors import UsageError
 from bridge.policies.actor import Policy, misfit
 from bridge.policies.formats import onnx_names as names
 from bridge.policies.formats.onnx_actions import is_from_godot_rl, is_from_sb3, main_output, reading_for
-from bridge.policies.formats.onnx_model import OnnxModel, Tensor, read_model
+from bridge.policies.formats.onnx_model import OnnxModel, Tensor
 from bridge.policies.keys import leaves_of, nest, with_text_keys
 from bridge.policies.mismatch import OneWarning, missing_masks, warn_of_other_bounds
 from bridge.protocol.layout import Leaf
@@ -58,11 +57,6 @@ class OnnxPolicy:
             "This Stable-Baselines3 actor gives actions in [-1, 1]. Only its bind(behavior) knows the bounds to scale "
             "them to."
         )
-
-    @classmethod
-    def read(cls, path: str | os.PathLike[str]) -> "OnnxPolicy":
-        """Load a file, with any weights that it keeps in files beside it."""
-        return cls(read_model(path))
 
     def __reduce__(self) -> tuple[Any, ...]:
         return type(self), (self._model.contents,)
