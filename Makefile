@@ -4,7 +4,7 @@ PYTEST = -m pytest -n auto --dist worksteal $(PYTEST_ARGS)
 CORE_TESTS = tests/protocol tests/transport tests/server tests/client tests/fleet tests/rollout \
 	tests/envs/test_gym*.py tests/cli/test_demo_and_sim.py tests/examples
 
-.PHONY: demo test test-all test-oldest lint generate
+.PHONY: demo test test-all test-oldest test-windows lint generate
 
 demo: .venv/has-core
 	.venv/bin/envbridge demo
@@ -18,6 +18,9 @@ test-all: test .venv-all/has-all
 
 test-oldest: .venv-oldest/has-test
 	.venv-oldest/bin/python $(PYTEST) $(CORE_TESTS)
+
+test-windows: .venv-windows/has-test
+	scripts/wine python $(PYTEST)
 
 lint: .venv-all/has-all .venv-protoc/has-protoc
 	.venv-all/bin/ruff check .
@@ -52,6 +55,15 @@ generate: .venv-protoc/has-protoc
 .venv-oldest/has-test: pyproject.toml .venv/has-test
 	.venv/bin/uv venv --quiet --clear --python 3.10 .venv-oldest
 	.venv/bin/uv pip install --quiet --python .venv-oldest --resolution lowest-direct --editable '.[test]'
+	touch $@
+
+# uv unpacks Windows' wheels from here. Only pip, under Wine, writes envbridge.exe.
+.venv-windows/has-test: pyproject.toml .venv/has-test
+	rm -rf .venv-windows
+	scripts/wine python -m venv --without-pip .venv-windows
+	.venv/bin/uv pip install --quiet --python-platform windows --python-version 3.11 --only-binary :all: \
+		--target .venv-windows/Lib/site-packages --requirements pyproject.toml --extra test pip hatchling editables
+	scripts/wine python -m pip install --quiet --no-index --no-deps --no-build-isolation --editable .
 	touch $@
 
 # Only an old protoc writes code that every supported protobuf imports. It runs on Python 3.12 or older.
