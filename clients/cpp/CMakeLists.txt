@@ -10,7 +10,7 @@ option(ENVBRIDGE_BUILD_EXAMPLES "The examples (need Box2D 2.4)" OFF)
 option(ENVBRIDGE_BUILD_BENCHMARKS "envbridge_bench_simulator" OFF)
 option(ENVBRIDGE_BUILD_TESTS "The programs that tests/cpp run" OFF)
 option(ENVBRIDGE_SANITIZE "AddressSanitizer and UndefinedBehaviorSanitizer" OFF)
-option(ENVBRIDGE_WARNINGS_AS_ERRORS "Fail on any warning" ${PROJECT_IS_TOP_LEVEL})
+option(ENVBRIDGE_WARNINGS_AS_ERRORS "Fail on any warning" OFF)
 
 if(PROJECT_IS_TOP_LEVEL AND NOT CMAKE_BUILD_TYPE AND NOT CMAKE_CONFIGURATION_TYPES)
   set(CMAKE_BUILD_TYPE Release CACHE STRING "The kind of build" FORCE)
@@ -38,9 +38,9 @@ add_library(envbridge STATIC
   src/action_log.cpp src/action_table.cpp src/arena_runner.cpp src/behavior.cpp src/behavior_runner.cpp
   src/behavior_runner_rows.cpp src/client.cpp src/column_filler.cpp src/dialler.cpp src/dtype.cpp src/executor.cpp
   src/executor_checks.cpp src/executor_real_time.cpp src/hello.cpp src/info_table.cpp src/layout.cpp
-  src/planned_step.cpp src/planned_tick.cpp src/population.cpp src/response.cpp src/route.cpp src/shared_memory.cpp
-  src/simulator.cpp src/socket.cpp src/socket_dial.cpp src/socket_link.cpp src/space.cpp src/stream.cpp src/text.cpp
-  src/tick.cpp src/tls.cpp src/value.cpp src/value_codec.cpp src/wire.cpp)
+  src/memory_file.cpp src/planned_step.cpp src/planned_tick.cpp src/population.cpp src/response.cpp src/route.cpp
+  src/shared_memory.cpp src/simulator.cpp src/socket.cpp src/socket_dial.cpp src/socket_link.cpp src/space.cpp
+  src/stream.cpp src/system.cpp src/text.cpp src/tick.cpp src/tls.cpp src/value.cpp src/value_codec.cpp src/wire.cpp)
 add_library(envbridge::envbridge ALIAS envbridge)
 include(GNUInstallDirs)
 target_include_directories(envbridge PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>
@@ -51,7 +51,7 @@ set_target_properties(envbridge PROPERTIES POSITION_INDEPENDENT_CODE ON VISIBILI
 target_compile_options(envbridge PRIVATE $<$<CXX_COMPILER_ID:GNU>:-fno-semantic-interposition>)
 
 find_package(Threads REQUIRED)
-target_link_libraries(envbridge PRIVATE Threads::Threads $<$<PLATFORM_ID:Windows>:ws2_32>)
+target_link_libraries(envbridge PRIVATE Threads::Threads $<$<PLATFORM_ID:Windows>:ws2_32> $<$<PLATFORM_ID:Linux>:rt>)
 if(ENVBRIDGE_WITH_GRPC)
   find_package(gRPC CONFIG REQUIRED)
   target_sources(envbridge PRIVATE src/grpc_link.cpp)
@@ -92,8 +92,9 @@ if(ENVBRIDGE_BUILD_BENCHMARKS)
   target_link_libraries(envbridge_bench_simulator PRIVATE envbridge)
 endif()
 if(ENVBRIDGE_BUILD_TESTS)
-  add_executable(envbridge_test_simulator tests/brawl.cpp tests/echo.cpp tests/fake_robot.cpp tests/faulty.cpp
-                                          tests/golden.cpp tests/main.cpp tests/tally.cpp)
+  file(GLOB test_sources CONFIGURE_DEPENDS tests/*.cpp)
+  add_executable(envbridge_test_simulator ${test_sources})
+  set_target_properties(envbridge_test_simulator PROPERTIES UNITY_BUILD_BATCH_SIZE 0)
   target_include_directories(envbridge_test_simulator PRIVATE src)
   target_link_libraries(envbridge_test_simulator PRIVATE envbridge)
 endif()

@@ -20,28 +20,38 @@ def run_tool(*command):
     assert result.returncode == 0, result.stdout + result.stderr
 
 
-@functools.cache
-def build():
+def build_in(folder, *options):
+    """Brings a build up to date. Several test processes may ask at once."""
     import fcntl
 
-    for program in ("cmake", "ninja", "grpc_cpp_plugin"):
+    for program in ("cmake", "ninja"):
         require_program(program)
-    BUILD.mkdir(parents=True, exist_ok=True)
-    switches = ("BUILD_TESTS", "BUILD_EXAMPLES", "SANITIZE")
-    options = [f"-DENVBRIDGE_{switch}=ON" for switch in switches]
-    options += [
-        "-DENVBRIDGE_WITH_RTTI=OFF",
-        "-DCMAKE_UNITY_BUILD=ON",
-        "-DCMAKE_BUILD_TYPE=None",
-        "-DCMAKE_CXX_FLAGS=-g1",
-    ]
-    options += ["-DCMAKE_CXX_COMPILER_LAUNCHER=ccache"] if shutil.which("ccache") else []
-    with (BUILD / "lock").open("w") as lock:
+    common = ["BUILD_TESTS", "WARNINGS_AS_ERRORS"]
+    options += tuple(f"-DENVBRIDGE_{switch}=ON" for switch in common)
+    options += ("-DENVBRIDGE_WITH_RTTI=OFF", "-DCMAKE_UNITY_BUILD=ON", "-DCMAKE_BUILD_TYPE=None")
+    if shutil.which("ccache"):
+        options += ("-DCMAKE_CXX_COMPILER_LAUNCHER=ccache",)
+    folder.mkdir(parents=True, exist_ok=True)
+    with (folder / "lock").open("w") as lock:
         fcntl.flock(lock, fcntl.LOCK_EX)
-        if not (BUILD / "build.ninja").exists():
-            run_tool("cmake", "-S", SOURCE, "-B", BUILD, "-G", "Ninja", *options)
-        run_tool("cmake", "--build", BUILD, "--parallel", 1)
-    return BUILD
+        if not (folder / "build.ninja").exists():
+            run_tool("cmake", "-S", SOURCE, "-B", folder, "-G", "Ninja", *options)
+        run_tool("cmake", "--build", folder, "--parallel", 1)
+    return folder
+
+
+@functools.cache
+def build():
+    require_program("grpc_cpp_plugin")
+    return build_in(BUILD, "-DENVBRIDGE_BUILD_EXAMPLES=ON", "-DENVBRIDGE_SANITIZE=ON", "-DCMAKE_CXX_FLAGS=-g1")
+
+
+@functools.cache
+def build_for_windows():
+    """The path of the test programs, cross-compiled. They have the tcp and shm lanes, and no `fake_robot`."""
+    require_program("x86_64-w64-mingw32-g++-posix")
+    folder = build_in(ROOT / "build" / "cpp-windows", "--toolchain", SOURCE / "cmake" / "mingw.cmake")
+    return folder / "envbridge_test_simulator.exe"
 
 
 def program(name, **arguments):

@@ -14,6 +14,8 @@
 namespace envbridge {
 namespace {
 
+constexpr double kShortSleep = 0.0005;
+
 void log_to_stderr(std::string_view line) {
   static_cast<void>(std::fputs(detail::join({"envbridge: ", line, "\n"}).c_str(), stderr));
 }
@@ -45,9 +47,13 @@ class Client::Session {
     const double deadline = detail::steady_seconds() + left;
     // In real time a command can take long, and meanwhile the trainer may quit.
     if (is_real_time && executor_.is_advancing()) serve(0);
+    // A control loop cannot afford a timeout that ends late, so it spends the last of its wait in short sleeps.
+    const double slack = is_real_time ? detail::kTimeoutSlack : 0;
     while (!has_stopped() && !executor_.is_advancing()) {
-      serve(left > 0 ? std::min(left, detail::kWaitSlice) : 0);
-      if (executor_.is_advancing() || !((left = deadline - detail::steady_seconds()) > 0)) break;
+      if (left > 0 && left <= slack) detail::sleep_precisely(std::min(left, kShortSleep));
+      serve(left > slack ? std::min(left - slack, detail::kWaitSlice) : 0);
+      left = deadline - detail::steady_seconds();
+      if (!(left > 0)) break;
     }
     leave();
     if (has_stopped()) return Next::kStop;

@@ -6,7 +6,6 @@
 #include <algorithm>
 #include <cstring>
 #include <deque>
-#include <fstream>
 #include <utility>
 
 #include "link.h"
@@ -168,8 +167,8 @@ class GrpcLink final : public Link {
 std::unique_ptr<Link> dial_grpc(const Lane& lane, const Route& route, Ending& failure) {
   grpc::SslCredentialsOptions trust;
   if (!route.tls_ca.empty()) {
-    std::ifstream file(route.tls_ca, std::ios::binary);
-    std::getline(file, trust.pem_root_certs, '\0');
+    std::string problem;
+    trust.pem_root_certs = read_file(route.tls_ca, problem);
     if (trust.pem_root_certs.find("-----BEGIN") == std::string::npos) {
       failure = {"cannot read the TLS certificates in " + printable(route.tls_ca), true};
       return nullptr;

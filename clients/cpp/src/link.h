@@ -9,14 +9,12 @@
 
 #include "envbridge/span.h"
 #include "route.h"
+#include "system.h"
 
 namespace envbridge::detail {
 
 /// No wait is longer, so that deadlines and cancellation are looked at.
 constexpr double kWaitSlice = 0.05;
-
-/// Seconds on the steady clock.
-double steady_seconds();
 
 struct Frame {
   std::string_view message, attachment;

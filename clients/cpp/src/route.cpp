@@ -1,9 +1,9 @@
 #include "route.h"
 
 #include <algorithm>
-#include <cstdlib>
 
 #include "envbridge/client.h"
+#include "system.h"
 #include "text.h"
 
 namespace envbridge::detail {
@@ -20,11 +20,6 @@ constexpr const char* kDefaultAddress = "127.0.0.1:9630";
 constexpr const char* kDefaultTcpAddress = "tcp://127.0.0.1:9631";
 constexpr double kDefaultKeepalive = 30, kLargestSetting = 1 << 21;
 constexpr std::size_t kMaxTokenLength = 1024;
-
-std::string variable(const char* name) {
-  const char* value = std::getenv(name);  // NOLINT(concurrency-mt-unsafe): there is no other portable way.
-  return value == nullptr ? "" : value;
-}
 
 std::string first_of(const std::string& given, const std::string& fallback) { return given.empty() ? fallback : given; }
 
@@ -50,7 +45,7 @@ std::optional<double> plain_number(std::string_view text) {
 }
 
 double number_variable(const char* name, double fallback, std::string& fault) {
-  const std::string text = trimmed(variable(name));
+  const std::string text = trimmed(environment_variable(name));
   const double number = text.empty() ? fallback : plain_number(text).value_or(kLargestSetting);
   if (number < kLargestSetting) return number;
   blame(fault, {name, " must be a number that is not negative, but is '", printable(text), "'"});
@@ -79,7 +74,8 @@ Lane parse_lane(const std::string& name, const std::string& address, std::string
 }
 
 std::vector<Lane> find_lanes(const std::string& address, const std::string& transport, std::string& fault) {
-  const std::string for_grpc = variable("ENVBRIDGE_ADDRESS"), for_tcp = variable("ENVBRIDGE_TCP_ADDRESS");
+  const std::string for_grpc = environment_variable("ENVBRIDGE_ADDRESS"),
+                    for_tcp = environment_variable("ENVBRIDGE_TCP_ADDRESS");
   if (transport == "grpc")
     return {parse_lane(transport, first_of(address, first_of(for_grpc, kDefaultAddress)), fault)};
   if (transport == "tcp" || transport == "shm") {
@@ -97,7 +93,7 @@ std::vector<Lane> find_lanes(const std::string& address, const std::string& tran
 }
 
 std::string find_token(const Options& options, std::string& fault) {
-  std::string token = trimmed(options.token.value_or(variable("ENVBRIDGE_TOKEN")));
+  std::string token = trimmed(options.token.value_or(environment_variable("ENVBRIDGE_TOKEN")));
   const auto is_plain = [](char letter) { return letter >= ' ' && letter <= '~'; };
   if (token.size() > kMaxTokenLength || !std::all_of(token.begin(), token.end(), is_plain)) {
     blame(fault, {"a token must be at most ", kMaxTokenLength, " printable ASCII characters"});
@@ -106,8 +102,9 @@ std::string find_token(const Options& options, std::string& fault) {
 }
 
 bool is_launched(const std::string& address) {
-  if (variable("ENVBRIDGE_INDEX").empty()) return false;
-  return address.empty() || address == variable("ENVBRIDGE_ADDRESS") || address == variable("ENVBRIDGE_TCP_ADDRESS");
+  if (environment_variable("ENVBRIDGE_INDEX").empty()) return false;
+  return address.empty() || address == environment_variable("ENVBRIDGE_ADDRESS") ||
+         address == environment_variable("ENVBRIDGE_TCP_ADDRESS");
 }
 
 }  // namespace
@@ -121,8 +118,8 @@ Route find_route(const Options& options, std::string& fault) {
   Route route;
   route.lanes = find_lanes(address, options.transport, fault);
   route.token = find_token(options, fault);
-  route.tls_ca = first_of(options.tls_ca, variable("ENVBRIDGE_TLS_CA"));
-  route.tls_name = first_of(options.tls_name, variable("ENVBRIDGE_TLS_NAME"));
+  route.tls_ca = first_of(options.tls_ca, environment_variable("ENVBRIDGE_TLS_CA"));
+  route.tls_name = first_of(options.tls_name, environment_variable("ENVBRIDGE_TLS_NAME"));
   route.tls = options.tls || !route.tls_ca.empty();
   route.keepalive =
       options.keepalive ? *options.keepalive : number_variable("ENVBRIDGE_KEEPALIVE", kDefaultKeepalive, fault);

@@ -1,4 +1,4 @@
-// Memory that both ends of a tcp link see, so that attachments skip the socket. Only Linux has it.
+// Memory that both ends of a tcp link see, so that attachments skip the socket.
 //
 // The file has room for the largest frame in each direction, but only as much is mapped as the frames have needed.
 #pragma once
@@ -8,6 +8,7 @@
 #include <string_view>
 
 #include "envbridge/span.h"
+#include "memory_file.h"
 
 namespace envbridge::detail {
 
@@ -15,7 +16,7 @@ namespace envbridge::detail {
 class Region {
  public:
   Region() = default;
-  Region(std::shared_ptr<int> file, std::uint64_t start, std::size_t capacity)
+  Region(std::shared_ptr<const MemoryFile> file, std::uint64_t start, std::size_t capacity)
       : file_(std::move(file)), start_(start), capacity_(capacity) {}
 
   std::size_t capacity() const { return capacity_; }
@@ -24,10 +25,10 @@ class Region {
   bool reach(std::size_t size);
 
  private:
-  std::shared_ptr<int> file_;
+  std::shared_ptr<const MemoryFile> file_;
   std::uint64_t start_ = 0;
   std::size_t capacity_ = 0;
-  std::shared_ptr<void> mapping_;
+  std::shared_ptr<char> mapping_;
   Span<char> mapped_;
 };
 

@@ -2,16 +2,10 @@
 
 #include <algorithm>
 #include <array>
-#include <chrono>
 #include <cmath>
-#include <system_error>
 
 #ifdef _WIN32
-#ifndef NOMINMAX
-#define NOMINMAX
-#endif
-#include <winsock2.h>
-#include <ws2tcpip.h>
+#include "windows_api.h"
 #else
 #include <fcntl.h>
 #include <netdb.h>
@@ -28,8 +22,8 @@
 namespace envbridge::detail {
 namespace {
 
-/// So that every count fits an int.
-constexpr std::size_t kMaxTransfer = std::size_t{1} << 29;
+/// Windows copies all that one call sends into the kernel, and fails if that has no room.
+constexpr std::size_t kMaxTransfer = std::size_t{1} << 24;
 
 #ifdef _WIN32
 
@@ -43,12 +37,21 @@ void start_networking() {
   WSADATA data;
   [[maybe_unused]] static const int once = WSAStartup(MAKEWORD(2, 2), &data);
 }
+Handle open_handle(int family) {
+  return WSASocketW(family, SOCK_STREAM, 0, nullptr, 0, WSA_FLAG_OVERLAPPED | WSA_FLAG_NO_HANDLE_INHERIT);
+}
 void stop_blocking(Handle handle) {
   u_long yes = 1;
-  ioctlsocket(handle, FIONBIO, &yes);
-  SetHandleInformation(reinterpret_cast<HANDLE>(handle), HANDLE_FLAG_INHERIT, 0);
+  ioctlsocket(handle, static_cast<long>(FIONBIO), &yes);
 }
-bool poll_one(pollfd& watched, int milliseconds) { return WSAPoll(&watched, 1, milliseconds) > 0; }
+/// Not WSAPoll, which before Windows 10 version 2004 never reports a refused connection.
+bool wait_for(Handle handle, bool to_read, bool to_write, int milliseconds) {
+  fd_set readable{1, {handle}};
+  fd_set writable = readable;
+  fd_set refused = readable;
+  timeval timeout{milliseconds / 1000, milliseconds % 1000 * 1000};
+  return select(0, to_read ? &readable : nullptr, to_write ? &writable : nullptr, &refused, &timeout) > 0;
+}
 std::ptrdiff_t receive_some(Handle handle, char* into, std::size_t size) {
   return recv(handle, into, static_cast<int>(size), 0);
 }
@@ -74,11 +77,15 @@ int last_error() { return errno; }
 bool is_temporary(int error) { return error == EAGAIN || error == EINTR || error == EINPROGRESS; }
 void close_handle(Handle handle) { close(handle); }
 void start_networking() {}
+Handle open_handle(int family) { return socket(family, SOCK_STREAM, 0); }
 void stop_blocking(Handle handle) {
   fcntl(handle, F_SETFL, O_NONBLOCK);
   fcntl(handle, F_SETFD, FD_CLOEXEC);
 }
-bool poll_one(pollfd& watched, int milliseconds) { return poll(&watched, 1, milliseconds) > 0; }
+bool wait_for(Handle handle, bool to_read, bool to_write, int milliseconds) {
+  pollfd watched{handle, static_cast<short>((to_read ? POLLIN : 0) | (to_write ? POLLOUT : 0)), 0};
+  return poll(&watched, 1, milliseconds) > 0;
+}
 std::ptrdiff_t receive_some(Handle handle, char* into, std::size_t size) { return recv(handle, into, size, 0); }
 std::ptrdiff_t send_some(Handle handle, std::string_view head, std::string_view tail) {
   std::array<iovec, 2> parts{
@@ -90,8 +97,6 @@ std::ptrdiff_t send_some(Handle handle, std::string_view head, std::string_view 
 }
 
 #endif
-
-std::string error_text(int error) { return std::system_category().message(error); }
 
 class Socket final : public ByteStream {
  public:
@@ -111,16 +116,16 @@ class Socket final : public ByteStream {
     return moved(send_some(handle_, head.substr(0, kMaxTransfer), tail.substr(0, kMaxTransfer)), ending);
   }
 
-  void wait(double seconds, bool or_to_write) override { is_ready(or_to_write ? POLLIN | POLLOUT : POLLIN, seconds); }
+  void wait(double seconds, bool or_to_write) override { is_ready(/*to_read=*/true, or_to_write, seconds); }
 
   bool connect_to(const addrinfo& address, const WaitBudget& budget, Ending& failure) {
     int error = connect(handle_, address.ai_addr, static_cast<socklen_t>(address.ai_addrlen)) == 0 ? 0 : last_error();
     while (is_temporary(error) && budget.lasts(failure)) {
       socklen_t size = sizeof error;
-      if (is_ready(POLLOUT, kWaitSlice))
+      if (is_ready(/*to_read=*/false, /*to_write=*/true, kWaitSlice))
         getsockopt(handle_, SOL_SOCKET, SO_ERROR, reinterpret_cast<char*>(&error), &size);
     }
-    if (error != 0 && !failure) failure.reason = error_text(error);
+    if (error != 0 && !failure) failure.reason = system_error_text(error);
     return !failure;
   }
 
@@ -136,6 +141,7 @@ class Socket final : public ByteStream {
     set(SOL_SOCKET, SO_KEEPALIVE, 1);
 #ifdef __APPLE__
     set(IPPROTO_TCP, TCP_KEEPALIVE, third);
+    set(IPPROTO_TCP, TCP_RXT_CONNDROPTIME, 3 * third);
 #else
     set(IPPROTO_TCP, TCP_KEEPIDLE, third);
 #endif
@@ -147,11 +153,12 @@ class Socket final : public ByteStream {
   static std::size_t moved(std::ptrdiff_t count, Ending& ending) {
     if (count >= 0) return static_cast<std::size_t>(count);
     if (const int error = last_error(); !is_temporary(error))
-      ending.reason = "the connection broke (" + error_text(error) + ")";
+      ending.reason = "the connection broke (" + system_error_text(error) + ")";
     return 0;
   }
 
   /// Keepalive probes only an idle connection, and Linux would retry unanswered bytes for a quarter of an hour.
+  /// Windows gives up after a few tries by itself, and macOS after TCP_RXT_CONNDROPTIME.
   bool has_vanished() {
 #ifdef __linux__
     if (steady_seconds() < next_look_) return false;
@@ -165,9 +172,9 @@ class Socket final : public ByteStream {
 #endif
   }
 
-  bool is_ready(int events, double seconds) const {
-    pollfd watched{handle_, static_cast<short>(events), 0};
-    return poll_one(watched, static_cast<int>(std::ceil(std::clamp(seconds, 0.0, kWaitSlice) * 1000)));
+  bool is_ready(bool to_read, bool to_write, double seconds) const {
+    const auto milliseconds = static_cast<int>(std::ceil(std::clamp(seconds, 0.0, kWaitSlice) * 1000));
+    return wait_for(handle_, to_read, to_write, milliseconds);
   }
 
   void set(int level, int option, int value) const {
@@ -181,9 +188,9 @@ class Socket final : public ByteStream {
 std::unique_ptr<ByteStream> connect_one(const addrinfo& address, double keepalive, const WaitBudget& budget,
                                         Ending& failure) {
   failure = {};
-  const Handle handle = socket(address.ai_family, SOCK_STREAM, 0);
+  const Handle handle = open_handle(address.ai_family);
   if (handle == kNoSocket) {
-    failure.reason = error_text(last_error());
+    failure.reason = system_error_text(last_error());
     return nullptr;
   }
   auto stream = std::make_unique<Socket>(handle);
@@ -192,10 +199,6 @@ std::unique_ptr<ByteStream> connect_one(const addrinfo& address, double keepaliv
 }
 
 }  // namespace
-
-double steady_seconds() {
-  return std::chrono::duration<double>(std::chrono::steady_clock::now().time_since_epoch()).count();
-}
 
 bool WaitBudget::lasts(Ending& failure) const {
   if (!failure && (cancelled_ || steady_seconds() > deadline_)) failure.reason = "no answer came in time";

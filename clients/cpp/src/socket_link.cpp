@@ -104,7 +104,7 @@ bool SocketLink::take_frame(Frame& frame) {
     return false;
   }
   if (is_shared && !memory_.incoming.reach(header.attachment)) {
-    ending = {join({"cannot map ", header.attachment, " bytes of shared memory: the address space is full"}), true};
+    ending = {join({"cannot map ", header.attachment, " bytes of shared memory: there is no room"}), true};
     return false;
   }
   const char* message = &inbox_[start_] + sizeof header;

@@ -2,6 +2,8 @@
 //
 // A line is a number of cycles, or an event: "fall", "win", "stuck", "free", "churn" or "nan". Each is answered with
 // "SPEED STOPS EARNED CONNECTED". With arena=1 the robot has a partner, and they share an arena.
+#ifndef _WIN32
+
 #include <poll.h>
 
 #include <algorithm>
@@ -95,3 +97,5 @@ int fake_robot(const Arguments& arguments) {
 }
 
 }  // namespace testing
+
+#endif

@@ -67,7 +67,9 @@ int main(int count, char** given) {
   const std::string program = count > 1 ? given[1] : "";
   if (program == "brawl") return testing::brawl(arguments);
   if (program == "echo") return testing::echo(arguments);
+#ifndef _WIN32
   if (program == "fake_robot") return testing::fake_robot(arguments);
+#endif
   if (program == "faulty") return testing::faulty(arguments);
   if (program == "tally") return testing::tally(arguments);
   if (program == "decode_frames") return testing::decode_frames(arguments);
