@@ -1,22 +1,20 @@
 """Reads `--config FILE.yaml`, and writes the resolved file that a run's folder keeps."""
 
-import io
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-from bridge.errors import UsageError, printable
+from bridge.errors import UsageError
 from bridge.extras import needs_extra
 from bridge.policies.atomic import replacing
-from bridge.training.mappo.settings import BehaviorSettings, Config, Settings, override, parse
+from bridge.training.mappo.settings import BehaviorSettings, Config, Settings, override
 
 with needs_extra("mappo", "--algo mappo"):
-    # It reads YAML 1.2, in which 3e-4 is a number, and it refuses a key that is given twice.
     from ruamel.yaml import YAML
-    from ruamel.yaml.error import YAMLError
+
+    from bridge.settings_files import parse, read_yaml
 
 RESOLVED_FILE = "config.yaml"
-MAX_BYTES = 2**18
 
 _HEADING = b"# The settings in force. envbridge train writes this file again whenever the run starts or resumes."
 
@@ -34,20 +32,7 @@ def with_config(flags: Mapping[str, Any], path: Path | None) -> dict[str, Any]:
 
 def read_config(path: Path) -> dict[str, Any]:
     """What a config file gives, checked, as plain data. Paths in it count from the file's folder."""
-    try:
-        with path.open("rb") as file:
-            data = file.read(MAX_BYTES + 1)
-    except OSError as error:
-        raise UsageError(f"cannot read {path}: {error.strerror}") from None
-    if len(data) > MAX_BYTES:
-        raise UsageError(f"{path} is longer than the {MAX_BYTES:,} bytes that a config file may have")
-    stream = io.BytesIO(data)
-    stream.name = path.name
-    try:
-        document = YAML(typ="safe", pure=True).load(stream)
-    except (YAMLError, ValueError, TypeError, AssertionError, RecursionError) as error:
-        raise UsageError(printable(f"{path} is not valid YAML: {str(error).strip():.500}", lines=True)) from None
-    config = parse(Config, {} if document is None else document, str(path))
+    config = parse(Config, read_yaml(path), str(path))
     given = config.model_dump(mode="json", exclude_unset=True)
     for section in (given, *given.get("behaviors", {}).values()):
         if section.get("demonstrations"):

@@ -1,35 +1,25 @@
 """Every setting of `--algo mappo`, as a config file and the flags give them. Nothing here needs torch."""
 
-import difflib
-import reprlib
 from collections.abc import Mapping
-from typing import Annotated, Any, Literal, TypeVar
+from typing import Annotated, Any, Literal
 
-from bridge.errors import UsageError, printable
 from bridge.extras import needs_extra
 
 with needs_extra("mappo", "--algo mappo"):
     import pydantic
     from pydantic import Field
 
+    from bridge.settings_files import Count, Number, Positive, Section, Whole
+    from bridge.settings_files import parse as parse
+    from bridge.settings_files import unknown as unknown
+
 FIXED_FOR_A_RUN = ("hidden", "normalize", "memory", "memory_size")
 """The settings that shape the networks, and so cannot change when a run is resumed."""
 
 
-def _not_a_flag(value: Any) -> Any:
-    """Python counts true as 1, and so would pydantic."""
-    if isinstance(value, bool):
-        raise ValueError("Input should be a number")
-    return value
-
-
-_Number = Annotated[float, pydantic.BeforeValidator(_not_a_flag)]
-_Whole = Annotated[int, pydantic.BeforeValidator(_not_a_flag)]
-_Count = Annotated[_Whole, Field(ge=1)]
-_Width = Annotated[_Whole, Field(ge=1, le=8192)]
-_Positive = Annotated[_Number, Field(gt=0)]
-_Weight = Annotated[_Number, Field(ge=0)]
-_Share = Annotated[_Number, Field(ge=0, le=1)]
+_Width = Annotated[Whole, Field(ge=1, le=8192)]
+_Weight = Annotated[Number, Field(ge=0)]
+_Share = Annotated[Number, Field(ge=0, le=1)]
 
 
 def _plain_value(value: Any) -> Any:
@@ -41,26 +31,12 @@ def _plain_value(value: Any) -> Any:
 _Value = Annotated[Any, pydantic.AfterValidator(_plain_value)]
 
 
-class _Section(pydantic.BaseModel):
-    """A mapping in a config file, which refuses the keys that it does not know."""
-
-    model_config = pydantic.ConfigDict(frozen=True, allow_inf_nan=False)
-
-    @pydantic.model_validator(mode="before")
-    @classmethod
-    def _refuse_unknown_keys(cls, given: Any) -> Any:
-        for key in given if isinstance(given, Mapping) else ():
-            if key not in cls.model_fields:
-                raise ValueError(unknown("key", key, list(cls.model_fields)))
-        return given
-
-
-class Draw(_Section):
+class Draw(Section):
     """A parameter that is drawn at random, in exactly one of these ways."""
 
-    uniform: tuple[_Number, _Number] | None = None
+    uniform: tuple[Number, Number] | None = None
     """From the first to the second. For a parameter that is a whole number, both are included."""
-    log_uniform: tuple[_Positive, _Positive] | None = None
+    log_uniform: tuple[Positive, Positive] | None = None
     choice: Annotated[list[_Value], Field(min_length=1)] | None = None
 
     @pydantic.model_validator(mode="after")
@@ -79,12 +55,12 @@ _ParameterSetting = Annotated[
 ]
 
 
-class Threshold(_Section):
+class Threshold(Section):
     """When a lesson is over: as soon as all that is given here holds."""
 
-    mean_return: _Number | None = None
-    rating: _Number | None = None
-    steps: _Count | None = None
+    mean_return: Number | None = None
+    rating: Number | None = None
+    steps: Count | None = None
     """Agent steps in this lesson."""
 
     @pydantic.model_validator(mode="after")
@@ -94,51 +70,51 @@ class Threshold(_Section):
         return self
 
 
-class Lesson(_Section):
+class Lesson(Section):
     """A stage of a curriculum. Its parameters hold until a later lesson changes them."""
 
     parameters: dict[str, _ParameterSetting] = {}
     until: Threshold | None = None
 
 
-class BehaviorSettings(_Section):
+class BehaviorSettings(Section):
     """What each behavior can have for itself. docs/reference/training.md explains each."""
 
-    learning_rate: _Positive = 5e-3
+    learning_rate: Positive = 5e-3
     anneal: bool = False
-    batch_size: Annotated[_Whole, Field(ge=2)] | None = None
-    epochs: _Count = 4
+    batch_size: Annotated[Whole, Field(ge=2)] | None = None
+    epochs: Count = 4
     gamma: _Share = 0.99
     gae_lambda: _Share = 0.95
-    clip_range: _Positive = 0.2
-    max_kl: _Positive = 0.05
+    clip_range: Positive = 0.2
+    max_kl: Positive = 0.05
     entropy: _Weight = 0.01
-    max_gradient_norm: _Positive = 0.5
-    initial_std: _Positive = 0.5
+    max_gradient_norm: Positive = 0.5
+    initial_std: Positive = 0.5
     hidden: Annotated[list[_Width], Field(min_length=1, max_length=32)] = [64, 64]
     normalize: bool = True
     memory: bool = False
     memory_size: _Width = 64
-    sequence_length: _Count = 16
+    sequence_length: Count = 16
     central_critic: bool = True
     credit_after_death: bool = True
     demonstrations: str | None = None
     cloning_weight: _Weight = 0.5
-    cloning_steps: _Count | None = None
+    cloning_steps: Count | None = None
 
 
 class Settings(BehaviorSettings):
     """The settings of the whole run. Those that it shares with `BehaviorSettings` are every behavior's defaults."""
 
-    rollout_steps: _Count | None = None
+    rollout_steps: Count | None = None
     device: str = "cpu"
-    threads: Annotated[_Count, Field(le=1024)] = 1
-    keep_every: _Count | None = None
+    threads: Annotated[Count, Field(le=1024)] = 1
+    keep_every: Count | None = None
     clone_only: bool = False
     self_play: bool = False
-    snapshot_every: _Count = 20_000
-    pool_size: Annotated[_Count, Field(le=100)] = 10
-    mirror_share: Annotated[_Number, Field(ge=0, lt=1)] = 0.5
+    snapshot_every: Count = 20_000
+    pool_size: Annotated[Count, Field(le=100)] = 10
+    mirror_share: Annotated[Number, Field(ge=0, lt=1)] = 0.5
     behaviors: dict[str, BehaviorSettings] = {}
     parameters: dict[str, _ParameterSetting] = {}
     curriculum: list[Lesson] = []
@@ -165,36 +141,11 @@ class Settings(BehaviorSettings):
 class Config(Settings):
     """A whole config file, which can also give what these flags do."""
 
-    steps: _Count | None = None
-    seed: Annotated[_Whole, Field(ge=0, lt=2**31)] | None = None
-    target_return: _Number | None = None
-    max_episode_steps: _Count | None = None
+    steps: Count | None = None
+    seed: Annotated[Whole, Field(ge=0, lt=2**31)] | None = None
+    target_return: Number | None = None
+    max_episode_steps: Count | None = None
     on_invalid: Literal["error", "truncate"] | None = None
-
-
-_Model = TypeVar("_Model", bound=pydantic.BaseModel)
-
-
-def parse(model: type[_Model], given: Any, source: str) -> _Model:
-    """Plain data as settings, or a UsageError that names `source` and the place of the first fault."""
-    try:
-        return model.model_validate(given)
-    except pydantic.ValidationError as error:
-        fault = error.errors()[0]
-    parts = [f"item {part + 1}" if isinstance(part, int) else part for part in fault["loc"]]
-    place = ": ".join([source, *(part for part in parts if part.strip())])
-    problem = "Input should be a mapping" if fault["type"] == "model_type" else fault["msg"]
-    problem = problem.removeprefix("Value error, ")
-    if problem.startswith("Input "):
-        problem = f"{problem.removeprefix('Input ')}, not {reprlib.repr(fault['input'])}"
-    raise UsageError(printable(f"{place}: {problem}"))
-
-
-def unknown(kind: str, name: Any, known: list[str]) -> str:
-    """Says that there is nothing of this name, and gives the nearest."""
-    nearest = difflib.get_close_matches(str(name)[:100], known, n=1, cutoff=0)
-    advice = f"; the nearest is {nearest[0]!r}" if nearest else ""
-    return f"there is no {kind} {reprlib.repr(name)}{advice}"
 
 
 def override(earlier: Mapping[str, Any], later: Mapping[str, Any]) -> dict[str, Any]:

@@ -5,8 +5,9 @@ import pytest
 
 from bridge.client import Parameter
 from bridge.errors import UsageError
+from bridge.settings_files import MAX_BYTES
 from bridge.training.algorithms import RULES
-from bridge.training.mappo.config_file import MAX_BYTES, read_config, write_resolved
+from bridge.training.mappo.config_file import read_config, write_resolved
 from bridge.training.mappo.curriculum import Curriculum, with_fixed_parameters
 from bridge.training.mappo.settings import Settings
 from bridge.training.train import make_plan
