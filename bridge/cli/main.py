@@ -8,7 +8,7 @@ import typer
 
 import bridge
 from bridge import advice
-from bridge.cli import check, demo, eval, export, record, replay, sim, tournament, train
+from bridge.cli import check, demo, eval, export, record, replay, sim, terminal, tournament, train
 from bridge.cli.exit_codes import EXIT_INFRASTRUCTURE, EXIT_USAGE
 from bridge.cli.plain_flags import Command, Group, flags_of_subcommand
 from bridge.errors import BridgeError, UsageError, WriteError, printable
@@ -46,8 +46,9 @@ def _options(
 
 def main() -> None:
     """The entry point."""
+    terminal.escape_what_cannot_be_encoded()
     try:
-        app(prog_name="envbridge")
+        app(terminal.arguments(), prog_name="envbridge")
     except BridgeError as error:
         print(f"error: {error}", file=sys.stderr)
         is_misuse = isinstance(error, UsageError) and not isinstance(error, WriteError)

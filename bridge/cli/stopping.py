@@ -11,11 +11,12 @@ from collections.abc import Iterator
 EXIT_INTERRUPTED = 130
 
 _SAVING_SECONDS = 2.0
+_STOPPING_SIGNALS = [one for one in signal.Signals if one.name in ("SIGINT", "SIGTERM", "SIGBREAK")]
 
 
 @contextlib.contextmanager
 def interruptible() -> Iterator[None]:
-    """Ctrl-C and SIGTERM, with which schedulers stop a job, both raise KeyboardInterrupt.
+    """Ctrl-C raises KeyboardInterrupt, and so does what schedulers stop a job with: SIGTERM, or Ctrl-Break on Windows.
 
     A quick second signal is dropped: `timeout` and other wrappers pass on one that the process also got itself.
     """
@@ -30,7 +31,7 @@ def interruptible() -> Iterator[None]:
             raise KeyboardInterrupt
 
     with contextlib.ExitStack() as restore:
-        for number in (signal.SIGINT, signal.SIGTERM):
+        for number in _STOPPING_SIGNALS:
             before = signal.getsignal(number)
             if before not in (signal.SIG_IGN, None):
                 restore.callback(signal.signal, number, before)

@@ -55,12 +55,12 @@ class Evaluator:
         self._run = describe_run(plan, policies, source.options)
         self._simulators: list[Description] = []
         self._journal = None if outputs.folder is None else Journal(outputs.folder, self._run, resume=outputs.resume)
-        self._started = time.monotonic()
+        self._started = time.perf_counter()
 
     @property
     def wall_seconds(self) -> float:
         """The time so far, with that of the runs that this one resumes."""
-        return time.monotonic() - self._started
+        return time.perf_counter() - self._started
 
     @property
     def provenance(self) -> Description:

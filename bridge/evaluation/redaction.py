@@ -2,9 +2,10 @@
 
 import functools
 import re
-import shlex
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
+
+from bridge.launching.commands import join_command
 
 HIDDEN = "***"
 
@@ -61,7 +62,7 @@ def command_without_secrets(words: Sequence[str], known: Sequence[str] = ()) -> 
         elif is_assignment and _is_secret(name, value):
             shown.append(f"{name}={HIDDEN}")
         else:
-            shown.append(shlex.quote(hide_secrets(word, known)))
+            shown.append(join_command([hide_secrets(word, known)]))
     return " ".join(shown)
 
 

@@ -121,7 +121,7 @@ class EpisodeRunner:
         if order.limits:
             for job in (*self._queue, *self._slots.jobs.values()):
                 job.limit = order.limits.get(job.key, job.limit)
-        now = time.monotonic()
+        now = time.perf_counter()
         is_time_to_look = now >= self._next_look
         if is_time_to_look:
             self._next_look = now + _LOOK_SECONDS
@@ -130,7 +130,7 @@ class EpisodeRunner:
         # Jobs leave only as episodes, so whoever holds one now does so to the end of the loop.
         held = len(self._queue) + sum([simulator.held for simulator in self._simulators])
         deadline = now + _TURN_SECONDS
-        while held and not report.episodes and time.monotonic() < deadline:
+        while held and not report.episodes and time.perf_counter() < deadline:
             self._send()
             self._receive()
         if is_time_to_look or self._plan.steps is not None:

@@ -190,7 +190,7 @@ class SimulatorJobs:
 
     def keep_pace(self, pace: float) -> None:
         """Sleep until the next step is due."""
-        now = time.monotonic()
+        now = time.perf_counter()
         interval = (self.info.spec.step_duration or _ASSUMED_STEP_SECONDS) / pace
         self._next_step_time = max(self._next_step_time + interval, now)
         time.sleep(self._next_step_time - now)

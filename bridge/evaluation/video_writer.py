@@ -33,7 +33,8 @@ class VideoWriter:
     def __init__(self, fps: float) -> None:
         self._fps = fps
         self._cleanup = contextlib.ExitStack()
-        self._path = Path(self._cleanup.enter_context(tempfile.TemporaryDirectory()), "episode.mp4")
+        folder = tempfile.TemporaryDirectory(ignore_cleanup_errors=True)
+        self._path = Path(self._cleanup.enter_context(folder), "episode.mp4")
         self._writer: Generator[None, Array | None, None] | None = None
         self._shape: tuple[int, ...] = ()
 

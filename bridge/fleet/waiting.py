@@ -43,14 +43,14 @@ class Waiter:
     ) -> Update:
         """Until the simulators that have answered hold `min_agents` slots, or the time is up."""
         update = Update([], [], [], self._handles[0].spec, [])
-        deadline = math.inf if timeout is None else time.monotonic() + timeout
+        deadline = math.inf if timeout is None else time.perf_counter() + timeout
         pending = [handle for handle in handles if handle.is_busy]
         slots = 0
         while pending:
             if len(pending) == 1 and pending[0].supervisor.state is BUSY:
                 # Its own link waits more cheaply than a watcher does.
                 due = [pending[0]]
-                patience = min(max(deadline - time.monotonic(), 0), WAIT_SLICE)
+                patience = min(max(deadline - time.perf_counter(), 0), WAIT_SLICE)
             else:
                 due = self._due(pending, deadline)
                 patience = 0
@@ -60,7 +60,7 @@ class Waiter:
                     pending.remove(handle)
                     slots += handle.slots
             has_enough = min_agents is not None and bool(update.simulators) and slots >= min_agents
-            if has_enough or time.monotonic() >= deadline or self._may_leave_behind(pending):
+            if has_enough or time.perf_counter() >= deadline or self._may_leave_behind(pending):
                 break
         return update
 
@@ -72,7 +72,7 @@ class Waiter:
 
     def _due(self, pending: Sequence[SimulatorHandle], deadline: float) -> list[SimulatorHandle]:
         """Those that something came from; and now and then all, for their deadlines and replacements."""
-        now = time.monotonic()
+        now = time.perf_counter()
         if now >= self._next_round:
             self._next_round = now + WAIT_SLICE
             return list(pending)

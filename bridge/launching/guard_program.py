@@ -4,6 +4,7 @@ It imports only the standard library, so it starts at once.
 """
 
 import contextlib
+import ctypes
 import os
 import signal
 import subprocess
@@ -15,16 +16,16 @@ _GRACE_SECONDS = 0.5
 
 def ask_group_to_end(leader: int) -> None:
     """Ask a process and its children to end, in the way that lets them clean up."""
-    with contextlib.suppress(OSError):
-        if sys.platform == "win32":
-            os.kill(leader, signal.CTRL_BREAK_EVENT)
-        else:
-            os.killpg(leader, signal.SIGTERM)
     if sys.platform == "win32":
+        # Where there is no console, `os.kill` would go on to kill the process.
+        ctypes.WinDLL("kernel32").GenerateConsoleCtrlEvent(signal.CTRL_BREAK_EVENT, leader)
         # A game has no console to hear that. Without /F, this asks its windows to close.
         taskkill = os.path.expandvars(r"%SystemRoot%\System32\taskkill.exe")
         with contextlib.suppress(OSError):
             subprocess.run([taskkill, "/T", "/PID", str(leader)], capture_output=True, check=False)
+    else:
+        with contextlib.suppress(ProcessLookupError, PermissionError):
+            os.killpg(leader, signal.SIGTERM)
 
 
 def kill_group(leader: int) -> None:

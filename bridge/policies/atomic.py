@@ -3,6 +3,7 @@
 import contextlib
 import functools
 import os
+import sys
 import time
 import uuid
 from collections.abc import Iterator
@@ -14,6 +15,8 @@ from bridge.errors import UsageError, WriteError
 _DRAFTS = "." + "[0-9a-f]" * 32 + ".part"
 _ABANDONED_AFTER = 24 * 3600
 """Seconds. A younger draft may be one that another process is still writing."""
+# Windows cannot replace a file that is open. A reader or a virus scanner soon lets go.
+_PAUSES = (0.01, 0.02, 0.05, 0.1, 0.2, 0.5, 0.5, 0.5) if sys.platform == "win32" else ()
 
 
 def check_writable(path: str | os.PathLike[str]) -> None:
@@ -39,12 +42,24 @@ def replacing(path: str | os.PathLike[str]) -> Iterator[BinaryIO]:
             yield file
             file.flush()
             os.fsync(file.fileno())
-        draft.replace(target)
+        _replace(draft, target)
     except OSError as error:
         raise WriteError(f"cannot write {path}: {error.strerror}") from None
     finally:
         with contextlib.suppress(OSError):
             draft.unlink()
+
+
+def _replace(draft: Path, target: Path) -> None:
+    for pause in _PAUSES:
+        with contextlib.suppress(PermissionError):
+            draft.replace(target)
+            return
+        time.sleep(pause)
+    try:
+        draft.replace(target)
+    except PermissionError as error:
+        raise PermissionError(error.errno, f"{error.strerror}. It may be open in another program") from None
 
 
 @functools.cache

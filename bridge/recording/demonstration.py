@@ -57,8 +57,8 @@ def demonstrate(
     try:
         fleet.reset(seed=seed)
         while (steps is None or played.steps < steps) and (episodes is None or played.episodes < episodes):
-            time.sleep(max(due - time.monotonic(), 0))
-            due = max(due, time.monotonic() - _LONGEST_CATCH_UP if played.steps else time.monotonic()) + period
+            time.sleep(max(due - time.perf_counter(), 0))
+            due = max(due, time.perf_counter() - _LONGEST_CATCH_UP if played.steps else time.perf_counter()) + period
             _count(fleet, fleet.demonstrate(), played)
             on_step(played)
     except (SimulatorExitedError, SimulatorLostError):

@@ -52,7 +52,8 @@ def scratch_folder() -> Iterator[Path]:
     """A temporary folder for a learner's files. If it is full, the error names it."""
     place = "a temporary folder"
     try:
-        with tempfile.TemporaryDirectory() as folder:
+        # On Windows, a virus scanner may still have a file open.
+        with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as folder:
             place = f"the temporary folder {folder}"
             yield Path(folder)
     except OSError as error:

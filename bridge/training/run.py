@@ -3,10 +3,10 @@
 import contextlib
 import logging
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from typing import Any
 
-from bridge.errors import BridgeError, UsageError
+from bridge.errors import BridgeError, UsageError, WriteError
 from bridge.fleet.fleet import Fleet
 from bridge.rollout.unsupported import UnsupportedTaskError
 from bridge.server.server import Server
@@ -33,8 +33,9 @@ class Run:
         self._make_learner = _learner_class(plan.algo)
         self._board = Board(plan.folder / "tensorboard", plan.tensorboard)
         self._evaluator: SideEvaluator | None = None
+        self._unsaved_best: Score | None = None
         self._first_steps = self._state.steps
-        self._started = time.monotonic()
+        self._started = time.perf_counter()
         self._reported = self._started
         self._saved = self._started
         self.status = Status(self._state.steps, best_return=self._state.best_return)
@@ -94,7 +95,7 @@ class Run:
         return {**self._state.task, "simulators": simulators.count, "labels": labels, "policies": self.plan.policies}
 
     def _advance_and_save(self) -> None:
-        self._started = time.monotonic()
+        self._started = time.perf_counter()
         self._saved = self._started
         if self._first_steps >= self.plan.steps:
             _log.warning("The run already has %s steps. Raise --steps to train further.", f"{self._first_steps:,}")
@@ -121,12 +122,12 @@ class Run:
             self._evaluate_meanwhile(self._evaluator)
         elif learner.may_reach_target:
             self._check_target(learner.recent_return)
-        if time.monotonic() - self._saved >= plan.checkpoint_seconds:
-            self._save()
+        if time.perf_counter() - self._saved >= plan.checkpoint_seconds:
+            self._save_or_warn()
         self._on_progress(self.status)
 
     def _on_step(self) -> None:
-        now = time.monotonic()
+        now = time.perf_counter()
         if now - self._reported >= _REPORT_SECONDS:
             self._reported = now
             self._update_status()
@@ -137,7 +138,7 @@ class Run:
         learner = self._learner
         status.steps = learner.steps
         status.recent_return = learner.recent_return
-        status.steps_per_second = (learner.steps - self._first_steps) / max(time.monotonic() - self._started, 1e-9)
+        status.steps_per_second = (learner.steps - self._first_steps) / max(time.perf_counter() - self._started, 1e-9)
         status.rating = learner.rating
         status.lesson = learner.lesson
         if learner.fleet is not None:
@@ -155,10 +156,31 @@ class Run:
         with scratch_folder() as folder:
             name = self._learner.save(folder).name
             files = files_in(folder)
+        try:
+            self._save_best()
+        finally:
+            self._save_latest(name, files)
+
+    def _save_best(self) -> None:
+        best = self._unsaved_best
+        if best is not None:
+            publish_policy(self.plan.folder, "best", best.files)
+            # Only now may a checkpoint claim this score for the file.
+            self._state.best_return = best.evaluation.mean_return
+            self._unsaved_best = None
+
+    def _save_latest(self, name: str, files: Mapping[str, bytes]) -> None:
         write_checkpoint(self.plan.folder, self._state, files)
         publish_policy(self.plan.folder, "policy", files)
         self.status.policy = self.plan.folder / name
-        self._saved = time.monotonic()
+
+    def _save_or_warn(self) -> None:
+        """A run is worth more than one save. The next may work, and the last one raises its error."""
+        try:
+            self._save()
+        except WriteError as error:
+            _log.warning("A save failed, and training goes on: %s", error)
+        self._saved = time.perf_counter()
 
     def _evaluate_meanwhile(self, evaluator: SideEvaluator) -> None:
         try:
@@ -175,6 +197,8 @@ class Run:
         self._note(evaluator.take(wait=True))
         evaluator.begin_if_due(is_last=True)
         self._note(evaluator.take(wait=True))
+        if self._unsaved_best is not None:
+            self._save()
 
     def _note(self, score: Score | None) -> None:
         if score is None:
@@ -183,11 +207,10 @@ class Run:
         self.status.evaluated_return = found
         self._board.log(score.steps, {"eval/mean_reward": found, "eval/mean_ep_length": score.evaluation.lengths.mean})
         self._check_target(found)
-        if self._state.best_return is None or found > self._state.best_return:
-            publish_policy(self.plan.folder, "best", score.files)
-            self._state.best_return = found
+        if self.status.best_return is None or found > self.status.best_return:
+            self._unsaved_best = score
             self.status.best_return = found
-            self._save()
+            self._save_or_warn()
 
 
 def _reserving(

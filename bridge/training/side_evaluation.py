@@ -19,6 +19,7 @@ from bridge.training.checkpoint import files_in, scratch_folder
 from bridge.training.episode_limit import FallbackLimit
 from bridge.training.learner import Learner
 from bridge.training.plan import EvaluationPlan
+from bridge.transport.wait_budget import WAIT_SLICE
 
 # Training draws its seeds below this. Every evaluation has the same ones, so that their scores compare.
 _FIRST_SEED = 2**31
@@ -85,6 +86,9 @@ class SideEvaluator:
         pending = self._pending
         if pending is None or not (wait or pending.done()):
             return None
+        # On Windows, Ctrl-C cannot end a wait.
+        while not pending.done():
+            self.join(WAIT_SLICE)
         self._pending = None
         score = pending.result()
         self._limit.note(max(episode.length for episode in score.evaluation.episodes))

@@ -5,6 +5,7 @@ from collections.abc import Callable
 
 from bridge.client.dialling import Dialler
 from bridge.client.real_time.executor import RealTimeExecutor
+from bridge.client.real_time.fine_waits import millisecond_timer
 from bridge.client.real_time.network_thread import NetworkThread, PendingCommand
 from bridge.client.signals import EndingSignals
 from bridge.protocol.commands import Quit, Release, Step
@@ -56,7 +57,7 @@ def serve_in_real_time(executor: RealTimeExecutor, dialler: Dialler, signals: En
     """Tick until Quit or an exception, and stop safely on the way out."""
     # A second Ctrl-C must not cut `safe_stop` short.
     signals.obeys_ctrl_c = False
-    with contextlib.ExitStack() as ending:
+    with millisecond_timer(), contextlib.ExitStack() as ending:
         network = NetworkThread(dialler)
         ending.push(lambda kind, cause, traceback: network.close(cause))
         ending.callback(executor.apply, Release())

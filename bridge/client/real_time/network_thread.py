@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 from queue import Empty, SimpleQueue
 
 from bridge.client.dialling import Dialler, send_parting_tick
+from bridge.client.real_time.fine_waits import get_in_time
 from bridge.client.stream import Stream
 from bridge.errors import ProtocolError
 from bridge.protocol.commands import Command, Quit, Release
@@ -41,9 +42,9 @@ class NetworkThread:
         self._thread.start()
 
     def take(self, timeout: float) -> PendingCommand | None:
-        """The next command, or None if none comes in time. Raises what ended the network thread."""
+        """The next command, or None within this time. Raises what ended the network thread."""
         try:
-            item = self._inbox.get(timeout=min(timeout, WAIT_SLICE))
+            item = get_in_time(self._inbox, min(timeout, WAIT_SLICE))
         except Empty:
             return None
         if isinstance(item, BaseException):

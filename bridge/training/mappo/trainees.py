@@ -1,12 +1,13 @@
 """The behaviors of a run, each with its networks: made or restored, given demonstrations, and saved."""
 
+import logging
 from collections.abc import Sequence
 from pathlib import Path
 
 import numpy as np
 import torch
 
-from bridge.errors import UsageError, printable
+from bridge.errors import UsageError, WriteError, printable
 from bridge.policies.run_folder import checkpoint_path, checkpoints
 from bridge.protocol.spec import SimulatorSpec
 from bridge.training.checkpoint import resuming
@@ -18,6 +19,8 @@ from bridge.training.mappo.ppo import Ppo
 from bridge.training.mappo.settings import Settings, unknown
 
 _KEPT_POLICIES = 20
+
+_log = logging.getLogger("bridge.training")
 
 
 class Trainees:
@@ -90,7 +93,10 @@ class Trainees:
     def keep_policy_if_due(self, steps: int) -> None:
         """Now and then, leave the policy in the run's `checkpoints` folder, to be compared with later ones."""
         if self._kept_at is None or steps // self._keep_every > self._kept_at // self._keep_every:
-            storage.write_policy(checkpoint_path(self._start.folder, steps), self._spec, self.ppos)
+            try:
+                storage.write_policy(checkpoint_path(self._start.folder, steps), self._spec, self.ppos)
+            except WriteError as error:
+                _log.warning("A save failed, and training goes on: %s", error)
             self._kept_at = steps
 
     def save_policy(self, folder: Path) -> Path:
