@@ -25,6 +25,7 @@ DEMOS = {
 }
 ADAPTERS: dict[str, str] = {
     "godot-rl": "bridge.client.adapters.godot_rl.simulator:GodotRlSimulator",
+    "ros2": "bridge.client.adapters.ros2.simulator:Ros2Simulator",
 }
 """Simulators that speak another protocol. Each is made with the text after the colon, and then the arguments."""
 FORMS = (

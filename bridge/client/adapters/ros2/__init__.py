@@ -1,0 +1,1 @@
+"""Serves a ROS 2 robot, as a YAML file describes it."""
