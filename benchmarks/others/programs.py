@@ -46,7 +46,7 @@ def usable_bridges() -> list[Program]:
             print(f"{program.name} is left out: it needs a network namespace (unshare and ip).", file=sys.stderr)
             continue
         try:
-            _install(program)
+            install(program)
         except subprocess.CalledProcessError:
             print(f"{program.name} is left out: it could not be installed.", file=sys.stderr)
             continue
@@ -54,22 +54,25 @@ def usable_bridges() -> list[Program]:
     return usable
 
 
-def _install(program: Program) -> None:
+def install(program: Program) -> Path:
+    """Returns the Python of its environment."""
     folder = HOME / program.module
+    python = folder / "bin" / "python"
     record = folder / "installed.txt"
     if record.exists() and record.read_text() == repr(program.installs):
-        return
+        return python
     uv = [sys.executable, "-m", "uv", "--quiet"]
     subprocess.run([*uv, "venv", "--clear", "--no-project", "--python", program.python, folder], check=True)
     for arguments in program.installs:
         subprocess.run([*uv, "pip", "install", "--python", folder, *arguments], check=True)
     record.write_text(repr(program.installs))
+    return python
 
 
 @contextlib.contextmanager
 def started(program: Program, workload: str) -> Iterator[Timer]:
     """A timer for a program, which waits between its turns."""
-    python = HOME / program.module / "bin" / "python" if program.installs else sys.executable
+    python = install(program) if program.installs else sys.executable
     command = [str(python), "-m", f"benchmarks.others.{program.module}", workload]
     if program.listens_everywhere:
         command = offline(command)
