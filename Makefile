@@ -4,7 +4,7 @@ PYTEST = -m pytest -n auto --dist worksteal $(PYTEST_ARGS)
 CORE_TESTS = tests/protocol tests/transport tests/server tests/client tests/fleet tests/rollout \
 	tests/envs/test_gym*.py tests/cli/test_demo_and_sim.py tests/examples
 
-.PHONY: demo test test-all test-oldest test-windows lint generate
+.PHONY: demo docs test test-all test-oldest test-windows lint generate
 
 demo: .venv/has-core
 	.venv/bin/envbridge demo
@@ -32,6 +32,11 @@ lint: .venv-all/has-all .venv-protoc/has-protoc
 	scripts/lint-cpp
 	.venv-protoc/bin/python scripts/generate.py --check
 
+# Any warning fails, and so does a broken link. -E reads every page again, or a link to a lost one would pass.
+docs: .venv/has-docs
+	.venv/bin/sphinx-build -q -W -E -c docs -d build/doctrees . build/site
+	cp build/site/README.html build/site/index.html
+
 generate: .venv-protoc/has-protoc
 	.venv-protoc/bin/python scripts/generate.py
 
@@ -45,6 +50,10 @@ generate: .venv-protoc/has-protoc
 
 .venv/has-test: pyproject.toml | .venv/bin/pip
 	.venv/bin/pip install --quiet --no-compile --editable '.[test]'
+	touch $@
+
+.venv/has-docs: pyproject.toml | .venv/bin/pip
+	.venv/bin/pip install --quiet --no-compile --editable '.[docs]'
 	touch $@
 
 .venv-all/has-all: pyproject.toml .venv/has-test | .venv-all/bin/pip

@@ -1,4 +1,4 @@
-"""The manual's examples run, and its links lead somewhere."""
+"""The manual's examples run. `make docs` checks its links."""
 
 import re
 
@@ -6,22 +6,19 @@ import pytest
 
 from tests.support.pages import PAGES, ROOT, is_heavy, run_page, script_of
 
+LIGHT_PAGES = [page for page in PAGES if script_of(page) and not is_heavy(page)]
 
-@pytest.mark.parametrize("page", [p for p in PAGES if script_of(p) and not is_heavy(p)], ids=lambda page: page.name)
+
+@pytest.mark.parametrize("page", LIGHT_PAGES, ids=lambda page: page.relative_to(ROOT).as_posix())
 def test_the_examples_run(page, tmp_path):
     run_page(page, tmp_path)
 
 
-@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
-def test_links_lead_to_files_and_headings_that_exist(page):
-    for target, anchor in re.findall(r"\]\((?!\w+:)([\w./-]*)(?:#([\w-]+))?\)", page.read_text()):
-        path = page.parent / target if target else page
-        assert path.exists(), target
-        if anchor:
-            headings = re.findall(r"^#+ (.*)", path.read_text(), re.MULTILINE)
-            assert anchor in [re.sub(r"[^\w -]", "", one.lower()).replace(" ", "-") for one in headings]
-
-
-def test_the_readme_lists_every_page():
-    listed = set(re.findall(r"\(docs/([\w-]+\.md)\)", (ROOT / "README.md").read_text()))
-    assert listed == {page.name for page in ROOT.glob("docs/*.md")}
+def test_each_message_on_the_troubleshooting_page_is_in_the_source():
+    files = [*ROOT.glob("bridge/**/*.py"), *ROOT.glob("clients/godot/addons/**/*.gd")]
+    source = "".join(file.read_text(encoding="utf-8") for file in files)
+    page = (ROOT / "docs" / "troubleshooting.md").read_text(encoding="utf-8")
+    cells = re.findall(r"^\| (`.*?`) \|", page, re.MULTILINE)
+    parts = [part.strip() for message in re.findall("`(.*?)`", "".join(cells)) for part in message.split("…")]
+    assert parts
+    assert [part for part in parts if part not in source] == []

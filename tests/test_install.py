@@ -1,29 +1,83 @@
-"""The demo runs from an installed copy, outside the checkout and with no extras."""
+"""The demo and the tutorials run from an installed copy, outside the checkout."""
 
+import importlib.metadata
 import os
 import subprocess
 import sys
-from pathlib import Path
 
 import pytest
 
-pytestmark = pytest.mark.heavy
+from tests.support.godot import godot
+from tests.support.pages import ROOT, run_examples
 
-ROOT = Path(__file__).resolve().parents[1]
+pytestmark = [pytest.mark.heavy, pytest.mark.timeout(600)]
+
+GODOT_TUTORIAL = ROOT / "docs" / "tutorial-godot.md"
+EVALUATION_TUTORIAL = ROOT / "docs" / "tutorial-evaluation.md"
 
 
-@pytest.mark.timeout(600)
-@pytest.mark.parametrize("source", ["wheel", "git"])
-def test_the_demo_runs_when_installed(tmp_path, source):
-    def run(*command):
-        environment = {name: value for name, value in os.environ.items() if name != "PYTHONPATH"}
-        return subprocess.run(command, cwd=tmp_path, env=environment, stdout=subprocess.PIPE, text=True, check=True)
+class Install:
+    """A new virtual environment, and the variables of a shell in which it is active."""
 
-    uv = [sys.executable, "-m", "uv", "--quiet"]
-    requirement = f"git+{ROOT.as_uri()}"
-    if source == "wheel":
-        run(*uv, "build", "--wheel", "--out-dir", "wheels", ROOT)
-        (requirement,) = tmp_path.glob("wheels/*.whl")
-    run(*uv, "venv", "--python", sys.executable, "fresh")
-    run(*uv, "pip", "install", "--python", "fresh", requirement)
-    assert "Solved in" in run(tmp_path / "fresh" / "bin" / "envbridge", "demo").stdout
+    def __init__(self, folder):
+        self.folder = folder
+        self.venv = folder / ".venv"
+        self.environment = {
+            **os.environ,
+            "VIRTUAL_ENV": str(self.venv),
+            "PATH": os.pathsep.join([str(self.venv / "bin"), os.environ["PATH"]]),
+        }
+        del self.environment["PYTHONPATH"]
+        # Without bytecode, every command would compile its libraries again.
+        self.environment.pop("PYTHONDONTWRITEBYTECODE", None)
+        self.uv("venv", "--python", sys.executable, self.venv)
+
+    def run(self, *command):
+        options = {"cwd": self.folder, "env": self.environment, "stdout": subprocess.PIPE, "text": True}
+        return subprocess.run(command, check=True, **options).stdout
+
+    def uv(self, *arguments):
+        self.run(sys.executable, "-m", "uv", "--quiet", *arguments)
+
+    def borrow(self, name):
+        """Link to a package of this Python's, which the installer then takes as installed."""
+        (site_packages,) = self.venv.glob("lib/*/site-packages")
+        package = importlib.metadata.distribution(name)
+        for top in {file.parts[0] for file in package.files} - {"..", "__pycache__"}:
+            (site_packages / top).symlink_to(package.locate_file(top))
+
+    def follow(self, tutorial, until=None):
+        folder = self.folder / tutorial.stem
+        folder.mkdir()
+        environment = {**self.environment, "GODOT": godot()[0], "HOME": str(folder)}
+        return run_examples(tutorial, folder, environment, until)
+
+
+def add_the_trainer(install, url):
+    # Torch is large, and sympy, which it imports, is slow to compile.
+    install.borrow("torch")
+    install.borrow("sympy")
+    install.uv("pip", "install", f"envbridge[mappo] @ {url}")
+
+
+def test_a_wheel_runs_the_demo_and_both_tutorials(tmp_path):
+    install = Install(tmp_path)
+    install.uv("build", "--wheel", "--out-dir", "wheels", ROOT)
+    (wheel,) = tmp_path.glob("wheels/*.whl")
+    install.uv("pip", "install", wheel)
+    assert "Solved in" in install.run("envbridge", "demo")
+    assert "exit code 1\n" in install.follow(EVALUATION_TUTORIAL)
+
+    add_the_trainer(install, wheel.as_uri())
+    printed = install.follow(GODOT_TUTORIAL)
+    assert "SCRIPT ERROR" not in printed
+    # A chaser with no policy stands still, and a few of the 64 runners run into it.
+    assert printed.count("Tagged!") >= 32
+
+
+def test_the_git_url_runs_the_demo_and_trains_in_godot(tmp_path):
+    install = Install(tmp_path)
+    add_the_trainer(install, f"git+{ROOT.as_uri()}")
+    assert "Solved in" in install.run("envbridge", "demo")
+    install.follow(GODOT_TUTORIAL, until="## 6. Evaluate")
+    assert (tmp_path / GODOT_TUTORIAL.stem / "run" / "policy.json").exists()
