@@ -31,6 +31,8 @@ toc_object_entries_show_parents = "hide"
 
 html_theme = "furo"
 html_title = "envbridge"
+html_static_path = ["site.css"]
+html_css_files = ["site.css"]
 html_show_copyright = False
 html_copy_source = False
 
@@ -55,7 +57,7 @@ def commands():
 def api():
     """The names that `bridge` loads on first use, and then the rest of each public module."""
     lines = ["## bridge", "```{eval-rst}"]
-    for name in sorted(bridge._HOMES):
+    for name in sorted(bridge._HOMES, key=bridge._HOMES.get):
         kind = "class" if inspect.isclass(getattr(bridge, name)) else "function"
         lines += [f".. auto{kind}:: bridge.{name}", ""]
     lines.append("```")
