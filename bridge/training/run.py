@@ -6,7 +6,7 @@ import time
 from collections.abc import Callable, Mapping
 from typing import Any
 
-from bridge.errors import BridgeError, UsageError, WriteError
+from bridge.errors import BridgeError, UsageError
 from bridge.fleet.fleet import Fleet
 from bridge.rollout.unsupported import UnsupportedTaskError
 from bridge.server.server import Server
@@ -178,7 +178,7 @@ class Run:
         """A run is worth more than one save. The next may work, and the last one raises its error."""
         try:
             self._save()
-        except WriteError as error:
+        except UsageError as error:
             _log.warning("A save failed, and training goes on: %s", error)
         self._saved = time.perf_counter()
 

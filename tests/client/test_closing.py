@@ -1,15 +1,14 @@
 """A served environment is closed however its process is asked to end."""
 
-import os
 import signal
 import subprocess
 import sys
 
 import gymnasium
-import pytest
 
 import bridge.client
 from tests.support.running import wait_until
+from tests.support.systems import needs_sigterm
 
 PROGRAM = """
 import sys, gymnasium, bridge.client
@@ -24,7 +23,7 @@ bridge.client.run(Saver(gymnasium.make("CartPole-v1")), sys.argv[1], "tcp")
 """
 
 
-@pytest.mark.skipif(os.name == "nt", reason="Windows has no SIGTERM to catch")
+@needs_sigterm
 def test_sigterm_closes_the_environment_and_a_second_does_not_cut_that_short(server):
     command = [sys.executable, "-c", PROGRAM, server.tcp_address]
     with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True) as process:

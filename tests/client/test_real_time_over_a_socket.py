@@ -17,6 +17,7 @@ from bridge.errors import ConnectTimeoutError, SimulatorError
 from tests.support.fake_time import Cart
 from tests.support.running import sim, wait_until
 from tests.support.saboteur import Teams
+from tests.support.systems import OWN_CONSOLE, STOPPING_SIGNALS, needs_sigterm, send_signal
 
 ROBOT = Path(__file__).resolve().parents[2] / "examples" / "realtime_robot.py"
 FORWARD = np.ones(1, np.float32)
@@ -38,7 +39,8 @@ class Announcer(RealCart):
 def announcer():
     """With the handlers that a terminal gives, even if the tests run under nohup or in the background."""
     signal.signal(signal.SIGINT, signal.default_int_handler)
-    signal.signal(signal.SIGHUP, signal.SIG_DFL)
+    if hasattr(signal, "SIGHUP"):
+        signal.signal(signal.SIGHUP, signal.SIG_DFL)
     return Announcer()
 
 
@@ -131,17 +133,16 @@ def test_a_resetting_step_has_the_long_deadline():
             assert envs.step([FORWARD])[2].tolist() == [True]
 
 
-@pytest.mark.skipif(sys.platform == "win32", reason="Windows has no SIGTERM to catch")
-@pytest.mark.parametrize("name", ["SIGTERM", "SIGHUP", "SIGINT"])
+@pytest.mark.parametrize("name", [*STOPPING_SIGNALS, pytest.param("SIGHUP", marks=needs_sigterm)])
 def test_a_signal_stops_it_safely_and_a_second_does_not_cut_that_short(server, name):
     command = sim(f"{__name__}:announcer", "--connect", server.tcp_address)
     with contextlib.ExitStack() as cleanup:
-        process = cleanup.enter_context(subprocess.Popen(command, stdout=subprocess.PIPE, text=True))
+        process = cleanup.enter_context(subprocess.Popen(command, stdout=subprocess.PIPE, text=True, **OWN_CONSOLE))
         cleanup.callback(process.kill)
         env = cleanup.enter_context(bridge.GymEnv(server))
         env.reset()
         env.step(FORWARD)
-        process.send_signal(signal.Signals[name])
+        send_signal(process, name)
         assert (process.stdout.read(), process.wait()) == ("stopped\n", 128 + signal.Signals[name])
 
 

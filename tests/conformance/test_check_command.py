@@ -1,8 +1,6 @@
 """`envbridge check`, and the Python client under it."""
 
 import json
-import resource
-import shlex
 import sys
 
 import pytest
@@ -11,8 +9,10 @@ import bridge
 from bridge.conformance import CHECK_NAMES, check
 from bridge.demos.catalogue import build_target
 from bridge.errors import UsageError
+from bridge.launching.commands import join_command
 from tests.support.running import envbridge, sim
 from tests.support.saboteur import Walkers
+from tests.support.systems import needs_file_size_limit
 
 
 @pytest.mark.parametrize("transport", ["grpc", "tcp", "shm"])
@@ -34,7 +34,9 @@ def test_a_checked_simulator_can_be_trained_on_afterwards(serve, server):
 
 
 def test_json_and_the_exit_code_of_a_pass():
-    done = envbridge("check", "--json", "--steps", 50, "--launch", shlex.join(sim("gym:CartPole-v1", transport="grpc")))
+    done = envbridge(
+        "check", "--json", "--steps", 50, "--launch", join_command(sim("gym:CartPole-v1", transport="grpc"))
+    )
     report = json.loads(done.stdout)
     statuses = {one["name"]: one["status"] for one in report["checks"]}
     assert (done.returncode, report["passed"], report["simulator"], report["lane"]) == (0, True, "CartPole-v1", "grpc")
@@ -48,11 +50,14 @@ def test_bad_arguments_are_refused(server, arguments):
         check(server, **arguments)
 
 
+@needs_file_size_limit
 def test_a_full_disk_is_not_blamed_on_the_simulator(tmp_path):
+    import resource
+
     def fill_the_disk():
         resource.setrlimit(resource.RLIMIT_FSIZE, (8000, 8000))
 
-    arguments = ["--steps", 50, "--record", tmp_path / "run.mcap", "--launch", shlex.join(sim("demo:drone"))]
+    arguments = ["--steps", 50, "--record", tmp_path / "run.mcap", "--launch", join_command(sim("demo:drone"))]
     done = envbridge("check", *arguments, preexec_fn=fill_the_disk)
     assert done.returncode == 3
     assert f"cannot write the recording {tmp_path / 'run.mcap'}" in done.stderr
@@ -60,7 +65,7 @@ def test_a_full_disk_is_not_blamed_on_the_simulator(tmp_path):
 
 
 def test_the_report_is_printed_when_no_simulator_connects():
-    done = envbridge("check", "--launch", shlex.join([sys.executable, "-c", "raise SystemExit('no licence')"]))
+    done = envbridge("check", "--launch", join_command([sys.executable, "-c", "raise SystemExit('no licence')"]))
     assert done.returncode == 1
     assert "FAIL  handshake" in done.stdout
     assert "no licence" in done.stdout

@@ -11,6 +11,7 @@ from bridge.client import Seat
 from bridge.demos.corridor import Corridor
 from tests.support.counting import Counter, zeros
 from tests.support.running import sim, wait_until
+from tests.support.systems import wrapped
 
 
 def test_slot_i_gets_seed_s_plus_i_and_zero_is_a_seed(server, serve):
@@ -27,7 +28,7 @@ def test_slot_i_gets_seed_s_plus_i_and_zero_is_a_seed(server, serve):
 
 
 def test_launched_simulators_come_in_index_order(server):
-    server.launch(["sh", "-c", 'sleep 1; exec "$@"', "sh", *sim("tests.support.counting:Counter", copies=2)])
+    server.launch(wrapped(sim("tests.support.counting:Counter", copies=2), before="time.sleep(1)"))
     server.launch(sim("tests.support.counting:Counter", copies=3))
     assert bridge.VectorEnv(server).reset()[0][:, 0].tolist() == [0, 1, 0, 1, 2]
 

@@ -3,7 +3,6 @@
 import functools
 import json
 import os
-import shlex
 import sys
 from html.parser import HTMLParser
 from pathlib import Path
@@ -17,14 +16,15 @@ import bridge
 from bridge import errors
 from bridge.evaluation import Gate, make_report, read_report, read_trajectories, write_html, write_json, write_junit
 from bridge.evaluation.table import print_report
-from tests.evaluation.test_journal import files_limited_to
+from bridge.launching.commands import join_command
 from tests.support.ars_policies import TASKS, ars_file, local_returns
 from tests.support.running import sim
 from tests.support.seeded_worlds import Dice, ones, rewards_of, zeros
+from tests.support.systems import files_limited_to, needs_file_size_limit
 
 SAMPLES = Path(__file__).parent.parent / "samples" / "evaluation"
 WORLDS = "tests.support.seeded_worlds"
-DICE = ["--launch", shlex.join(sim(f"{WORLDS}:CrashingDice", copies=2))]
+DICE = ["--launch", join_command(sim(f"{WORLDS}:CrashingDice", copies=2))]
 
 
 @pytest.fixture
@@ -81,7 +81,7 @@ def test_a_paired_sweep_of_chosen_seeds_with_a_folder_and_junit(run, tmp_path):
     assert (failed.get("name"), failed[0].text) == ("min_info:seed", "The mean of the info 'seed', 20, is below 21.")
 
 
-@pytest.mark.skipif(sys.platform == "win32", reason="limits the size of files")
+@needs_file_size_limit
 def test_on_a_full_disk_the_results_are_still_shown(run, tmp_path):
     with files_limited_to(3000):
         code, output, shown = run(f"{WORLDS}:ones", *DICE, "--episodes", 20, "--json", "a.json", "--junit", "b.xml")
@@ -100,7 +100,7 @@ def test_a_partial_result_is_marked(run):
     [
         (["random"], "exactly one budget"),
         (["random", "--episodes", "many"], "Invalid value"),
-        (["absent.npz", "--episodes", 1], "No such file"),
+        (["absent.npz", "--episodes", 1], "cannot load the policy absent.npz: ["),
         (["random", "--episodes", 1, "--min-win-rate", 0.5], "needs --win-key or --win-return"),
         (["random", "--episodes", 1, "--param", "stretch=1,,2"], "empty value"),
         (["random", "--episodes", 1, "--param", "stretch=1", "--param", "stretch=2"], "twice"),
@@ -131,7 +131,7 @@ def test_bad_usage_exits_with_2(run, tmp_path, arguments, problem):
     ("arguments", "problem"),
     [
         (["--listen", "127.0.0.1:0", "--connect-timeout", 0.2], "0 of 1 simulators connected"),
-        (["--launch", shlex.join([sys.executable, "-c", "print('no licence')"])], "no licence"),
+        (["--launch", join_command([sys.executable, "-c", "print('no licence')"])], "no licence"),
     ],
 )
 def test_an_infrastructure_failure_exits_with_3_and_replaces_an_old_report(run, tmp_path, arguments, problem):

@@ -1,8 +1,6 @@
 """Simulators that crash, leave and join, and Ctrl-C."""
 
 import json
-import shlex
-import signal
 import subprocess
 import sys
 import threading
@@ -12,10 +10,12 @@ import pytest
 
 import bridge
 from bridge import errors
+from bridge.launching.commands import join_command
 from tests.evaluation.test_budgets import assert_as_worked_out
 from tests.support.counting import Counter
 from tests.support.running import ENVBRIDGE, sim
 from tests.support.seeded_worlds import Dice, ones, rewards_of
+from tests.support.systems import OWN_CONSOLE, STOPPING_SIGNALS, send_signal
 
 CRASHING = "tests.support.seeded_worlds:CrashingDice"
 
@@ -113,19 +113,19 @@ def test_an_interrupt_carries_what_finished(server, serve):
     assert_as_worked_out(bridge.evaluate(ones, server, episodes=2), range(2))
 
 
-@pytest.mark.skipif(sys.platform == "win32", reason="sends SIGINT")
-@pytest.mark.parametrize("how", [signal.SIGINT, signal.SIGTERM])
+@pytest.mark.parametrize("how", STOPPING_SIGNALS)
 def test_ctrl_c_writes_what_finished_and_passes_no_gate(tmp_path, how):
     arguments = ["eval", "tests.support.seeded_worlds:ones", "--episodes", "10000000", "--min-return", "0"]
     arguments += [
         "--launch",
-        shlex.join(sim("tests.support.seeded_worlds:CrashingDice")),
+        join_command(sim("tests.support.seeded_worlds:CrashingDice")),
         "--json",
         tmp_path / "out.json",
     ]
-    with subprocess.Popen([*ENVBRIDGE, *arguments], stderr=subprocess.PIPE, stdout=subprocess.PIPE, text=True) as run:
+    pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
+    with subprocess.Popen([*ENVBRIDGE, *arguments], text=True, **pipes, **OWN_CONSOLE) as run:
         next(line for line in run.stderr if "mean return" in line)
-        run.send_signal(how)
+        send_signal(run, how)
         assert "The run stopped early" in run.communicate()[0]
     report = json.loads((tmp_path / "out.json").read_text())
     assert (run.returncode, report["complete"], report["passed"]) == (130, False, False)

@@ -1,10 +1,8 @@
 """A run's folder: what is journalled, what a resumed run plays, and what is refused."""
 
 import codecs
-import contextlib
 import random
 import shutil
-import sys
 from pathlib import Path
 
 import numpy as np
@@ -13,32 +11,21 @@ import pytest
 import bridge
 from bridge import errors
 from bridge.evaluation import read_report
+from bridge.policies.folder_lock import LOCK_FILE
 from bridge.policies.linear import LinearPolicy
 from tests.support.seeded_worlds import Dice, Duel, ones, zeros
+from tests.support.systems import files_limited_to, needs_file_size_limit
 
 SAMPLES = Path(__file__).parent.parent / "samples" / "evaluation"
 
 
 def contents(folder):
-    return {path.name: path.read_bytes() for path in folder.iterdir()}
+    return {path.name: path.read_bytes() for path in folder.iterdir() if path.name != LOCK_FILE}
 
 
 def timeless(folder):
     """A folder's report, but for when it was made."""
     return {**read_report(folder / "report.json"), "created": None, "wall_seconds": None}
-
-
-@contextlib.contextmanager
-def files_limited_to(size):
-    """Writing past this fails as on a full disk."""
-    import resource
-
-    before = resource.getrlimit(resource.RLIMIT_FSIZE)
-    resource.setrlimit(resource.RLIMIT_FSIZE, (size, before[1]))
-    try:
-        yield
-    finally:
-        resource.setrlimit(resource.RLIMIT_FSIZE, before)
 
 
 @pytest.mark.parametrize(
@@ -189,7 +176,6 @@ def test_a_folder_that_is_not_this_runs_is_refused(server, tmp_path):
     assert_refused(server, tmp_path, "is another run's", resume=False)
 
 
-@pytest.mark.skipif(sys.platform == "win32", reason="has no locks on folders")
 def test_two_runs_cannot_share_a_folder(server, serve, tmp_path):
     refusals = []
 
@@ -202,7 +188,7 @@ def test_two_runs_cannot_share_a_folder(server, serve, tmp_path):
     assert refusals
 
 
-@pytest.mark.skipif(sys.platform == "win32", reason="limits the size of files")
+@needs_file_size_limit
 def test_a_full_disk_stops_the_run_and_leaves_a_whole_journal(server, serve, tmp_path):
     serve(Dice())
     with files_limited_to(4000), pytest.raises(errors.WriteError, match=r"journal\.jsonl") as caught:

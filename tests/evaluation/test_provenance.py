@@ -9,7 +9,7 @@ import pytest
 
 import bridge
 from bridge.client import Parameter
-from bridge.evaluation import make_report
+from bridge.evaluation import make_report, redaction
 from bridge.evaluation.redaction import command_without_secrets
 from tests.support import seeded_worlds
 from tests.support.running import sim
@@ -67,5 +67,6 @@ def test_no_file_holds_a_secret_of_the_launch_command(tmp_path):
         ("game --max-tokens 5 has_key=true monkey=a --auth --fast", None),
     ],
 )
-def test_secrets_are_hidden_in_a_command(typed, shown):
+def test_secrets_are_hidden_in_a_command(monkeypatch, typed, shown):
+    monkeypatch.setattr(redaction, "join_command", shlex.join)
     assert command_without_secrets(shlex.split(typed), ["the-servers-own"]) == (shown or typed)

@@ -1,7 +1,6 @@
 """`bridge.tournament` and `envbridge tournament`."""
 
 import os
-import shlex
 
 import numpy as np
 import pytest
@@ -14,6 +13,7 @@ from bridge.demos.skirmish import Skirmish
 from bridge.evaluation import make_tournament_report, read_report, write_html
 from bridge.evaluation.standings import Record
 from bridge.evaluation.table import print_report
+from bridge.launching.commands import join_command
 from bridge.policies.actions import actions_for
 from bridge.policies.formats.weights_file import write_weights
 from bridge.policies.inputs import inputs_for
@@ -159,7 +159,7 @@ def test_what_is_no_tournament_is_refused_and_changes_no_file(server, serve, tmp
 
 def test_the_command(command, tmp_path):
     names = [f"tests.support.seeded_worlds:{name}" for name in ("zeros", "ones")]
-    launch = shlex.join(sim(f"{__name__}:Auction", copies=2))
+    launch = join_command(sim(f"{__name__}:Auction", copies=2))
     code, output, _ = command("tournament", *names, "--episodes", 6, "--launch", launch, "--json", "a.json")
     assert (code, "10-2-0" in output) == (0, True)
     best, worst = read_report(tmp_path / "a.json")["ratings"]

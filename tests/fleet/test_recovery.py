@@ -1,7 +1,5 @@
 """A lost simulator costs only its own episodes."""
 
-import os
-import signal
 import subprocess
 
 import numpy as np
@@ -12,6 +10,7 @@ from bridge import errors
 from tests.support.counting import zeros
 from tests.support.raw import RawClient, hello
 from tests.support.running import sim
+from tests.support.systems import interpreter_of
 
 COUNTER = "tests.support.counting:Counter"
 
@@ -24,7 +23,7 @@ def test_killing_one_of_four_truncates_only_its_episodes(server, mode, lane):
     envs.reset(seed=0)
     for _ in range(3):
         envs.step(zeros(envs))
-    os.kill(programs[2].pid, signal.SIGKILL)
+    interpreter_of(programs[2].pid).kill()
     observations, rewards, terminated, truncated, info = envs.step(zeros(envs))
 
     lost = np.isin(np.arange(8), [4, 5])

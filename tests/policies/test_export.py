@@ -140,7 +140,7 @@ def test_a_weights_file_for_other_spaces_is_refused(server, serve):
         ("weights.json", "policy.txt", "must end in .onnx"),
         ("weights.json", "weights.json", "would overwrite"),
         ("policy.onnx", "policy.json", "only a .npz, .zip or .json"),
-        ("absent.npz", "policy.onnx", "No such file"),
+        ("absent.npz", "policy.onnx", "(Errno|WinError) 2"),
     ],
 )
 def test_bad_names_are_refused(tmp_path, source, target, message):

@@ -4,7 +4,6 @@ import copy
 import json
 import os
 import pickle
-import resource
 from dataclasses import replace
 from pathlib import Path
 
@@ -30,6 +29,7 @@ from tests.policies.test_export import OBSERVATIONS, SAMPLE
 from tests.policies.test_network import perceptron
 from tests.support.running import envbridge
 from tests.support.seeded_worlds import Bird, Dice, rewards_of
+from tests.support.systems import files_limited_to, needs_file_size_limit
 
 SAMPLES = Path(__file__).parents[1] / "samples" / "export"
 DOCUMENT = json.loads((SAMPLES / "weights-v2.json").read_text())
@@ -257,12 +257,8 @@ def test_one_behavior_is_exported_by_name_in_the_oldest_version(run, tmp_path):
         export(run, run / "policy.json", behavior="bird")
 
 
+@needs_file_size_limit
 def test_a_full_disk_names_the_file_and_leaves_none_of_the_behaviors(run, tmp_path):
-    limits = resource.getrlimit(resource.RLIMIT_FSIZE)
-    resource.setrlimit(resource.RLIMIT_FSIZE, (5000, limits[1]))
-    try:
-        with pytest.raises(UsageError, match=r"cannot write .*red%20team\.json: File too large"):
-            export(run, tmp_path / "out" / "game.json")
-    finally:
-        resource.setrlimit(resource.RLIMIT_FSIZE, limits)
+    with files_limited_to(5000), pytest.raises(UsageError, match=r"cannot write .*red%20team\.json: File too large"):
+        export(run, tmp_path / "out" / "game.json")
     assert os.listdir(tmp_path / "out") == []

@@ -102,7 +102,7 @@ def test_a_file_that_tries_to_run_code_is_refused(tmp_path):
 @pytest.mark.parametrize(
     ("write", "problem"),
     [
-        (lambda path: None, "No such file"),
+        (lambda path: None, "(Errno|WinError) 2"),
         (lambda path: path.write_text("version https://git-lfs.github.com/spec/v1"), "not a zip file"),
         (lambda path: np.savez(path, weights=np.ones(2)), r"\['weights'\], which is not a linear policy"),
         (lambda path: np.savez(path, np.ones(2)), "plain array"),

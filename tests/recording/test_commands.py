@@ -1,14 +1,14 @@
 import re
-import shlex
 
 import pytest
 
 from bridge.demos.corridor import Corridor
+from bridge.launching.commands import join_command
 from bridge.recording import Recording, compare
 from tests.support.recorded import serving
 from tests.support.running import ENVBRIDGE, envbridge, sim
 
-CORRIDOR = shlex.join(sim("demo:corridor", copies=4))
+CORRIDOR = join_command(sim("demo:corridor", copies=4))
 
 
 def test_train_records_shows_its_time_and_repeats_on_a_stand_in(tmp_path):
@@ -23,7 +23,7 @@ def test_train_records_shows_its_time_and_repeats_on_a_stand_in(tmp_path):
     shares = re.search(r"time in simulator (\d+)% / bridge (\d+)% / learner (\d+)%", output).groups()
     assert 98 <= sum(map(int, shares)) <= 102
     assert Recording(tmp_path / "run.mcap").is_complete
-    train(shlex.join([*ENVBRIDGE, "replay", "run.mcap", "--serve"]), "again")
+    train(join_command([*ENVBRIDGE, "replay", "run.mcap", "--serve"]), "again")
     assert (tmp_path / "again/policy.json").read_bytes() == (tmp_path / "live/policy.json").read_bytes()
 
 

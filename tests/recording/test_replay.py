@@ -1,4 +1,3 @@
-import shlex
 import threading
 
 import gymnasium
@@ -7,6 +6,7 @@ import pytest
 
 import bridge
 from bridge.errors import BridgeError, SimulatorError, UsageError
+from bridge.launching.commands import join_command
 from bridge.recording import Difference, Recording, compare, stand_in
 from tests.support.counting import Counter
 from tests.support.recorded import busy_yard, cheetahs, count, play_yard, serving, standing_in
@@ -29,9 +29,9 @@ def test_half_cheetah_repeats_and_changed_physics_is_caught_at_its_tick(path):
         for actions in np.random.default_rng(0).uniform(-1, 1, (100, 3, 6)):
             envs.step(actions)
     launch = sim("tests.support.recorded:cheetahs")
-    same = envbridge("replay", path, "--launch", shlex.join(launch))
+    same = envbridge("replay", path, "--launch", join_command(launch))
     assert (same.returncode, same.stdout) == (0, "No difference in 101 ticks.\n"), same.stderr
-    changed = envbridge("replay", path, "--launch", shlex.join([*launch, "--arg", "changed_step=57"]))
+    changed = envbridge("replay", path, "--launch", join_command([*launch, "--arg", "changed_step=57"]))
     assert changed.returncode == 1
     # The reset takes one tick, and so does the autoreset after step 40.
     assert changed.stdout.startswith("Simulator 0 differs in tick 59, agent 2 of behavior 'agent', observation[")

@@ -1,5 +1,4 @@
 import json
-import signal
 import subprocess
 import sys
 import textwrap
@@ -18,7 +17,8 @@ from bridge.errors import ListenError, SimulatorError, UsageError
 from bridge.recording import Recording, summarize
 from tests.support.counting import Counter, Wide, zeros
 from tests.support.recorded import count, serving
-from tests.support.running import Threads, require, wait_until
+from tests.support.running import Threads, wait_until
+from tests.support.systems import needs_file_size_limit
 
 
 @pytest.fixture
@@ -145,8 +145,8 @@ def test_a_killed_trainer_leaves_a_readable_file(path):
     assert "cut off" in summarize(path)
 
 
+@needs_file_size_limit
 def test_a_write_that_fails_stops_the_steps_but_not_the_release(path):
-    require(hasattr(signal, "SIGXFSZ"), "a limit on the size of files")
     script = """
         import resource, sys
         from tests.support.recorded import *

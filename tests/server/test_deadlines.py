@@ -1,7 +1,5 @@
 """Each way in which a simulator fails to come or to answer has its own error, and none is a hang."""
 
-import os
-import signal
 import socket
 import sys
 import time
@@ -14,6 +12,7 @@ from bridge.transport.address import Address
 from tests.support.counting import Counter, Wide, zeros
 from tests.support.raw import RawClient, hello
 from tests.support.running import Threads, sim
+from tests.support.systems import interpreter_of
 
 LANES = ["grpc", "tcp"]
 
@@ -91,10 +90,10 @@ def test_with_deadlines_off_a_simulator_may_stop_at_a_breakpoint(lane):
         (program,) = server.launch(sim("tests.support.counting:Counter", transport=lane))
         fleet = bridge.Fleet(server)
         fleet.reset()
-        os.kill(program.pid, signal.SIGSTOP)
+        interpreter_of(program.pid).suspend()
         fleet.send({"agent": [1]})
         assert not fleet.recv(timeout=2.5).events
-        os.kill(program.pid, signal.SIGCONT)
+        interpreter_of(program.pid).resume()
         assert fleet.recv().agents()[0].rewards.tolist() == [11]
 
 

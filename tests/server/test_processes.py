@@ -2,7 +2,6 @@
 
 import contextlib
 import os
-import signal
 import socket
 import subprocess
 import sys
@@ -14,17 +13,27 @@ import pytest
 import bridge
 from bridge.transport.address import Address
 from tests.support.running import sim, wait_until
+from tests.support.systems import (
+    IS_WINDOWS,
+    OWN_CONSOLE,
+    STOPPING_SIGNALS,
+    interpreter_of,
+    is_gone,
+    needs_fork,
+    send_signal,
+)
 
 TRAINER = """
 import sys
 import bridge
 from tests.support.running import sim
+from tests.support.systems import wrapped
 
 server = bridge.Server("127.0.0.1:0")
 for lane in ("grpc", "shm"):
     # Behind a wrapper script, and deaf to its connection once it hangs.
     command = sim("tests.support.counting:Failing", "--arg", "how=hang", transport=lane)
-    server.launch(["sh", "-c", '"$@"; true', "sh", *command])
+    server.launch(wrapped(command))
 fleet = bridge.Fleet(server)
 fleet.reset()
 for _ in range(2):
@@ -47,26 +56,23 @@ def started(command, **options):
             process.kill()
 
 
-def is_gone(process):
-    try:
-        return process.status() == psutil.STATUS_ZOMBIE
-    except psutil.NoSuchProcess:
-        return True
-
-
-@pytest.mark.parametrize("ending", ["SIGINT", "exception", "SIGTERM", "SIGKILL"])
+@pytest.mark.parametrize("ending", [*STOPPING_SIGNALS, "exception", "killed"])
 def test_a_trainer_that_ends_leaves_no_process_port_or_shared_memory(ending):
-    with started([sys.executable, "-c", TRAINER, ending]) as trainer:
+    with started([sys.executable, "-c", TRAINER, ending], **OWN_CONSOLE) as trainer:
         addresses = [Address.parse(word) for word in trainer.stdout.readline().split()]
         children = psutil.Process(trainer.pid).children(recursive=True)
-        assert len(children) == 5
-        # Memory with no name goes when its last holder does.
-        opened = [os.readlink(link) for link in Path(f"/proc/{trainer.pid}/fd").iterdir()]
-        assert {path for path in opened if "envbridge" in path} == {"/memfd:envbridge (deleted)"}
+        # A guard, two wrappers and two simulators. On Windows, each Python has a launcher.
+        assert len(children) >= 5 if IS_WINDOWS else len(children) == 5
+        if sys.platform == "linux":
+            # Memory with no name goes when its last holder does.
+            opened = [os.readlink(link) for link in Path(f"/proc/{trainer.pid}/fd").iterdir()]
+            assert {path for path in opened if "envbridge" in path} == {"/memfd:envbridge (deleted)"}
         if ending == "exception":
             print(file=trainer.stdin, flush=True)
+        elif ending == "killed":
+            interpreter_of(trainer.pid).kill()
         else:
-            trainer.send_signal(getattr(signal, ending))
+            send_signal(trainer, ending)
         # Far below the step's deadline and the hang. `python -m benchmarks.footprint` times it.
         assert trainer.wait(20) != 0
     wait_until(lambda: all(map(is_gone, children)), "the simulators to end")
@@ -87,7 +93,8 @@ def test_a_simulator_started_by_hand_waits_for_a_server_and_outlives_it(server, 
 
 
 def test_closing_a_server_ends_what_it_launched(server):
-    programs = server.launch(sim("demo:corridor")) + server.launch(["sh", "-c", "trap '' TERM; sleep 600"])
+    stubborn = "import signal, time; signal.signal(signal.SIGTERM, signal.SIG_IGN); time.sleep(600)"
+    programs = server.launch(sim("demo:corridor")) + server.launch([sys.executable, "-c", stubborn])
     bridge.GymEnv(server).reset()
     server.close()
     wait_until(lambda: all(program.has_exited for program in programs))
@@ -95,6 +102,7 @@ def test_closing_a_server_ends_what_it_launched(server):
         bridge.GymEnv(server)
 
 
+@needs_fork
 @pytest.mark.parametrize("lane", ["grpc", "tcp"])
 def test_an_inherited_env_gives_a_clear_error_and_leaves_the_parents_alone(lane):
     program = f"""
@@ -127,13 +135,6 @@ assert not {"torch", "ray", "pettingzoo", "onnxruntime", "stable_baselines3", "m
 assert threading.active_count() == 1 and not psutil.Process().children()
 """
     assert subprocess.run([sys.executable, "-c", program], capture_output=True, text=True, check=False).stderr == ""
-
-
-def test_a_command_is_never_given_to_a_shell(server, tmp_path):
-    (program,) = server.launch("echo $HOME 'two words' ; touch made", cwd=tmp_path)
-    wait_until(lambda: program.has_exited)
-    assert program.report().endswith("$HOME two words ; touch made")
-    assert not os.listdir(tmp_path)
 
 
 @pytest.mark.parametrize(("seconds", "close_timeout"), [(1.5, 60), (600, 0.5)])

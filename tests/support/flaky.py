@@ -27,7 +27,9 @@ def fault_at(phase, folder):
         print(lines[0], file=fired)
     how = lines[0].split()[0]
     if how == "hang":
-        (folder / f"hung-{os.getpid()}").touch()
+        # On Windows, the process that was launched is the parent.
+        for process_id in (os.getpid(), os.getppid()):
+            (folder / f"hung-{process_id}").touch()
         time.sleep(600)
     if how == "die":
         os._exit(9)

@@ -1,10 +1,9 @@
 """Small tasks that a learner can master in seconds."""
 
-import os
-import signal
 from pathlib import Path
 
 import numpy as np
+import psutil
 from gymnasium import spaces
 
 from bridge.client import Parameter, Simulator
@@ -79,7 +78,7 @@ class Homing(Simulator):
         if self.advances == self.dies_at and not (self.grave and Path(self.grave).exists()):
             if self.grave:
                 Path(self.grave).touch()
-            os.kill(os.getpid(), signal.SIGKILL)
+            psutil.Process().kill()
         self.places += self.pushes
 
     def observe_batch(self, agents):

@@ -1,7 +1,6 @@
 """`envbridge train` with ARS, and all that is the same for every algorithm."""
 
 import json
-import shlex
 import shutil
 import signal
 import subprocess
@@ -24,6 +23,7 @@ from bridge.client import Seat, Simulator
 from bridge.demos.corridor import Corridor
 from bridge.demos.skirmish import Skirmish
 from bridge.errors import UsageError
+from bridge.launching.commands import join_command
 from bridge.policies.exporting.export import export
 from bridge.training import episode_limit
 from bridge.training.ars import Moments
@@ -31,6 +31,7 @@ from bridge.training.checkpoint import RunState, read_checkpoint, write_checkpoi
 from bridge.training.plan import EvaluationPlan, Plan, Simulators
 from bridge.training.run import Run
 from tests.support.running import ENVBRIDGE, envbridge, sim, wait_until
+from tests.support.systems import OWN_CONSOLE, STOPPING_SIGNALS, needs_file_size_limit, send_signal
 from tests.support.tasks import Doors, Homing, logged
 from tests.training.mappo.tasks import Duel
 
@@ -52,7 +53,7 @@ def weights_of(folder):
 
 
 def test_the_command_trains_evaluates_and_logs_and_eval_loads_the_result(tmp_path):
-    launch = ["--launch", shlex.join(sim(HOMING, copies=16))]
+    launch = ["--launch", join_command(sim(HOMING, copies=16))]
     options = ["--target-return", -1, "--eval-every", 800, "--step-size", 0.05, "--no-center"]
     result = envbridge("train", "--algo", "ars", *launch, *options, cwd=tmp_path)
     assert result.returncode == 0, result.stderr
@@ -91,16 +92,17 @@ def test_a_simulator_that_is_lost_for_good_leaves_a_checkpoint(tmp_path):
     assert weights_of(tmp_path).any()
 
 
-@pytest.mark.parametrize("how", [signal.SIGINT, signal.SIGTERM])
+@pytest.mark.parametrize("how", STOPPING_SIGNALS)
 def test_an_interrupt_leaves_a_checkpoint_and_no_process(tmp_path, how):
-    launch = shlex.join(sim(HOMING, copies=16))
+    launch = join_command(sim(HOMING, copies=16))
     command = [*ENVBRIDGE, "train", "--algo", "ars", "--launch", launch, "--steps", str(10**9), "--out", tmp_path]
-    with subprocess.Popen([*command, "--no-tensorboard"], stdout=subprocess.PIPE, stderr=subprocess.PIPE) as process:
+    pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
+    with subprocess.Popen([*command, "--no-tensorboard"], **pipes, **OWN_CONSOLE) as process:
         try:
             assert any(b"return" in line for line in process.stderr)
             children = psutil.Process(process.pid).children(recursive=True)
             assert not (tmp_path / "checkpoint.zip").exists()
-            process.send_signal(how)
+            send_signal(process, how)
             assert process.wait(60) == 130
         finally:
             process.kill()
@@ -199,11 +201,11 @@ def test_a_damaged_file_inside_a_checkpoint_is_refused_by_name(server, serve, tm
         train(server, tmp_path, 10**6, resume=True)
 
 
-@pytest.mark.skipif(sys.platform == "win32", reason="it has no limit on the size of files")
+@needs_file_size_limit
 def test_a_full_disk_is_named_and_the_progress_is_still_shown(tmp_path):
     limit = "import resource; resource.setrlimit(resource.RLIMIT_FSIZE, (100, 100))"
     command = [sys.executable, "-B", "-c", f"{limit}; from bridge.cli.main import main; main()", "train"]
-    launch = shlex.join(sim(HOMING, copies=16, transport="tcp"))
+    launch = join_command(sim(HOMING, copies=16, transport="tcp"))
     options = ["--algo", "ars", "--launch", launch, "--steps", "160", "--out", tmp_path, "--tensorboard"]
     result = subprocess.run([*command, *options], capture_output=True, text=True)
     assert result.returncode == 3, result.stderr
@@ -423,7 +425,6 @@ def test_a_best_score_is_a_bar_only_for_the_same_evaluation(server, serve, tmp_p
     assert train(server, tmp_path, 2 * ITERATION, evaluation=hard, resume=True).best_return < 0
 
 
-@pytest.mark.skipif(sys.platform == "win32", reason="folders are not locked there")
 def test_two_runs_cannot_share_a_folder(server, serve, tmp_path):
     def start_another(status):
         with pytest.raises(UsageError, match="another run is training"):

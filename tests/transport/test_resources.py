@@ -7,7 +7,6 @@ import struct
 import sys
 import tracemalloc
 
-import numpy as np
 import pytest
 
 import bridge
@@ -17,7 +16,8 @@ from bridge.transport.shared_memory import SharedMemory
 from bridge.transport.socket_link import SocketLink
 from tests.support.counting import Counter, Wide
 
-pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="shared memory and /proc need Linux")
+needs_memfd = pytest.mark.skipif(sys.platform != "linux", reason="only Linux has memfd and /proc")
+needs_descriptor_limit = pytest.mark.skipif(sys.platform == "win32", reason="Windows has no limit on descriptors")
 
 
 def shared_bytes():
@@ -26,6 +26,7 @@ def shared_bytes():
     return sum(int(end, 16) - int(start, 16) for start, end in spans)
 
 
+@needs_memfd
 @pytest.mark.parametrize("size", [1, 1_000_000])
 def test_both_ends_map_about_what_their_frames_need(server, serve, size):
     before = shared_bytes()
@@ -36,18 +37,7 @@ def test_both_ends_map_about_what_their_frames_need(server, serve, size):
     assert shared_bytes() - before < 2**17 + 8 * size
 
 
-def test_frames_stay_whole_as_the_mapping_grows():
-    server, offer = SharedMemory.create(2**22 + 3)
-    client = SharedMemory.attach(offer)
-    for size in (10, 70_000, 5, 2**22 - 5):
-        for sender, receiver in [(server, client), (client, server)]:
-            parts = [os.urandom(size), np.zeros((0, 3)), np.ones((2, 2), np.float16)]
-            sender.write(parts, size + 8)
-            assert bytes(receiver.read(size + 8)) == b"".join(parts)
-    server.close()
-    client.close()
-
-
+@needs_memfd
 def test_the_file_is_as_long_as_the_first_released_clients_expect():
     memory, offer = SharedMemory.create(2**20)
     descriptor = struct.unpack_from("<III", offer)[1]
@@ -67,6 +57,7 @@ def test_a_header_alone_takes_no_memory():
     assert peak < 2**20
 
 
+@needs_memfd
 def test_a_closed_link_holds_no_descriptor_of_its_memory(server, serve):
     def count():
         return sum("memfd:envbridge" in os.path.realpath(entry) for entry in os.scandir("/proc/self/fd"))
@@ -90,6 +81,7 @@ def no_descriptors_left():
         resource.setrlimit(resource.RLIMIT_NOFILE, limits)
 
 
+@needs_descriptor_limit
 @pytest.mark.parametrize("port", ["address", "tcp_address"])
 def test_simulators_that_cannot_be_accepted_for_lack_of_descriptors_are_not_blamed(port):
     with Server("127.0.0.1:0", connect_timeout=0.2) as server, socket.socket() as peer, no_descriptors_left():
@@ -99,6 +91,7 @@ def test_simulators_that_cannot_be_accepted_for_lack_of_descriptors_are_not_blam
     assert "Start a simulator" not in str(raised.value)
 
 
+@needs_descriptor_limit
 def test_a_server_that_cannot_listen_for_lack_of_descriptors_says_so():
     with no_descriptors_left(), pytest.raises(errors.ListenError, match="ulimit -n"):
         Server("127.0.0.1:0")

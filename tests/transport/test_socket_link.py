@@ -54,7 +54,6 @@ def test_a_message_that_comes_again_is_still_checked(server, number, attachment,
             step(number, attachment)
 
 
-@pytest.mark.skipif(SharedMemory.create(1024) is None, reason="shared memory needs Linux")
 def test_every_frame_arrives_once_and_whole_whether_the_reader_spins_sleeps_or_only_looks(monkeypatch):
     monkeypatch.setattr(byte_stream, "SPIN_SECONDS", 0.05)
     memory, offer = SharedMemory.create(2**17)

@@ -12,8 +12,10 @@ from bridge.win32 import Function
 
 _Item = TypeVar("_Item")
 
-# How late a wait on a queue can end. `time.sleep` has a finer timer, from Python 3.11.
-_LATENESS = 0.017 if sys.platform == "win32" else 0.0
+WINDOWS_LATENESS = 0.017
+"""How many seconds late a wait on a queue can end there. `time.sleep` has a finer timer, from Python 3.11."""
+
+_LATENESS = WINDOWS_LATENESS if sys.platform == "win32" else 0.0
 _NAP_SECONDS = 0.001
 
 _begin_period = Function("winmm", "timeBeginPeriod", None, UINT)

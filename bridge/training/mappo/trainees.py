@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 import torch
 
-from bridge.errors import UsageError, WriteError, printable
+from bridge.errors import UsageError, printable
 from bridge.policies.run_folder import checkpoint_path, checkpoints
 from bridge.protocol.spec import SimulatorSpec
 from bridge.training.checkpoint import resuming
@@ -95,7 +95,7 @@ class Trainees:
         if self._kept_at is None or steps // self._keep_every > self._kept_at // self._keep_every:
             try:
                 storage.write_policy(checkpoint_path(self._start.folder, steps), self._spec, self.ppos)
-            except WriteError as error:
+            except UsageError as error:
                 _log.warning("A save failed, and training goes on: %s", error)
             self._kept_at = steps
 
