@@ -15,9 +15,9 @@ from bridge.extras import needs_extra
 from bridge.protocol.info import Info, info_of_row
 from bridge.protocol.info_keys import make_room
 from bridge.protocol.rows import EndReason
+from bridge.protocol.slot_rows import SlotRows
 from bridge.protocol.spec import BehaviorSpec
 from bridge.protocol.tensors import Array
-from bridge.rollout.collector import Result
 from bridge.rollout.delivery import delivers
 from bridge.rollout.unsupported import UnsupportedTaskError
 from bridge.server.server import Server
@@ -106,7 +106,7 @@ class VecEnv(vec_env.VecEnv):
         return observations, rewards.astype(np.float32), dones, infos
 
     @property
-    def _latest(self) -> Result:
+    def _latest(self) -> SlotRows:
         assert self._envs.latest is not None
         return self._envs.latest
 
@@ -114,11 +114,11 @@ class VecEnv(vec_env.VecEnv):
         """An ended slot's info is its final one. That of its new episode goes to `reset_infos`."""
         result = self._latest
         assert result.endings is not None
-        final_infos = _info_rows(result.endings.info, self.num_envs)
+        final_infos = _info_rows(result.endings.info, len(result.endings.slots))
         for row, slot in enumerate(result.endings.slots.tolist()):
             self.reset_infos[slot] = infos[slot]
             final = self._behavior.observations.row(result.endings.columns, row)
-            infos[slot] = {**final_infos[slot], "terminal_observation": final, "episode": self._end(slot)}
+            infos[slot] = {**final_infos[row], "terminal_observation": final, "episode": self._end(slot)}
             if result.end_reasons is not None and result.end_reasons[slot] == EndReason.SIMULATOR_LOST.value:
                 # Without the key, the library's logs and evaluations leave the episode out.
                 del infos[slot]["episode"]
@@ -200,7 +200,7 @@ class VecEnv(vec_env.VecEnv):
 class _InfolessEnv(VectorEnv):
     """The dicts are made straight from the columns, so Gymnasium's own keys and flags cannot get in their way."""
 
-    def _info(self, result: Result) -> dict[str, Any]:
+    def _info(self, result: SlotRows) -> dict[str, Any]:
         return {}
 
 

@@ -15,7 +15,7 @@ from bridge.protocol.layout import Layout
 from bridge.protocol.spaces import Space
 from bridge.protocol.tensors import BOOL, FLOAT64, UINT8, Array
 
-_LAST_COMPLETION = int(max(Completion))
+_COMPLETIONS = bytes(Completion)
 
 
 class Behavior:
@@ -224,6 +224,6 @@ def completion_column(values: Any, count: int) -> Array:
     if type(values) is np.ndarray and values.dtype is BOOL:
         values = values.astype(UINT8)
     column = as_column(values, UINT8, (count,), "the completion")
-    if count and column.item(column.argmax()) > _LAST_COMPLETION:
+    if column.tobytes().translate(None, _COMPLETIONS):
         raise UsageError(f"a completion is {column.max()}; use a bridge.client.Completion, or True or False")
     return column

@@ -107,31 +107,33 @@ class BehaviorRunner:
             kept[ids] = column
         return Actions(self.index, ids, take_rows(self.played, ids))
 
-    def _advanced(self) -> tuple[Array, Index]:
+    def _advanced(self) -> Array:
         """The agents that time has passed for."""
         episodes = self.episodes
-        ids = but_not(episodes.live, self.population.fresh).nonzero()[0]
-        return ids, EVERY_SLOT if len(ids) == episodes.capacity else ids
+        return episodes.every_id if episodes.steady else but_not(episodes.live, self.population.fresh).nonzero()[0]
 
-    def collect_outcomes(self, events: list[Event]) -> None:
-        """Ask for rewards and completions after an advance."""
+    def collect_outcomes(self, events: list[Event], ids: Array | None) -> None:
+        """Ask for rewards and completions after an advance. `ids` are the live agents before it, if known."""
         population = self.population
         # Every callback may add or remove agents. The test is repeated here to save a call in each step.
         if population.changes:
             population.flush(self.index, events)
-        episodes = self.episodes
-        ids, index = (episodes.every_id, EVERY_SLOT) if episodes.steady else self._advanced()
-        if not len(ids):
+            ids = None
+        if ids is None:
+            ids = self._advanced()
+        count = len(ids)
+        if not count:
             return
+        index = EVERY_SLOT if count == self.spec.capacity else ids
         if self._has_reward:
-            rewards = as_column(self.behavior.reward_batch(ids), FLOAT64, ids.shape, "the reward")
-            population.earn(index, rewards)
+            population.earn(index, as_column(self.behavior.reward_batch(ids), FLOAT64, (count,), "the reward"))
         population.has_outcome[index] = True
         if population.changes:
             population.flush(self.index, events)
-            ids, index = self._advanced()
-        if self._has_completion and len(ids):
-            population.completions[index] = completion_column(self.behavior.completion_batch(ids), len(ids))
+            index = ids = self._advanced()
+            count = len(ids)
+        if self._has_completion and count:
+            population.completions[index] = completion_column(self.behavior.completion_batch(ids), count)
             if population.changes:
                 population.flush(self.index, events)
 

@@ -124,8 +124,11 @@ class CommandExecutor:
         if targets.arenas is not None and self._arenas is not None:
             self._arenas.episodes.impose(targets.arenas.ids)
 
-    def _advance(self) -> None:
-        """Let one step of time pass, and collect the rewards and completions that it brought."""
+    def _advance(self, acting: Array | None = None) -> None:
+        """Let one step of time pass, and collect the rewards and completions that it brought.
+
+        `acting` is for a simulator with one behavior, if exactly these agents were live when the step began.
+        """
         events = self._tick.events
         seconds = self.simulator.advance()
         if seconds is None:
@@ -140,7 +143,7 @@ class CommandExecutor:
         if self._arenas is not None:
             self._arenas.collect_outcomes(events)
         for runner in self._runners:
-            runner.collect_outcomes(events)
+            runner.collect_outcomes(events, acting)
 
     def _reset_and_settle(self, targets: Targets) -> None:
         self._reset(targets, {})

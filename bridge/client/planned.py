@@ -18,6 +18,7 @@ from bridge.protocol.codec.blocks import flagged, uses_planned_frames
 from bridge.protocol.codec.planned_steps import (
     ACT,
     ACTS,
+    NEXT_ORDER,
     RESET_ORDER,
     RESET_UNLESS_LIVE,
     RESETS,
@@ -28,12 +29,12 @@ from bridge.protocol.codec.planned_steps import (
     TRUNCATES,
     action_blocks,
 )
-from bridge.protocol.codec.planned_ticks import PlannedTickEncoder, add_info
+from bridge.protocol.codec.planned_ticks import PlannedTickEncoder, add_info, add_plain_info
 from bridge.protocol.codec.row_blocks import IS_RESET, RESET, RESTARTS, TICK_HEADER
-from bridge.protocol.commands import Chosen, Targets
+from bridge.protocol.commands import Chosen, Command, Targets
 from bridge.protocol.episodes import EVERY_SLOT
 from bridge.protocol.events import AgentsReset, Batch, Completion, Tick, combine
-from bridge.protocol.tensors import Array, Bytes, but_not
+from bridge.protocol.tensors import Array, Bytes, any_ending, but_not
 
 _LONE_ORDERS = bytes([ACT, RESET_ORDER, RESET_ORDER | SEEDED, ACT | TRUNCATE])
 _MEMBER_ORDERS = bytes([0, ACT])
@@ -55,44 +56,45 @@ class PlannedExecutor(CommandExecutor):
         self._population = self._runner.population
         self._nest_actions = self._runner.spec.actions.nest
         capacity = self._runner.spec.capacity
-        arena_count = 0 if spec.arenas is None else spec.arenas.count
+        self._arena_count = 0 if spec.arenas is None else spec.arenas.count
         is_mixed = 0 < self._runner.seated < capacity
         is_regular = not (simulator.settling_steps or supplies(self._behavior, "deciding") or is_mixed)
         self.has_plan = len(spec.behaviors) == 1 and is_regular and uses_planned_frames(spec)
         """Whether `answer` may be used."""
         if self.has_plan:
-            self._step_header = struct.Struct(f"{STEP_HEADER.format}{arena_count}s{capacity}s")
+            self._step_header = struct.Struct(f"{STEP_HEADER.format}{self._arena_count + capacity}s")
             self._tick_header = struct.Struct(f"{TICK_HEADER.format}{capacity}s")
             self._action_blocks = {size: blocks[0] for size, blocks in action_blocks(spec).items()}
             self._encoder = PlannedTickEncoder(spec)
-        self._everyone_acts = bytes([ACT]) * capacity
-        self._no_arena_orders = bytes(arena_count)
+        # After a tick that took this path to its end: each live agent acts, and each ended one is reset.
+        self._usual_orders: bytes | None = None
         self._all_running = bytes(capacity)
         self._own_tick = Tick()
         leaf = self._runner.spec.observations.leaves[0]
         # Most simulators observe everyone as one such array, which needs no converting.
         self._usual_observations = None if leaf.key else ((capacity, *leaf.shape), leaf.dtype)
 
+    def apply(self, command: Command) -> Tick:
+        """See CommandExecutor.apply."""
+        self._usual_orders = None
+        return super().apply(command)
+
     def answer(self, attachment: Bytes, stream: Stream) -> bool:
         """Carry out a planned step and send its tick. Returns false, having done nothing, if it needs `apply`."""
         population = self._population
         episodes = population.episodes
         try:
-            number, restart, float_size, arena_orders, orders = self._step_header.unpack_from(attachment)
+            number, restart, float_size, orders = self._step_header.unpack_from(attachment)
             block = self._action_blocks[float_size]
         except (struct.error, KeyError):
             return False
-        if population.changes or self._is_demonstrating:
+        is_usual = orders == self._usual_orders
+        if population.changes or not (is_usual or self._fits(orders)):
             return False
+        ids = episodes.every_id if episodes.steady else episodes.asking.nonzero()[0]
         offset = self._step_header.size
-        is_usual = episodes.steady and orders == self._everyone_acts and arena_orders == self._no_arena_orders
-        if is_usual:
-            ids = episodes.every_id
-        elif self._fits(arena_orders, orders):
-            ids = episodes.asking.nonzero()[0]
+        if not is_usual:
             offset += orders.count(RESET_ORDER | SEEDED) * SEEDS.row_bytes
-        else:
-            return False
         if offset + len(ids) * block.row_bytes != len(attachment):
             return False
 
@@ -100,39 +102,49 @@ class PlannedExecutor(CommandExecutor):
         tick = self._own_tick
         tick.events = []
         tick.elapsed = 0.0
-        self._tick = tick
-        population.fresh.fill(False)
-        if self._arenas is not None:
-            self._arenas.forget_ended()
-        if not is_usual and ACT | TRUNCATE in orders:
-            self._runner.truncate(flagged(orders.translate(TRUNCATES)))
+        if not is_usual:
+            self._prepare(orders)
         episodes.answer()
         self._behavior.act_batch(ids, self._nest_actions(block.read(attachment, offset, len(ids))))
-        self._advance()
-        reset = None if is_usual else self._resets(orders, attachment)
+        self._advance(ids)
+        if self._arenas is not None:
+            self._finish_arenas(stream, orders, restart=restart)
+            return True
+        reset = None if episodes.steady and is_usual else self._resets(orders, attachment)
         if tick.events or (restart and reset is not None):
             if reset is not None:
                 self._reset(Targets({0: reset}), {})
-            elif RESET_ORDER in arena_orders:
-                self._reset(Targets({}, Chosen(flagged(arena_orders.translate(RESETS)))), {})
             self._finish_generally(stream, restart=restart)
             return True
         completions = population.completions
-        if not episodes.steady and episodes.imposed.tobytes() != self._all_running:
+        if not is_usual and any_ending(episodes.imposed):
             completions = combine(completions, episodes.imposed)
         if reset is not None:
             self._reset_and_report(stream, reset, completions)
-        elif restart and completions.tobytes() != self._all_running:
-            self._restart_and_report(stream, completions)
+            return True
+        status = completions.tobytes()
+        if restart and status != self._all_running:
+            self._restart_and_report(stream, completions, status.translate(_RESTART_STATUS))
         else:
-            self._report_everyone(stream, completions, completions.tobytes(), None)
+            self._report_everyone(stream, completions, status, None)
         return True
 
-    def _fits(self, arena_orders: bytes, orders: bytes) -> bool:
+    def _prepare(self, orders: bytes) -> None:
+        """What a step needs first, unless it has the usual orders after a planned tick."""
+        self._tick = self._own_tick
+        self._population.fresh.fill(False)
+        if self._arenas is not None:
+            self._arenas.forget_ended()
+        elif ACT | TRUNCATE in orders:
+            self._runner.truncate(flagged(orders.translate(TRUNCATES)))
+
+    def _fits(self, all_orders: bytes) -> bool:
         """Whether the live agents act, some perhaps for the last time, and exactly the ended episodes are reset."""
         episodes = self._population.episodes
+        arena_orders = all_orders[: self._arena_count]
+        orders = all_orders[self._arena_count :]
         live = episodes.live.tobytes()
-        if not (True in live and orders.translate(ACTS) == live == episodes.asking.tobytes()):
+        if self._is_demonstrating or not (True in live and orders.translate(ACTS) == live == episodes.asking.tobytes()):
             return False
         if self._arenas is None:
             is_partly_seeded = RESET_ORDER in orders and RESET_ORDER | SEEDED in orders
@@ -160,10 +172,9 @@ class PlannedExecutor(CommandExecutor):
         statuses[reset.ids] = RESET
         self._report_everyone(stream, completions, statuses.tobytes(), None)
 
-    def _restart_and_report(self, stream: Stream, completions: Array) -> None:
+    def _restart_and_report(self, stream: Stream, completions: Array, status: bytes) -> None:
         """The rest of a step in which episodes end, and begin again at once."""
         population = self._population
-        status = completions.tobytes().translate(_RESTART_STATUS)
         ended = flagged(status.translate(IS_RESET))
         finals = self._runner.make_batch(ended, completions[ended], copy=True)
         if population.changes:
@@ -194,7 +205,13 @@ class PlannedExecutor(CommandExecutor):
         population.fresh[ids] = True
         return False
 
+    def _finish_arenas(self, stream: Stream, orders: bytes, *, restart: bool) -> None:
+        if RESET_ORDER in orders:
+            self._reset(Targets({}, Chosen(flagged(orders.translate(RESETS)))), {})
+        self._finish_generally(stream, restart=restart)
+
     def _finish_generally(self, stream: Stream, *, restart: bool) -> None:
+        self._usual_orders = None
         self._finish(restart=restart)
         stream.send(self._tick, is_sorted=True)
 
@@ -211,17 +228,24 @@ class PlannedExecutor(CommandExecutor):
         else:
             observations = spec.observations.columns(given, spec.capacity, "the observation")
         masks = runner.masks(ids) if spec.has_masks else []
-        info = info_columns(self._behavior.info_batch(ids), spec.capacity) if runner.has_info else None
-
         arrays = [rewards, *observations, *masks]
-        kinds = add_info(info, _LATE_BLOCK, arrays) if info else ()
+        info = self._behavior.info_batch(ids) if runner.has_info else None
+        kinds = () if info is None else add_plain_info(info, spec.capacity, _LATE_BLOCK, arrays)
+        columns = None
+        if kinds is None:
+            columns = info_columns(info, spec.capacity)
+            kinds = add_info(columns, _LATE_BLOCK, arrays)
         if finals is not None:
             final_arrays = [finals.rewards, *finals.observations, *finals.masks]
             kinds = add_info(finals.info, _EARLY_BLOCK, final_arrays) + kinds
         plan = self._encoder.plans.get(kinds) or self._encoder.new_plan(kinds)
         if plan is None or population.changes:
-            batch = Batch(0, None, observations, rewards, completions.copy(), None, masks, info or {})
-            runner.record(batch, self._tick.events)
+            if columns is None:
+                columns = {} if info is None else info_columns(info, spec.capacity)
+            self._usual_orders = None
+            runner.record(
+                Batch(0, None, observations, rewards, completions.copy(), None, masks, columns), self._tick.events
+            )
             stream.send(self._tick, is_sorted=True)
             return
         message, blocks = plan
@@ -233,8 +257,12 @@ class PlannedExecutor(CommandExecutor):
         stream.send_frame(message, parts, size)
 
         # The tables catch up while the server works.
-        if completions.tobytes() == self._all_running:
-            population.episodes.record_all(None)
-        else:
+        orders = status.translate(NEXT_ORDER)
+        if RESET_ORDER in orders:
             population.episodes.record_all(completions)
-            population.completions[...] = completions
+            if completions is not population.completions:
+                population.completions[...] = completions
+        else:
+            population.episodes.record_all(None)
+        # With nobody to act, a step needs the general path.
+        self._usual_orders = orders if ACT in orders else None

@@ -17,8 +17,8 @@ from bridge.protocol.actions import one_action_columns
 from bridge.protocol.events import is_terminated, is_truncated
 from bridge.protocol.info import info_of_row
 from bridge.protocol.info_keys import make_room
+from bridge.protocol.slot_rows import SlotRows
 from bridge.rollout.chosen_slots import choose_slots
-from bridge.rollout.collector import Result
 from bridge.rollout.delivery import delivers
 from bridge.rollout.rendering import render_metadata
 from bridge.rollout.router import PolicyRouter, PolicySource
@@ -98,7 +98,7 @@ class GymEnv(CopiedByArguments, gymnasium.Env[Any, Any]):
         truncated = has_ended and is_truncated(ends).item()
         return observation, result.rewards.item(), terminated, truncated, self._info(result)
 
-    def _info(self, result: Result) -> dict[str, Any]:
+    def _info(self, result: SlotRows) -> dict[str, Any]:
         info = info_of_row(result.info, 0)
         if result.masks and not self.behavior.advisory_masks:
             make_room(info, "action_mask")

@@ -15,12 +15,12 @@ from bridge.errors import UsageError
 from bridge.fleet.fleet import Fleet
 from bridge.fleet.selection import count_from
 from bridge.protocol.events import is_terminated, is_truncated
-from bridge.protocol.info import info_as_batch
+from bridge.protocol.info import info_as_batch, spread_info
 from bridge.protocol.info_keys import END_REASON, free_key, make_room
+from bridge.protocol.slot_rows import Endings, SlotRows
 from bridge.protocol.spec import Capability
 from bridge.protocol.tensors import Array
 from bridge.rollout.chosen_slots import choose_slots
-from bridge.rollout.collector import Endings, Result
 from bridge.rollout.delivery import delivers
 from bridge.rollout.rendering import render_metadata
 from bridge.rollout.router import PolicyRouter, PolicySource
@@ -80,7 +80,7 @@ class VectorEnv(CopiedByArguments, gymnasium.vector.VectorEnv[Any, Any, Any]):
         """What the simulators declared for the agents that this environment controls."""
         self.slots = slots.ids.copy()
         """For each sub-environment, its id in the fleet."""
-        self.latest: Result | None = None
+        self.latest: SlotRows | None = None
         """For adapters: the latest reset or step as columns, with its masks and end reasons."""
         self.num_envs = len(slots.ids)
         self.render_mode = render_mode
@@ -138,7 +138,7 @@ class VectorEnv(CopiedByArguments, gymnasium.vector.VectorEnv[Any, Any, Any]):
             self.fleet.note_failure(error)
             raise
 
-    def _info(self, result: Result) -> dict[str, Any]:
+    def _info(self, result: SlotRows) -> dict[str, Any]:
         info = info_as_batch(result.info, self.num_envs) if result.info else {}
         if result.endings is not None:
             self._add_finals(info, result, result.endings)
@@ -149,14 +149,16 @@ class VectorEnv(CopiedByArguments, gymnasium.vector.VectorEnv[Any, Any, Any]):
             self._add(info, "deciding", result.deciding)
         return info
 
-    def _add_finals(self, info: dict[str, Any], result: Result, endings: Endings) -> None:
+    def _add_finals(self, info: dict[str, Any], result: SlotRows, endings: Endings) -> None:
         ended = result.completions.astype(np.bool_)
         # An empty array of objects holds None.
         finals = np.empty(self.num_envs, object)
         finals[endings.slots] = self.behavior.observations.rows(endings.columns)
-        final_info = info_as_batch(endings.info, self.num_envs)
-        self._add(info, "final_obs", finals, ended)
-        self._add(info, "final_info", final_info, ended.copy())
+        final_info = info_as_batch(spread_info(endings.info, endings.slots, self.num_envs), self.num_envs)
+        if "final_obs" in info or "final_info" in info:
+            make_room(info, "final_obs", is_batch=True)
+            make_room(info, "final_info", is_batch=True)
+        info.update(final_obs=finals, _final_obs=ended, final_info=final_info, _final_info=ended.copy())
         if result.end_reasons is not None:
             # So that it is in one place in every autoreset mode.
             key = free_key([(name,) for name in info], END_REASON)

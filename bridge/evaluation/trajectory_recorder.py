@@ -8,10 +8,11 @@ import numpy as np
 from bridge.evaluation.episode import Trajectory
 from bridge.evaluation.episode_slots import EpisodeSlots
 from bridge.fleet.fleet import Fleet
-from bridge.fleet.update import Snapshot, Update, join_columns
+from bridge.fleet.update import Snapshot, Update
 from bridge.protocol.events import take_rows
 from bridge.protocol.layout import Layout
 from bridge.protocol.rows import AgentRows
+from bridge.protocol.slot_rows import join_columns
 from bridge.protocol.spec import BehaviorSpec
 from bridge.protocol.tensors import Array
 from bridge.rollout.seating import seating

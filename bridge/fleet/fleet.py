@@ -28,6 +28,7 @@ from bridge.launching.commands import CommandLine
 from bridge.protocol.actions import OnMasked
 from bridge.protocol.commands import Call, Render, Reset, Step, Targets
 from bridge.protocol.parameters import check_parameters
+from bridge.protocol.slot_rows import SlotRows
 from bridge.protocol.spec import Capability, SimulatorSpec
 from bridge.protocol.tensors import Array
 from bridge.protocol.values import check_options
@@ -113,7 +114,7 @@ class Fleet:
         self.autoreset_mode = checked_autoreset_mode(autoreset_mode)
         if on_masked is not None:
             require_choice("on_masked", on_masked, get_args(OnMasked))
-        rules = checked_rules(max_episode_steps, max_episode_seconds, on_invalid)
+        rules = checked_rules(max_episode_steps, max_episode_seconds, on_invalid, self.autoreset_mode)
         self.masked_actions = 0
         """How many masked actions were passed on or replaced."""
         self._on_masked = on_masked
@@ -167,7 +168,7 @@ class Fleet:
     @property
     def invalid_values(self) -> int:
         """How many rows `on_invalid="truncate"` has turned into truncations."""
-        return sum(handle.ledger.invalid_values for handle in self._handles)
+        return sum(handle.truncated_values for handle in self._handles)
 
     @property
     def timeouts(self) -> Timeouts:
@@ -313,11 +314,11 @@ class Fleet:
         self._check_ready()
         is_sent = False
         if truncate is None and simulators is None and type(actions) is dict and len(actions) == 1:
-            batch = self._planned.spread(actions.get(self.spec.behaviors[0].name))
+            batch = actions.get(self.spec.behaviors[0].name)
             if reset is None:
-                is_sent = self._planned.send(batch)
+                is_sent = self._planned.send(batch, may_be_by_request=True)
             elif self.spec.arenas is None:
-                is_sent = self._planned.send(batch, self._claims.divide_idle(reset))
+                is_sent = self._planned.send(batch, self._claims.divide_idle(reset), may_be_by_request=True)
         if not is_sent:
             self._send_generally(actions, reset, truncate, simulators)
 
@@ -353,12 +354,24 @@ class Fleet:
         """`step`, for a fleet with one behavior and a batch that has a row for every slot."""
         self._check_ready()
         if not self._planned.send(actions):
-            behavior, *others = self.spec.behaviors
-            if others:
-                raise UsageError("the simulators have several behaviors, so use step()")
-            require_every_slot(behavior, actions, count_slots(self._handles, 0))
-            self._send_generally({behavior.name: actions}, None, None, range(len(self._handles)))
+            self._send_to_every_slot(actions)
         return self._waiter.wait_for_all(self._handles)
+
+    @_guarded
+    def step_as_slot_rows(self, actions: Any) -> list[SlotRows] | Update:
+        """For an adapter with no arenas: `step_every_slot`, but if it can, with each simulator's rows as one."""
+        self._check_ready()
+        if self._planned.send(actions):
+            return self._waiter.wait_for_slot_rows(self._planned.ledgers)
+        self._send_to_every_slot(actions)
+        return self._waiter.wait_for_all(self._handles)
+
+    def _send_to_every_slot(self, actions: Any) -> None:
+        behavior, *others = self.spec.behaviors
+        if others:
+            raise UsageError("the simulators have several behaviors, so use step()")
+        require_every_slot(behavior, actions, count_slots(self._handles, 0))
+        self._send_generally({behavior.name: actions}, None, None, range(len(self._handles)))
 
     @_guarded
     def demonstrate(self) -> Update:

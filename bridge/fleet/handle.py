@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 
 from bridge.errors import InvalidValueError, ProtocolError, UsageError
-from bridge.fleet.supervisor import BUSY, READY, STARTING, Supervisor
+from bridge.fleet.supervisor import BUSY, READY, STARTING, State, Supervisor
 from bridge.fleet.update import Update
 from bridge.protocol.commands import Reset, Step
 from bridge.protocol.events import Tick
@@ -12,6 +12,7 @@ from bridge.protocol.ledger.ledger import Ledger
 from bridge.protocol.ledger.planned_arenas import plan_ledger
 from bridge.protocol.parameters import ParameterValue
 from bridge.protocol.rows import AgentRows, AnyRows
+from bridge.protocol.slot_rows import SlotRows
 from bridge.protocol.spec import Capability
 from bridge.server.connection import Connection
 
@@ -25,11 +26,11 @@ class SimulatorHandle:
         self.supervisor = supervisor
         self.index = index
         self.spec = supervisor.spec
-        self.ledger = Ledger(self.spec, rules)
+        self._ledger = Ledger(self.spec, rules)
         # A recording needs each step and tick as ordinary messages.
-        self.planned = plan_ledger(self.ledger) if supervisor.connection.recorder is None else None
+        self.planned = plan_ledger(self._ledger) if supervisor.connection.recorder is None else None
         """The planned path through the ledger, if there is one."""
-        self._read_planned = None if self.planned is None else self.planned.apply
+        self.read_planned = None if self.planned is None else self.planned.read
         self.offsets = offsets
         """The fleet's id of this simulator's slot 0, for each behavior."""
         self.arena_offset = arena_offset
@@ -39,8 +40,20 @@ class SimulatorHandle:
         self.steps = 0
         self.agent_steps = 0
         self.refused_values = 0
-        """Invalid values that raised an error. The ledger counts those that truncated an episode."""
+        """Invalid values that raised an error."""
         self._offset_by_name = {one.name: offset for one, offset in zip(self.spec.behaviors, offsets, strict=True)}
+
+    @property
+    def ledger(self) -> Ledger:
+        """With its tables up to date. Only the thread that steps the fleet may ask for it."""
+        if self.planned is not None:
+            self.planned.hand_back()
+        return self._ledger
+
+    @property
+    def truncated_values(self) -> int:
+        """Invalid values that truncated an episode."""
+        return self._ledger.invalid_values
 
     @property
     def name(self) -> str:
@@ -85,24 +98,29 @@ class SimulatorHandle:
 
     def step(self, command: Step) -> None:
         """Send a step, with whatever the ledger must truncate."""
-        if command.truncate or self.ledger.may_truncate():
-            self.ledger.step(command)
+        ledger = self.ledger
+        if command.truncate or ledger.may_truncate():
+            ledger.step(command)
             self.supervisor.start(command)
         else:
             # The ledger has nothing to add to the command, so it can work while the simulator does.
             self.supervisor.start(command)
-            self.ledger.step(command)
+            ledger.step(command)
         self.steps += 1
         for actions in command.actions:
             self.agent_steps += len(actions.columns[0])
 
     def poll(self, timeout: float, update: Update) -> None:
         """Wait briefly (see Link.receive), and add whatever happened to `update`."""
-        supervisor = self.supervisor
-        before = supervisor.state
-        tick = supervisor.poll(timeout, self._read_planned)
-        if isinstance(tick, list):
-            update.events += self._with_fleet_ids(tick) if self.index else tick
+        before = self.supervisor.state
+        self.note(self.supervisor.poll(timeout, self.read_planned), before, update)
+
+    def note(self, tick: Tick | SlotRows | None, before: State, update: Update) -> None:
+        """Add to `update` what a poll of the supervisor gave, and what its change from the state `before` means."""
+        if isinstance(tick, SlotRows):
+            assert self.planned is not None
+            found = self.planned.as_events(tick)
+            update.events += self._with_fleet_ids(found) if self.index else found
             update.simulators.append(self.index)
         elif tick is not None:
             if before is STARTING:
@@ -110,7 +128,7 @@ class SimulatorHandle:
                 update.restarted.append(self.index)
             update.events += self._rows_of(tick)
             update.simulators.append(self.index)
-        elif before is BUSY and supervisor.state is not BUSY:
+        elif before is BUSY and self.supervisor.state is not BUSY:
             update.events += self._with_fleet_ids(self.ledger.lose())
             update.lost.append(self.index)
 

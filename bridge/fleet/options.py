@@ -17,13 +17,15 @@ def checked_autoreset_mode(mode: AutoresetMode | str) -> AutoresetMode:
     raise UsageError(f'autoreset_mode must be "next_step", "same_step" or "disabled", not {mode!r}')
 
 
-def checked_rules(steps: int | None, seconds: float | None, on_invalid: Literal["error", "truncate"]) -> Rules:
+def checked_rules(
+    steps: int | None, seconds: float | None, on_invalid: Literal["error", "truncate"], mode: AutoresetMode
+) -> Rules:
     """What the ledger is to enforce."""
     require_choice("on_invalid", on_invalid, ("error", "truncate"))
     for name, limit in (("max_episode_steps", steps), ("max_episode_seconds", seconds)):
         if limit is not None and not limit > 0:
             raise UsageError(f"{name} must be above 0, or None, not {limit}")
-    return Rules(steps, seconds, on_invalid)
+    return Rules(steps, seconds, on_invalid, restarts=mode is AutoresetMode.SAME_STEP)
 
 
 def require_choice(name: str, value: str, choices: Sequence[str]) -> None:

@@ -5,7 +5,6 @@ It only ever accepts. Whatever it cannot see to be right is left to `dispatch`, 
 
 import math
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -20,19 +19,7 @@ from bridge.protocol.commands import Targets
 from bridge.protocol.layout import Leaf
 from bridge.protocol.ledger.planned import PlannedLedger
 from bridge.protocol.spec import Capability
-from bridge.protocol.tensors import FLOAT32, FLOAT64, Array, Dtype, Shape, all_true
-
-
-@dataclass(slots=True)
-class _Simulator:
-    handle: SimulatorHandle
-    ledger: PlannedLedger
-    rows: slice | None
-    """Its part of the actions, unless it is the only one."""
-    restarts: bool
-    orders: bytes = b""
-    """Of the step that is about to be sent."""
-    seeds: bytes = b""
+from bridge.protocol.tensors import FLOAT32, FLOAT64, Array, Dtype, Shape
 
 
 class PlannedSender:
@@ -47,7 +34,8 @@ class PlannedSender:
         self._restarts = restarts
         self._planned_for = 0
         self._shape: Shape | None = None
-        self._simulators: list[_Simulator] = []
+        self.ledgers: list[PlannedLedger] = []
+        """Once a step was sent: each simulator's."""
 
     def _plan(self) -> None:
         handles = self._handles
@@ -58,12 +46,13 @@ class PlannedSender:
             self._float_sizes = {FLOAT32: FLOAT32.itemsize, FLOAT64: FLOAT64.itemsize}
         self._float_sizes[leaf.dtype] = OWN_DTYPES
         self._has_masks = behavior.has_masks
-        self._simulators = []
+        # For each: its handle, its ledger, how many slots it has, and whether its steps restart what ends.
+        self._simulators: list[tuple[SimulatorHandle, PlannedLedger, int, bool]] = []
         for handle in handles:
-            rows = slice(handle.offsets[0], handle.offsets[0] + handle.slots) if len(handles) > 1 else None
-            restart = self._restarts and Capability.RESTART in handle.spec.capabilities
+            restarts = self._restarts and Capability.RESTART in handle.spec.capabilities
             if handle.planned is not None and _fits_in_a_frame(handle, leaf):
-                self._simulators.append(_Simulator(handle, handle.planned, rows, restart))
+                self._simulators.append((handle, handle.planned, handle.slots, restarts))
+        self.ledgers = [ledger for _, ledger, _, _ in self._simulators]
         bounds = None if leaf.key else _bounds(leaf, behavior.has_masks)
         self._shape = None
         if bounds is not None and len(self._simulators) == len(handles):
@@ -71,27 +60,22 @@ class PlannedSender:
             self._shape = (count_slots(handles, 0), *leaf.shape)
         self._planned_for = len(handles)
 
-    def spread(self, actions: Any) -> Any:
-        """A batch with a row for each request as one with a row for every slot. Anything else stays as it is."""
-        shape = self._shape
-        if type(actions) is not np.ndarray or shape is None or actions.shape == shape or actions.shape[1:] != shape[1:]:
-            return actions
-        asking = np.concatenate([simulator.handle.ledger.agents[0].episodes.asking for simulator in self._simulators])
-        ids = asking.nonzero()[0]
-        if not actions.ndim or len(ids) != len(actions):
-            return actions
-        spread = np.zeros(shape, actions.dtype)
-        spread[ids] = actions
-        return spread
-
-    def send(self, actions: Any, resets: Mapping[SimulatorHandle, Targets] | None = None) -> bool:
+    def send(
+        self, actions: Any, resets: Mapping[SimulatorHandle, Targets] | None = None, may_be_by_request: bool = False
+    ) -> bool:
         """Step every simulator. Returns false, having done nothing, if this step needs the general path.
 
-        `resets` is only for simulators with no arenas.
+        Args:
+            actions: A row for every slot.
+            resets: Only for simulators with no arenas.
+            may_be_by_request: Whether the actions may have a row for each request instead.
         """
         if self._planned_for != len(self._handles):
             self._plan()
-        if type(actions) is not np.ndarray or actions.shape != self._shape:
+        if type(actions) is not np.ndarray:
+            return False
+        is_by_request = actions.shape != self._shape
+        if is_by_request and not (may_be_by_request and self._has_rows_of_actions(actions)):
             return False
         float_size = self._float_sizes.get(actions.dtype)
         # Each search stops at a NaN, which fails every comparison.
@@ -99,52 +83,53 @@ class PlannedSender:
             return False
         if self._low is not None and actions.item(actions.argmin()) < self._low:
             return False
-        for simulator in self._simulators:
-            simulator.seeds = b""
-            if resets and simulator.handle in resets:
-                orders = _orders_with_resets(simulator, resets[simulator.handle])
+        steps = []
+        start = 0
+        for handle, ledger, slots, restarts in self._simulators:
+            if not handle.supervisor.takes_step_now():
+                return False
+            if resets and handle in resets:
+                orders = _orders_with_resets(ledger, resets[handle])
             else:
-                orders = simulator.ledger.orders(self._autoresets)
-            if orders is None or not simulator.handle.supervisor.takes_step_now():
+                orders = ledger.orders(self._autoresets)
+            if orders is None:
                 return False
-            simulator.orders = orders
-            if self._has_masks and _is_any_masked(simulator, actions):
+            asking = ledger.asking()
+            end = start + (len(asking) if is_by_request and asking is not None else slots)
+            own = actions[start:end] if is_by_request or asking is None else actions[start:end].take(asking, 0)
+            start = end
+            if end > len(actions) or (self._has_masks and not ledger.allows(asking, own)):
                 return False
+            steps.append((handle, ledger, restarts, orders, np.ascontiguousarray(own)))
+        if start != len(actions):
+            return False
 
         self._guard.has_begun = True
-        for simulator in self._simulators:
-            handle = simulator.handle
-            orders = simulator.orders
-            own = simulator.ledger.asked_rows(actions if simulator.rows is None else actions[simulator.rows])
-            head = STEP_HEADER.pack(handle.supervisor.connection.commands + 1, simulator.restarts, float_size)
-            head += orders + simulator.seeds
-            handle.supervisor.start_planned((head, own), len(head) + own.nbytes)
+        for handle, ledger, restarts, orders, own in steps:
+            supervisor = handle.supervisor
+            head = STEP_HEADER.pack(supervisor.connection.commands + 1, restarts, float_size) + orders
+            supervisor.start_planned((head, own), len(head) + own.nbytes)
             # The ledger works while the simulator does.
-            simulator.ledger.note_step(orders)
+            ledger.note_step()
             handle.steps += 1
             handle.agent_steps += len(own)
         return True
 
+    def _has_rows_of_actions(self, actions: Array) -> bool:
+        return (
+            self._shape is not None and actions.ndim > 0 and actions.size > 0 and actions.shape[1:] == self._shape[1:]
+        )
 
-def _orders_with_resets(simulator: _Simulator, targets: Targets) -> bytes | None:
-    """The orders, if the targets are exactly the agents that autoreset would reset. Their seeds go to `simulator`."""
-    orders = simulator.ledger.orders(autoresets=True)
-    if orders is None:
-        return None
+
+def _orders_with_resets(ledger: PlannedLedger, targets: Targets) -> bytes | None:
+    """The orders and then the seeds, if the targets are exactly the agents that autoreset would reset."""
+    orders = ledger.orders(autoresets=True)
     chosen = targets.agents[0]
-    if flagged(orders.translate(RESETS)).tobytes() != chosen.ids.tobytes():
+    if orders is None or flagged(orders.translate(RESETS)).tobytes() != chosen.ids.tobytes():
         return None
     if chosen.seeds is None:
         return orders
-    simulator.seeds = chosen.seeds.tobytes()
-    return orders.replace(bytes([RESET_ORDER]), bytes([RESET_ORDER | SEEDED]))
-
-
-def _is_any_masked(simulator: _Simulator, actions: Array) -> bool:
-    table = simulator.handle.ledger.agents[0]
-    own = actions if simulator.rows is None else actions[simulator.rows]
-    asking = table.episodes.requests()
-    return not all_true(table.masks[0][asking, own[asking]])
+    return orders.replace(bytes([RESET_ORDER]), bytes([RESET_ORDER | SEEDED])) + chosen.seeds.tobytes()
 
 
 def _fits_in_a_frame(handle: SimulatorHandle, leaf: Leaf) -> bool:

@@ -70,5 +70,5 @@ class StepTimer:
             bridge_seconds=self._bridge,
             learner_seconds=self._learner,
             restarts=sum(handle.restarts for handle in handles),
-            invalid_values=sum(handle.ledger.invalid_values + handle.refused_values for handle in handles),
+            invalid_values=sum(handle.truncated_values + handle.refused_values for handle in handles),
         )

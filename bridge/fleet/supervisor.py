@@ -20,7 +20,7 @@ from bridge.errors import (
 from bridge.protocol.commands import Call, Command, Reset, SetParameters, Step, Targets
 from bridge.protocol.events import Tick
 from bridge.protocol.parameters import ParameterValue, default_parameters
-from bridge.protocol.rows import AnyRows
+from bridge.protocol.slot_rows import SlotRows
 from bridge.server.connection import Connection, Holder, PlannedReader
 from bridge.server.pool import Pool
 from bridge.server.recorder import INTERRUPTED
@@ -189,19 +189,20 @@ class Supervisor:
 
     # Waiting
 
-    def poll(self, timeout: float, read_planned: PlannedReader | None) -> Tick | list[AnyRows] | None:
+    def poll(self, timeout: float, read_planned: PlannedReader | None) -> Tick | SlotRows | None:
         """Wait briefly (see Connection.receive). Returns the answer to the command, if it has come."""
         if self._holder.is_closed:
             self._holder.check_open()
         if self.state is BUSY or self.state is STARTING:
-            return self._await_tick(timeout, read_planned if type(self._sent) is Step else None)
+            return self.await_tick(timeout, read_planned if type(self._sent) is Step else None)
         if self.state is State.LOST:
             self._relaunch()
         elif self.state is State.REPLACING:
             self._await_replacement(timeout)
         return None
 
-    def _await_tick(self, timeout: float, read_planned: PlannedReader | None) -> Tick | list[AnyRows] | None:
+    def await_tick(self, timeout: float, read_planned: PlannedReader | None) -> Tick | SlotRows | None:
+        """`poll`, while a command is on the wire. `read_planned` is only for the answer to a step."""
         try:
             tick = self.connection.receive(timeout, read_planned)
         except LinkClosedError as error:
@@ -211,7 +212,7 @@ class Supervisor:
         except SimulatorError as error:
             self._note_error(error)
             return None
-        if isinstance(tick, list):
+        if isinstance(tick, SlotRows):
             self.state = READY
             return tick
         if tick is None:

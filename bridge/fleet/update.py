@@ -1,10 +1,7 @@
 """What a fleet hands back: the rows that came, and the requests that are open."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any
-
-import numpy as np
 
 from bridge.protocol.events import take_rows
 from bridge.protocol.rows import AgentRows, AnyRows, ArenaRows
@@ -91,8 +88,3 @@ class EpisodeStates:
     """The episode's simulated time."""
     returns: Array
     """The episode's rewards so far. For arenas, a column for each team."""
-
-
-def join_columns(parts: Sequence[Sequence[Array]]) -> list[Array]:
-    """Several simulators' columns as one list of columns. A single part is not copied."""
-    return list(parts[0]) if len(parts) == 1 else [np.concatenate(arrays) for arrays in zip(*parts, strict=True)]

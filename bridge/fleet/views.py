@@ -6,10 +6,11 @@ import numpy as np
 
 from bridge.fleet.handle import SimulatorHandle
 from bridge.fleet.selection import Selection
-from bridge.fleet.update import EpisodeStates, Snapshot, join_columns
+from bridge.fleet.update import EpisodeStates, Snapshot
 from bridge.protocol.commands import Targets
 from bridge.protocol.events import take_rows
 from bridge.protocol.ledger.episode_table import EpisodeTable
+from bridge.protocol.slot_rows import join_columns
 from bridge.protocol.spec import SimulatorSpec
 from bridge.protocol.tensors import Array
 

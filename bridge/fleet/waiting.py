@@ -10,6 +10,9 @@ from bridge.fleet.handle import SimulatorHandle
 from bridge.fleet.step_timer import StepTimer
 from bridge.fleet.supervisor import BUSY, READY, STARTING
 from bridge.fleet.update import Update
+from bridge.protocol.events import Tick
+from bridge.protocol.ledger.planned import PlannedLedger
+from bridge.protocol.slot_rows import SlotRows
 from bridge.transport.link import WAIT_SLICE
 from bridge.transport.watcher import Watcher
 
@@ -32,11 +35,39 @@ class Waiter:
         self._timer.charge_bridge()
         if not self._needs_all:
             return self.wait_for_some(handles, None, None)
-        update = Update([], [], [], self._handles[0].spec, [])
+        return self._wait_for_rest(handles, Update([], [], [], self._handles[0].spec, []))
+
+    def _wait_for_rest(self, handles: Sequence[SimulatorHandle], update: Update) -> Update:
         for handle in handles:
             while handle.supervisor.state is not READY:
                 self._poll(handle, WAIT_SLICE, update)
         return update
+
+    def wait_for_slot_rows(self, ledgers: Sequence[PlannedLedger]) -> list[SlotRows] | Update:
+        """`wait_for_all`, straight after a planned step. If each simulator soon answers as planned, its rows."""
+        timer = self._timer
+        timer.charge_bridge()
+        found: list[SlotRows] = []
+        for handle in self._handles:
+            supervisor = handle.supervisor
+            answer = supervisor.await_tick(WAIT_SLICE, handle.read_planned)
+            timer.charge_wait(supervisor.connection.arrived)
+            if not isinstance(answer, SlotRows):
+                return self._as_update([*found, answer])
+            found.append(answer)
+        # Only now, because an update needs the episodes' totals from before the tick.
+        for ledger, rows in zip(ledgers, found):  # noqa: B905 (a keyword slows the call)
+            ledger.note_tick(rows.rewards)
+        return found
+
+    def _as_update(self, answers: Sequence[Tick | SlotRows | None]) -> Update:
+        """From what the first few simulators' polls gave."""
+        update = Update([], [], [], self._handles[0].spec, [])
+        for handle, answer in zip(self._handles, answers, strict=False):
+            handle.note(answer, BUSY, update)
+            if handle.supervisor.failure is not None:
+                self._go_on_without(handle.supervisor.failure)
+        return self._wait_for_rest(self._handles, update)
 
     def wait_for_some(
         self, handles: Sequence[SimulatorHandle], min_agents: int | None, timeout: float | None

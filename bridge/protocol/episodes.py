@@ -43,8 +43,8 @@ class Episodes:
         # The completion that a limit or the arena puts on the next row.
         self.imposed = np.zeros(capacity, np.uint8)
         self._steps = np.zeros(capacity, np.int64)
-        # Steps that every slot took, and that nobody has asked about since. Counting them spares a pass over the slots.
-        self._steps_of_all = 0
+        self.steps_of_all = 0
+        """Steps that every slot took, and that `steps` has not added yet. It spares a pass over the slots."""
         self.seconds = np.zeros(capacity)
         # Every slot is live, seen and free to go on. It is the usual state, and needs no masks.
         self.steady = False
@@ -52,10 +52,14 @@ class Episodes:
     @property
     def steps(self) -> Array:
         """How many actions each episode has been given. The array is the table's own."""
-        if self._steps_of_all:
+        if self.steps_of_all:
             # One statement, so that Ctrl-C cannot make them count twice.
-            self._steps, self._steps_of_all = self._steps + self._steps_of_all, 0
+            self._steps, self.steps_of_all = self._steps + self.steps_of_all, 0
         return self._steps
+
+    @steps.setter
+    def steps(self, steps: Array) -> None:
+        self._steps, self.steps_of_all = steps, 0
 
     def clear(self) -> None:
         """Empty every slot."""
@@ -73,7 +77,7 @@ class Episodes:
 
     def zero_lengths(self, index: Index) -> None:
         """Count these slots' steps and seconds from 0 again."""
-        self._steps[index] = -self._steps_of_all
+        self._steps[index] = -self.steps_of_all
         self.seconds[index] = 0
 
     def end(self, index: Index) -> None:
@@ -103,7 +107,7 @@ class Episodes:
         if False in self.asking.tobytes():
             self._steps += self.asking.astype(np.int64)
         else:
-            self._steps_of_all += 1
+            self.steps_of_all += 1
         self.asking.fill(False)
 
     def pass_time(self, seconds: float) -> None:

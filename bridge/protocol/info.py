@@ -1,6 +1,7 @@
 """Info dictionaries as named columns with presence flags, and back."""
 
 import functools
+import itertools
 import warnings
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
@@ -162,16 +163,50 @@ def take_info(info: Info, rows: Array) -> Info:
     return taken
 
 
+def spread_info(info: Info, rows: Array, count: int) -> Info:
+    """Columns of `count` rows, of which these are the info's and the others lack every key."""
+    spread = {}
+    for path, column in info.items():
+        spread[path] = _spread(rows, column, count)
+    return spread
+
+
 def merge_info(parts: Sequence[tuple[Array, Info]], count: int) -> Info:
     """Columns of `count` rows, from parts that each fill the rows given. A later part wins."""
     if len(parts) == 1:
         rows, info = parts[0]
-        return {path: _spread(rows, column, count) for path, column in info.items()}
+        return spread_info(info, rows, count)
     found: dict[Path, list[tuple[Array, InfoColumn]]] = {}
     for rows, info in parts:
         for path, column in info.items():
             found.setdefault(path, []).append((rows, column))
     return {path: _scatter(columns, count) for path, columns in found.items()}
+
+
+def join_info(parts: Sequence[Info], counts: Sequence[int]) -> Info:
+    """The rows of several parts, one after another. `counts` says how many each has."""
+    if len(parts) == 1 or not any(parts):
+        return parts[0]
+    forms = [_form(info) for info in parts]
+    if forms[0] is not None and forms.count(forms[0]) == len(forms):
+        joined = {}
+        for path, column in parts[0].items():
+            values = np.concatenate([info[path].values for info in parts])
+            joined[path] = InfoColumn(values, None, column.numpy_scalars)
+        return joined
+    ends = list(itertools.accumulate(counts))
+    rows = [np.arange(end - count, end) for end, count in zip(ends, counts, strict=True)]
+    return merge_info(list(zip(rows, parts, strict=True)), ends[-1])
+
+
+def _form(info: Info) -> list[tuple[Any, ...]] | None:
+    """What must be equal for parts to be joined as they are. None if some row lacks a key."""
+    form = []
+    for path, column in info.items():
+        if column.present is not None:
+            return None
+        form.append((path, column.values.dtype, column.values.shape[1:], column.numpy_scalars))
+    return form
 
 
 def _spread(rows: Array, column: InfoColumn, count: int) -> InfoColumn:

@@ -10,55 +10,8 @@ from bridge.protocol.events import Completion, take_rows
 from bridge.protocol.info import Info, InfoColumn, merge_info, take_info
 from bridge.protocol.info_keys import END_REASON, free_key
 from bridge.protocol.rows import AgentRows, ArenaRows, Rows
+from bridge.protocol.slot_rows import Endings, SlotRows
 from bridge.protocol.tensors import Array
-
-
-@dataclass(slots=True)
-class Endings:
-    """The final rows of the episodes that ended in a step and have begun again."""
-
-    slots: Array
-    columns: list[Array]
-    """The final observations, with a row for each of `slots`."""
-    info: Info
-    """With a row for every slot."""
-
-    def among(self, slots: Array) -> "Endings":
-        """See Result.take."""
-        return Endings(slots.searchsorted(self.slots), self.columns, take_info(self.info, slots))
-
-
-@dataclass(slots=True)
-class Result:
-    """What a reset or a step gives, with a row for every slot."""
-
-    columns: list[Array]
-    masks: list[Array]
-    rewards: Array
-    completions: Array
-    info: Info
-    endings: Endings | None = None
-    """Only with SAME_STEP autoreset, when an episode ended."""
-    active: Array | None = None
-    """With padding: whether the row is real."""
-    deciding: Array | None = None
-    """With padding: whether the slot's next action will be used."""
-    end_reasons: Array | None = None
-    """Why the bridge ended each episode, or None. It is None itself if the bridge ended none."""
-
-    def take(self, slots: Array) -> "Result":
-        """The rows of these slots, which are in ascending order and include all that ended."""
-        return Result(
-            take_rows(self.columns, slots),
-            take_rows(self.masks, slots),
-            self.rewards[slots],
-            self.completions[slots],
-            take_info(self.info, slots),
-            None if self.endings is None else self.endings.among(slots),
-            None if self.active is None else self.active[slots],
-            None if self.deciding is None else self.deciding[slots],
-            None if self.end_reasons is None else self.end_reasons[slots],
-        )
 
 
 @dataclass(slots=True)
@@ -156,7 +109,7 @@ class Collector:
             chosen = info if positions is None else take_info(info, positions)
             self._infos.append(_InfoPart(slots, chosen, was_open, is_reason))
 
-    def hand_over(self, latest: Snapshot, wanted: Array, starting: Array, *, same_step: bool) -> Result:
+    def hand_over(self, latest: Snapshot, wanted: Array, starting: Array, *, same_step: bool) -> SlotRows:
         """Make the result for the `wanted` slots, and forget what is in it.
 
         Args:
@@ -170,7 +123,7 @@ class Collector:
         # A first observation has no place for a reward, so what came with it stays for the next step.
         rewards = np.where(stepped, self._unpaid, 0.0)
         rewards[ended] = self._final_rewards[ended]
-        result = Result(latest.columns, latest.mask_columns, rewards, self.endings * ended, {})
+        result = SlotRows(latest.columns, latest.mask_columns, rewards, self.endings * ended, {})
         if same_step:
             result.info = self._info(stepped, starting)
         else:
@@ -180,7 +133,7 @@ class Collector:
         self._settle(wanted, stepped, starting)
         return result
 
-    def _add_finals(self, result: Result, ended: Array, *, same_step: bool) -> None:
+    def _add_finals(self, result: SlotRows, ended: Array, *, same_step: bool) -> None:
         if not same_step:
             # Also for an ending that this result does not deliver, as in a reset of other slots.
             self._copy_finals(self.has_ended, result.columns, result.masks)
@@ -188,7 +141,8 @@ class Collector:
             columns = [np.empty_like(column) for column in result.columns]
             self._copy_finals(ended, columns, [])
             slots = np.flatnonzero(ended)
-            result.endings = Endings(slots, take_rows(columns, slots), self._info(ended, np.zeros_like(ended)))
+            info = self._info(ended, np.zeros_like(ended))
+            result.endings = Endings(slots, take_rows(columns, slots), take_info(info, slots))
         for final in self._finals:
             if final.block.end_reasons is not None:
                 if result.end_reasons is None:

@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 
 from bridge.errors import InvalidActionError, UsageError
-from bridge.fleet.update import join_columns
 from bridge.protocol.actions import OnMasked, action_columns, apply_masks, check_actions, one_action_columns
+from bridge.protocol.slot_rows import join_columns
 from bridge.protocol.spec import BehaviorSpec
 from bridge.protocol.tensors import Array
 from bridge.rollout.named_agents import Life

@@ -10,12 +10,13 @@ from bridge.advice import setting
 from bridge.errors import InvalidActionError, UsageError
 from bridge.fleet.fleet import Fleet
 from bridge.fleet.selection import Ids
-from bridge.fleet.update import Snapshot, Update, join_columns
+from bridge.fleet.update import Snapshot, Update
 from bridge.policies.actor import Actor, Policy, RowValues
 from bridge.policies.actor import PolicyError as PolicyError
 from bridge.policies.loading import load_policy
 from bridge.protocol.actions import action_columns
 from bridge.protocol.events import take_rows
+from bridge.protocol.slot_rows import join_columns
 from bridge.protocol.spec import BehaviorSpec, SimulatorSpec
 from bridge.protocol.tensors import Array
 from bridge.rollout.latest_infos import LatestInfos

@@ -6,8 +6,8 @@ import numpy as np
 
 from bridge.fleet.fleet import Fleet
 from bridge.fleet.simulator_info import SimulatorInfo
-from bridge.fleet.update import join_columns
 from bridge.protocol.conversion import objects
+from bridge.protocol.slot_rows import join_columns
 from bridge.protocol.tensors import Array
 from bridge.rollout.sides import lone_name
 

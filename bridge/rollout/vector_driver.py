@@ -21,21 +21,22 @@ from bridge.advice import advice
 from bridge.errors import InvalidActionError, UsageError
 from bridge.fleet.fleet import Fleet
 from bridge.fleet.selection import Selection, check_seeds, count_from
-from bridge.fleet.update import Update, join_columns
+from bridge.fleet.update import Update
 from bridge.protocol.actions import action_columns
 from bridge.protocol.events import take_rows
-from bridge.protocol.info import merge_info
 from bridge.protocol.rows import AgentRows
+from bridge.protocol.slot_rows import SlotRows, join_slot_rows
 from bridge.protocol.spec import Capability
-from bridge.protocol.tensors import BOOL, Array, any_true
+from bridge.protocol.tensors import Array, any_true
 from bridge.rollout.chosen_slots import ChosenSlots
-from bridge.rollout.collector import Collector, Endings, Result
+from bridge.rollout.collector import Collector
 from bridge.rollout.false_starts import FalseStarts, ended_unseen
 from bridge.rollout.idle import IdleSlots
 from bridge.rollout.quiet_ticks import QuietTicks
 from bridge.rollout.router import PolicyRouter
 from bridge.rollout.seating import ALONE
 from bridge.rollout.unsupported import UnsupportedTaskError
+from bridge.rollout.whole_update import whole_rows
 
 _ALL_ENDED = "every episode has ended; call reset first"
 
@@ -74,12 +75,14 @@ class VectorDriver:
         # The ids of those of them in which the simulator has begun a new episode by itself. See `_began_early`.
         self._early = slots.ids[:0]
         self._may_take_shortcut = slots.are_all and not padding and fleet.spec.arenas is None
-        # Whether nothing is held back, so that the next step can try `_as_it_came`.
+        # Whether nothing is held back, so that the next step can take the shortcut.
         self._is_plain = False
+        # With NEXT_STEP, only the last of the shortcut's results matters to the collector, and only once it is used.
+        self._unnoted_completions: Array | None = None
 
     # Resets
 
-    def reset(self, seeds: Sequence[int | None], options: Mapping[str, Any] | None) -> Result:
+    def reset(self, seeds: Sequence[int | None], options: Mapping[str, Any] | None) -> SlotRows:
         """Reset everything, with a seed or None for each chosen slot."""
         self._check_seeds(seeds)
         given = [int(seed) for seed in seeds if seed is not None]
@@ -88,6 +91,7 @@ class VectorDriver:
             self._router.seed(given[0])
         self._router.note(update)
         self._collector = Collector(self._slots.arena_of)
+        self._unnoted_completions = None
         self._between_episodes = self._slots.ids[:0]
         self._early = self._slots.ids[:0]
         return self._finish(update, self._slots.flags, resetting=True)
@@ -104,7 +108,7 @@ class VectorDriver:
         others = self.fleet.seeds_from(next_seed, skip=self._name)
         return Selection({self._name: ids, **others.agents}, seeds={self._name: seeds, **others.seeds})
 
-    def reset_some(self, mask: Array, seeds: Sequence[int | None], options: Mapping[str, Any] | None) -> Result:
+    def reset_some(self, mask: Array, seeds: Sequence[int | None], options: Mapping[str, Any] | None) -> SlotRows:
         """Reset the chosen slots whose flag in `mask` is true, with no time passing for the others."""
         slots = self._slots
         wanted = slots.as_flags(slots.ids[mask])
@@ -116,6 +120,7 @@ class VectorDriver:
         self._check_seeds(seeds)
         seed_of = dict(zip(slots.ids.tolist(), seeds, strict=True))
         update = self._reset_only(slots.to_reset(slots.ids[mask], seed_of), options)
+        self._leave_shortcut()
         self._collector.forget(wanted)
         self._early = self._early[~wanted[self._early]]
         return self._finish(update, wanted, resetting=True)
@@ -132,21 +137,25 @@ class VectorDriver:
 
     # Steps
 
-    def step(self, actions: Any) -> Result:
+    def step(self, actions: Any) -> SlotRows:
         """Take a batch with an action for each chosen slot. Those of slots that do not ask are ignored."""
         if not self._next_step and len(self._between_episodes):
             self._require_episodes()
         if self._is_plain and not self._has_policies:
-            update = self.fleet.step_every_slot(actions)
-            blocks: list[Any] = update.events
+            answer = self.fleet.step_as_slot_rows(actions)
         else:
-            update = self._first_tick(actions)
-            blocks = update.agents(self._name)
-        if self._is_plain and not update.lost:
-            result = self._as_it_came(blocks)
-            if result is not None:
-                return result
-        return self._finish(update, self._slots.flags, resetting=False)
+            answer = self._first_tick(actions)
+        if isinstance(answer, Update):
+            parts = self._whole_rows(answer)
+            if parts is None:
+                return self._finish(answer, self._slots.flags, resetting=False)
+            answer = parts
+        result = answer[0] if len(answer) == 1 else join_slot_rows(answer)
+        if self._next_step:
+            self._unnoted_completions = result.completions
+        elif self._disabled:
+            self._note_completions(result.completions)
+        return result
 
     def _require_episodes(self) -> None:
         self.fleet.require_whole()
@@ -228,54 +237,29 @@ class VectorDriver:
         others = self._router.actions() if self._has_policies else {}
         return {**others, self._name: nest(columns)}
 
-    # The shortcut
+    # The shortcut: a row for every slot is the result as it is, and nothing is collected.
 
-    def _as_it_came(self, blocks: list[Any]) -> Result | None:
-        """If each simulator sent one row for every slot, those rows are the result, and nothing is collected.
-
-        With SAME_STEP, a simulator may first send one block with the final rows of what it restarted.
-        """
-        complete: list[AgentRows] = []
-        with_endings: list[AgentRows] = []
-        for rows in blocks:
-            if rows.simulator != len(complete) or rows.end_reasons is not None:
-                return None
-            if rows.totals is not None:
-                if with_endings and with_endings[-1].simulator == rows.simulator:
-                    return None
-                with_endings.append(rows)
-                if self._same_step:
-                    continue
-            if not rows.is_complete:
-                return None
-            complete.append(rows)
-        if len(complete) != self._simulator_count:
+    def _whole_rows(self, update: Update) -> list[SlotRows] | None:
+        if not self._is_plain or update.lost:
             return None
-        if self._simulator_count == 1:
-            result = Result(rows.columns, rows.mask_columns, rows.rewards, rows.completions, rows.info_columns)
-        else:
-            result = _joined(complete, self.count)
-        if self._same_step:
-            return _with_finals(result, with_endings) if with_endings else result
-        return self._note_episodes(result) if with_endings or len(self._between_episodes) else result
+        blocks: list[Any] = update.agents(self._name) if self._has_policies else update.events
+        return whole_rows(blocks, self._simulator_count, same_step=self._same_step)
 
-    def _note_episodes(self, result: Result) -> Result | None:
-        """Note which episodes a whole result begins and ends. None if it needs collecting after all."""
-        starting = self._between_episodes
-        is_open = self._collector.is_open
-        if len(starting):
-            # A first row that earns or ends has more in it than this step has a place for.
-            if result.rewards[starting].nonzero()[0].size or result.completions[starting].nonzero()[0].size:
-                return None
-            is_open[starting] = True
-        self._between_episodes = result.completions.astype(BOOL).nonzero()[0]
-        is_open[self._between_episodes] = False
-        return result
+    def _note_completions(self, completions: Array) -> None:
+        """After such a result, exactly the slots that it ends are between episodes."""
+        np.logical_not(completions, self._collector.is_open)
+        self._between_episodes = completions.nonzero()[0]
+
+    def _leave_shortcut(self) -> None:
+        if self._unnoted_completions is not None:
+            self._note_completions(self._unnoted_completions)
+            self._unnoted_completions = None
 
     # Gathering rows
 
-    def _finish(self, update: Update, wanted: Array, *, resetting: bool) -> Result:
+    def _finish(self, update: Update, wanted: Array, *, resetting: bool) -> SlotRows:
         """From a command's first update to the result for the `wanted` slots."""
+        self._leave_shortcut()
         try:
             has_result = self._gather(update, wanted, resetting=resetting)
         except UsageError:
@@ -354,7 +338,7 @@ class VectorDriver:
 
     # Handing over
 
-    def _hand_over(self, wanted: Array, *, resetting: bool) -> Result:
+    def _hand_over(self, wanted: Array, *, resetting: bool) -> SlotRows:
         collector = self._collector
         ended = wanted & collector.has_ended
         stepped = wanted & collector.has_asked & collector.is_open
@@ -411,30 +395,3 @@ class VectorDriver:
                 + advice(' Use `padding=True`, which flags the real rows in info["active"]; or ParallelEnv or Fleet.')
                 + advice(" If only the first N slots are filled, give `agents=N`.")
             )
-
-
-def _joined(blocks: Sequence[AgentRows], slots: int) -> Result:
-    """Several simulators' rows, one after another. Together they fill all the slots."""
-    parts = [[rows.rewards, rows.completions, *rows.columns, *rows.mask_columns] for rows in blocks]
-    rewards, completions, *columns = join_columns(parts)
-    leaves = len(blocks[0].columns)
-    info = merge_info([(rows.ids, rows.info_columns) for rows in blocks if rows.info_columns], slots)
-    return Result(columns[:leaves], columns[leaves:], rewards, completions, info)
-
-
-def _with_finals(result: Result, blocks: Sequence[AgentRows]) -> Result | None:
-    """Put final rows beside the first rows that followed them. None if they need collecting after all."""
-    for rows in blocks:
-        # What a first row earns belongs to the next step, and every row here must be a final one.
-        if result.rewards[rows.ids].nonzero()[0].size or 0 in rows.completions.tobytes():
-            return None
-    parts = []
-    infos = []
-    for rows in blocks:
-        result.rewards[rows.ids] = rows.rewards
-        result.completions[rows.ids] = rows.completions
-        parts.append([rows.ids, *rows.columns])
-        infos.append((rows.ids, rows.info_columns))
-    slots, *columns = join_columns(parts)
-    result.endings = Endings(slots, columns, merge_info(infos, len(result.rewards)))
-    return result

@@ -31,7 +31,7 @@ from bridge.protocol.commands import Command, Step
 from bridge.protocol.events import Tick
 from bridge.protocol.generated import bridge_pb2 as pb
 from bridge.protocol.limits import Limits
-from bridge.protocol.rows import AnyRows
+from bridge.protocol.slot_rows import SlotRows
 from bridge.protocol.spec import SimulatorSpec
 from bridge.protocol.tensors import Bytes
 from bridge.server.connection_recorder import ConnectionRecorder
@@ -41,7 +41,7 @@ from bridge.transport.wait_budget import WaitBudget
 
 _NO_ANSWER = "a message came that is not the answer to a command"
 
-PlannedReader: TypeAlias = Callable[[bytes, Bytes, int], list[AnyRows] | None]
+PlannedReader: TypeAlias = Callable[[bytes, Bytes, int], SlotRows | None]
 """From a frame and the number of the step in flight to the tick's rows, or to None for the general path."""
 
 
@@ -189,9 +189,9 @@ class Connection:
     def receive(self, timeout: float) -> Tick | None: ...
 
     @overload
-    def receive(self, timeout: float, read_planned: PlannedReader | None) -> Tick | list[AnyRows] | None: ...
+    def receive(self, timeout: float, read_planned: PlannedReader | None) -> Tick | SlotRows | None: ...
 
-    def receive(self, timeout: float, read_planned: PlannedReader | None = None) -> Tick | list[AnyRows] | None:
+    def receive(self, timeout: float, read_planned: PlannedReader | None = None) -> Tick | SlotRows | None:
         """The answer to the command in flight, or None if it has not come. See Link.receive.
 
         If `read_planned` makes rows of the frame, those are returned in place of a tick.

@@ -40,6 +40,7 @@ class SocketLink(Link):
         self._stream = ByteStream(sock, keepalive)
         self._memory = memory
         self._max_frame_bytes = max_frame_bytes
+        self._most_shared_bytes = 0 if memory is None else min(memory.capacity, max_frame_bytes)
         # The bytes from `_start` to `_end` have come, and are not yet part of a frame that was returned.
         self._buffer = memoryview(bytearray(_FIRST_BUFFER_BYTES))
         self._start = 0
@@ -72,36 +73,48 @@ class SocketLink(Link):
 
     def receive(self, timeout: float) -> tuple[bytes, Bytes] | None:
         """See Link.receive."""
-        started = perf_counter()
         try:
             if self._start == self._end:
-                self._start = 0
-                self._end = 0
-                self._end = self._stream.read(self._buffer, timeout, self.may_spin)
-                if not self._end:
-                    return None
-            if self._end - self._start < _HEADER_BYTES and not self._read_rest(_HEADER_BYTES, started, timeout):
-                return None
-            message_size, size = _HEADER.unpack_from(self._buffer, self._start)
-            memory = self._memory if size >= _IN_SHARED_MEMORY else None
-            if memory is not None:
+                buffer = self._buffer
+                # A peer without shared memory is an engine's script or on another host, so it is not worth a spin.
+                count = self._stream.read(buffer, timeout, self.may_spin and self._memory is not None)
+                # Usually exactly one frame has come. If less than a header has, neither test passes.
+                message_size, size = _HEADER.unpack_from(buffer)
+                end = _HEADER_BYTES + message_size
+                if count == end + size <= self._max_frame_bytes:
+                    return buffer[_HEADER_BYTES:end].tobytes(), buffer[end:count]
                 size -= _IN_SHARED_MEMORY
-            if message_size + size > self._max_frame_bytes:
-                raise self._too_large(message_size + size)
-            on_socket = _HEADER_BYTES + message_size + (size if memory is None else 0)
-            if self._end - self._start < on_socket and not self._read_rest(on_socket, started, timeout):
-                return None
-            message_start = self._start + _HEADER_BYTES
-            message_end = message_start + message_size
-            self._start += on_socket
-            message = bytes(self._buffer[message_start:message_end]) if message_size else b""
-            if memory is None:
-                return message, self._buffer[message_end : self._start]
-            if size > memory.capacity:
-                raise ProtocolError("an attachment is larger than the shared memory that holds it")
-            return message, memory.read(size)
+                if count == end and self._memory is not None and 0 <= size <= self._most_shared_bytes - message_size:
+                    return buffer[_HEADER_BYTES:end].tobytes(), self._memory.read(size)
+                self._start = 0
+                self._end = count
+            return self._next_frame(timeout) if self._end else None
         except (OSError, ValueError) as error:
             raise _broken(error) from None
+
+    def _next_frame(self, timeout: float) -> tuple[bytes, Bytes] | None:
+        """The frame that begins in the buffer, if the rest of it comes in time."""
+        started = perf_counter()
+        if self._end - self._start < _HEADER_BYTES and not self._read_rest(_HEADER_BYTES, started, timeout):
+            return None
+        message_size, size = _HEADER.unpack_from(self._buffer, self._start)
+        memory = self._memory if size >= _IN_SHARED_MEMORY else None
+        if memory is not None:
+            size -= _IN_SHARED_MEMORY
+        if message_size + size > self._max_frame_bytes:
+            raise self._too_large(message_size + size)
+        on_socket = _HEADER_BYTES + message_size + (size if memory is None else 0)
+        if self._end - self._start < on_socket and not self._read_rest(on_socket, started, timeout):
+            return None
+        message_start = self._start + _HEADER_BYTES
+        message_end = message_start + message_size
+        self._start += on_socket
+        message = self._buffer[message_start:message_end].tobytes()
+        if memory is None:
+            return message, self._buffer[message_end : self._start]
+        if size > memory.capacity:
+            raise ProtocolError("an attachment is larger than the shared memory that holds it")
+        return message, memory.read(size)
 
     def _read_rest(self, size: int, started: float, timeout: float) -> bool:
         """Whether `size` bytes of a frame came in time. Part of one earns no more time, and is kept for later."""
@@ -109,7 +122,7 @@ class SocketLink(Link):
         while True:
             self._make_room(size)
             wait = max(min(timeout, WAIT_SLICE) - waited, 0)
-            count = self._stream.read(self._buffer[self._end :], wait, self.may_spin)
+            count = self._stream.read(self._buffer[self._end :], wait, False)
             self._end += count
             if self._end - self._start >= size:
                 return True

@@ -42,7 +42,7 @@ def test_an_env_does_not_step_on_when_it_lost_a_step_that_the_fleet_finished(ser
     serve(Counter())
     env = kind(server)
     env.reset()
-    interrupt_after(env.fleet, "step_every_slot")
+    interrupt_after(env.fleet, "step_as_slot_rows")
     with pytest.raises(KeyboardInterrupt):
         env.step(zeros(env))
     with pytest.raises(errors.UsageError, match=r"KeyboardInterrupt; call reset\(\)"):

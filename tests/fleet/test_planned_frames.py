@@ -2,6 +2,7 @@
 
 import contextlib
 import copy
+import dataclasses
 import functools
 from dataclasses import replace
 
@@ -49,7 +50,7 @@ def clients(is_planned):
 @pytest.fixture
 def planned_results(monkeypatch):
     """For each end, whether its planned path took each frame that it was offered."""
-    results = {"answer": [], "apply": []}
+    results = {"answer": [], "read": []}
 
     def watch(owner, name):
         method = getattr(owner, name)
@@ -62,7 +63,7 @@ def planned_results(monkeypatch):
         monkeypatch.setattr(owner, name, noting)
 
     watch(PlannedExecutor, "answer")
-    watch(PlannedLedger, "apply")
+    watch(PlannedLedger, "read")
     return results
 
 
@@ -87,7 +88,9 @@ def play(server, mode, *, overwrites=False, **options):
             seen.append(copy.deepcopy(result) if overwrites else result)
             if overwrites:
                 overwrite(result)
-            seen.append(envs.fleet.snapshot().columns)
+            # Not in every step, since looking makes the planned path bring the tables up to date.
+            if dice.random() < 0.3:
+                seen.append([envs.fleet.snapshot().columns, dataclasses.asdict(envs.fleet.episodes())])
             if mode == "disabled" and ended.any():
                 seen.append(envs.reset(options={"reset_mask": ended}))
     return seen

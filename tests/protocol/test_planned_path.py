@@ -1,6 +1,7 @@
 """The planned path is equal to the general one, for seeded simulators of every kind."""
 
 import collections
+import copy
 import dataclasses
 
 import numpy as np
@@ -60,14 +61,26 @@ class Session:
         self.executor = PlannedExecutor(self.world)
         self.spec = spec = self.executor.spec
         max_seconds = 0.75 if spec.step_duration and dice.random() < 0.2 else None
-        rules = Rules(4 if dice.random() < 0.3 else None, max_seconds, "truncate" if is_tolerant else "error")
-        self.ledger = Ledger(spec, rules)
-        self.planned_ledger = plan_ledger(self.ledger) if is_planned else None
+        max_steps = 4 if dice.random() < 0.3 else None
         self.restarts = dice.random() < 0.5
+        self._ledger = Ledger(
+            spec, Rules(max_steps, max_seconds, "truncate" if is_tolerant else "error", self.restarts)
+        )
+        self.planned_ledger = plan_ledger(self._ledger) if is_planned else None
         self.is_planned = is_planned
         self.planned = collections.Counter()
         self.steps = (PlannedStepEncoder(spec), PlannedStepDecoder(spec))
         self.ticks = (PlannedTickEncoder(spec), PlannedTickDecoder(spec))
+
+    @property
+    def ledger(self):
+        if self.planned_ledger is not None:
+            self.planned_ledger.hand_back()
+        return self._ledger
+
+    def planned_rows(self):
+        rows = self.planned_ledger.read(*self.answer, NUMBER)
+        return rows and self.planned_ledger.as_events(rows)
 
     def next_command(self):
         dice = self.dice
@@ -115,7 +128,7 @@ class Session:
             (self.ledger.step if type(command) is Step else self.ledger.reset)(command)
         else:
             self.planned["orders"] += 1
-            self.planned_ledger.note_step(orders)
+            self.planned_ledger.note_step()
         return orders
 
     def carry_out(self, command, orders):
@@ -157,13 +170,16 @@ class Session:
         return tick
 
     def exchange(self, command):
-        """The tick's events, and then the rows that the ledger makes of them."""
+        """Sometimes the tables while the command is under way, the tick's events, and the rows made of them."""
         self.carry_out(command, self.note(command))
+        # Looking makes the planned path hand back, so it must not happen in every step.
+        if self.dice.random() < 0.2:
+            yield copy.deepcopy(state_of(self.ledger))
         tick = self.decoded_answer()
         yield plain(tick)
         rows = None
         if self.planned_ledger is not None and type(command) is Step:
-            rows = self.planned_ledger.apply(*self.answer, NUMBER)
+            rows = self.planned_rows()
             self.planned["rows"] += rows is not None
             self.planned["rows with resets"] += rows is not None and len(tick.events) > 2
         yield plain(self.ledger.apply(tick) if rows is None else rows)
@@ -197,7 +213,7 @@ def outcome(session, command, damage, *, only_general):
     try:
         session.carry_out(command, session.note(command))
         session.answer = damage(*session.answer)
-        rows = None if only_general else session.planned_ledger.apply(*session.answer, NUMBER)
+        rows = None if only_general else session.planned_rows()
         if rows is None:
             tick = session.decoded_answer()
             if tick.number != NUMBER:

@@ -40,7 +40,7 @@ def bit_test(bits: int) -> bytes:
 
 def flagged(flags: bytes) -> Array:
     """The positions of the bytes that are 1."""
-    return np.ndarray(len(flags), BOOL, flags).nonzero()[0]
+    return np.frombuffer(flags, BOOL).nonzero()[0]
 
 
 @dataclass(frozen=True)
@@ -69,8 +69,12 @@ class Block:
         for place in self._order:
             bytes_before[place] = self.row_bytes
             self.row_bytes += math.prod(columns[place].shape) * columns[place].dtype.itemsize
-        self._readings = [(one.shape, one.dtype, before) for one, before in zip(columns, bytes_before, strict=True)]
-        self._flag_places = [place for place, column in enumerate(columns) if column.dtype == BOOL]
+        self._places = [(one.shape, one.dtype, before) for one, before in zip(columns, bytes_before, strict=True)]
+        # On the wire any byte but 0 is true, and NumPy's own flags must be 0 or 1. So flags are read as bytes.
+        self._readings = [
+            (np.dtype((UINT8 if dtype == BOOL else dtype, shape)), dtype, before)
+            for shape, dtype, before in self._places
+        ]
 
     def fits(self, arrays: Sequence[Array]) -> bool:
         """Whether the arrays have the columns' dtypes."""
@@ -86,16 +90,13 @@ class Block:
         if offset + count * self.row_bytes > len(attachment):
             raise wrong_size(attachment, f"at least {offset + count * self.row_bytes:,}")
         arrays = []
-        for shape, dtype, before in self._readings:
-            arrays.append(np.ndarray((count, *shape), dtype, attachment, offset + count * before).copy())
-        # On the wire any byte but 0 is true, and NumPy's own flags must be 0 or 1.
-        for place in self._flag_places:
-            arrays[place] = arrays[place].view(UINT8).astype(BOOL)
+        for row, dtype, before in self._readings:
+            arrays.append(np.ndarray(count, row, attachment, offset + count * before).astype(dtype))
         return arrays
 
     def bind(self, memory: memoryview, count: int) -> list[Array]:
         """An array for each column, which is a view of the memory."""
-        return [np.ndarray((count, *shape), dtype, memory, count * before) for shape, dtype, before in self._readings]
+        return [np.ndarray((count, *shape), dtype, memory, count * before) for shape, dtype, before in self._places]
 
 
 def wrong_size(attachment: Bytes, wanted: str) -> ProtocolError:

@@ -9,6 +9,7 @@ import numpy as np
 from bridge.errors import ProtocolError
 from bridge.protocol.codec.blocks import Block, Column, bit_test, flagged, leaf_columns, table_sizes, wrong_size
 from bridge.protocol.codec.frames import Frame
+from bridge.protocol.codec.row_blocks import LATE_COMPLETION, STATUSES
 from bridge.protocol.commands import NO_SEED, Actions, Chosen, Step, Targets
 from bridge.protocol.spec import BehaviorSpec, SimulatorSpec
 from bridge.protocol.tensors import FLOAT32, FLOAT64, UINT8, Array, Bytes
@@ -26,6 +27,8 @@ TRUNCATES = bit_test(TRUNCATE)
 _IS_SEEDED = bit_test(SEEDED)
 RESET_UNLESS_LIVE = bytes.maketrans(bytes([True, False]), bytes([0, RESET_ORDER]))
 """From whether each arena is live to its order in a step that autoresets."""
+NEXT_ORDER = bytes(RESET_ORDER if status & LATE_COMPLETION else ACT for status in STATUSES)
+"""From the status of an agent that has a late row to its order in a step that autoresets."""
 
 # The step's number, whether it restarts, and the size of its floats.
 STEP_HEADER = struct.Struct("<QBB")

@@ -144,6 +144,19 @@ def add_info(info: Info, block: int, arrays: list[Array]) -> tuple[Any, ...]:
     return tuple(kinds)
 
 
+def add_plain_info(given: Any, count: int, block: int, arrays: list[Array]) -> tuple[Any, ...] | None:
+    """`add_info` straight from a callback's dict, if it has only arrays with `count` rows, and no "_key". Else None."""
+    if type(given) is not dict:
+        return None
+    kinds: tuple[Any, ...] = ()
+    for key, values in given.items():
+        if type(values) is not np.ndarray or type(key) is not str or key[:1] == "_" or values.shape[:1] != (count,):
+            return None
+        kinds += ((block, (key,), values.dtype, values.shape[1:], False, False),)
+    arrays += given.values()
+    return kinds
+
+
 class PlannedTickDecoder:
     """Decodes one simulator's planned ticks.
 

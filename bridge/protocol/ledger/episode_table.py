@@ -19,11 +19,13 @@ _TIME_TOLERANCE = 1 - 1e-9
 
 @dataclass(frozen=True)
 class Rules:
-    """The limits on an episode, and what to do about an invalid value."""
+    """The limits on an episode, and what follows its ending or an invalid value."""
 
     max_steps: int | None = None
     max_seconds: float | None = None
     on_invalid: Literal["error", "truncate"] = "error"
+    restarts: bool = False
+    """Whether an episode that ends is wanted to begin again in the same tick."""
 
 
 class EpisodeTable:

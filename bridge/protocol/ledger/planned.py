@@ -1,19 +1,20 @@
 """The planned path through the ledger, for steps in which every slot of a simulator's one behavior takes part.
 
-It goes straight from the tables to a step's orders, and from a planned tick's bytes to rows. It is a short cut through
-the rules of the other files here, on the same tables: it looks before it changes anything, and leaves to them whatever
-is unusual or at fault. tests/protocol/test_planned_path.py holds the two equal.
+It goes straight from one tick's statuses to the next step's orders, and from a planned tick's bytes to rows. While it
+has the steps, a byte for each slot says all that the tables' flags would, so it writes those only in `hand_back`.
+
+It looks before it changes anything, and leaves whatever is unusual or at fault to the other files here.
+tests/protocol/test_planned_path.py holds the two equal.
 """
 
-import math
 import struct
-from math import isnan
+from math import inf, isnan
 
 import numpy as np
 
 from bridge.errors import ProtocolError
 from bridge.protocol.codec.blocks import flagged
-from bridge.protocol.codec.planned_steps import ACT, RESET_ORDER, TRUNCATE
+from bridge.protocol.codec.planned_steps import ACT, ACTS, NEXT_ORDER, RESET_ORDER, TRUNCATE
 from bridge.protocol.codec.planned_ticks import PlannedTickDecoder
 from bridge.protocol.codec.row_blocks import (
     EARLY,
@@ -24,40 +25,47 @@ from bridge.protocol.codec.row_blocks import (
     RESTARTS,
     STATUSES,
     TICK_HEADER,
-    AnyBatch,
     BoundRows,
     RowsBlock,
     plan_blocks,
 )
 from bridge.protocol.episodes import Totals, constant
-from bridge.protocol.events import Batch, Completion
-from bridge.protocol.info import Info
+from bridge.protocol.events import Completion
 from bridge.protocol.ledger.episode_table import EpisodeTable
 from bridge.protocol.ledger.ledger import Ledger
 from bridge.protocol.rows import AgentRows, AnyRows
-from bridge.protocol.tensors import BOOL, UINT8, Array, Bytes, all_true
+from bridge.protocol.slot_rows import Endings, SlotRows
+from bridge.protocol.tensors import BOOL, UINT8, Array, Bytes, all_true, any_ending, any_true
 from bridge.protocol.validity import FLT_MAX, find_fault
 
-# Tables for `bytes.translate`, by status.
-WAS_LIVE = bytes(status != RESET for status in STATUSES)
-ENDING = bytes((EARLY if status & HAS_EARLY_ROW else LATE).completion[status] for status in STATUSES)
-"""The completion of the episode that was under way before the tick."""
-
-# A row, the first row after an earlier ending, or a restart.
-_EXPECTED = bytes([*Completion, RESET, *RESTARTS])
+# Tables for `bytes.translate`.
+_ENDING = bytes((EARLY if status & HAS_EARLY_ROW else LATE).completion[status] for status in STATUSES)
+"""By status, the completion of the episode that was under way before the tick."""
 _ACT_OR_RESET = bytes.maketrans(bytes([True, False]), bytes([ACT, RESET_ORDER]))
+
 _FLAGS = bytes([False, True])
 _copy = np.ndarray.copy
 
 
+def _answered_orders(restarts: bool) -> bytes:
+    """By status, the order to which it is the usual answer, or 0."""
+    after_action = bytes([Completion.RUNNING, *RESTARTS] if restarts else Completion)
+    return bytes(ACT if status in after_action else RESET_ORDER if status == RESET else 0 for status in STATUSES)
+
+
 class PlannedLedger:
-    """For a simulator with one behavior and no arenas."""
+    """For a simulator with one behavior and no arenas.
+
+    A step is `orders` and `note_step`. Its tick is `read`, and then `note_tick` or `as_events`.
+    """
 
     def __init__(self, ledger: Ledger) -> None:
         self._ledger = ledger
         self._table = ledger.agents[0]
         self._episodes = self._table.episodes
         self._max_steps = ledger.rules.max_steps
+        self._restarts = ledger.rules.restarts
+        self._answered_orders = _answered_orders(self._restarts)
         capacity = self._episodes.capacity
         arena_count = 0 if ledger.arenas is None else ledger.arenas.episodes.capacity
         self._header = struct.Struct(f"{TICK_HEADER.format}{arena_count}s{capacity}s")
@@ -67,103 +75,167 @@ class PlannedLedger:
         self._kept = BoundRows(block, capacity)
         self._spare = BoundRows(block, capacity)
         self._all_running = bytes(capacity)
-        self._no_completions = np.zeros(capacity, UINT8)
+        self._no_completions = constant(np.zeros(capacity, UINT8))
         self._nobody = constant(np.zeros(capacity, BOOL))
         self._everybody = constant(np.ones(capacity, BOOL))
+
+        # ACT for each live slot, and RESET_ORDER for each ended one. None while the tables' own flags are right.
+        self._orders: bytes | None = None
+        self._is_step_under_way = False
+        # The slots that the latest orders truncate.
+        self._truncated: Array | None = None
+        # Of the tick that was read last.
+        self._status = self._all_running
+        self._elapsed = 0.0
+        self._begun: Array | None = None
+        self._final_masks: list[Array] = []
+        # Arenas' first rows lie between their members' two blocks.
+        self._bytes_between_blocks = 0
+
+    # Taking over from the tables, and handing back
+
+    def _orders_in_tables(self) -> bytes | None:
+        """None unless every slot is filled, and its agent has had a row or waits for a reset."""
+        episodes = self._episodes
+        if not all_true(episodes.present) or any_true(episodes.unseen) or any_true(self._table.owes_ending):
+            return None
+        return episodes.live.tobytes().translate(_ACT_OR_RESET)
+
+    def _take_over(self) -> bytes | None:
+        """Between a tick and a step: if each live agent asks, and the others need a reset and nothing else."""
+        episodes = self._episodes
+        is_asking = self._ledger.is_stepping and episodes.asking.tobytes() == episodes.live.tobytes()
+        if is_asking and awaits_only_resets(self._table) and not any_ending(episodes.imposed):
+            self._orders = self._orders_in_tables()
+        return self._orders
+
+    def hand_back(self) -> None:
+        """Bring the tables up to date. Whoever else reads or writes them must call this first."""
+        if self._orders is None:
+            return
+        episodes = self._episodes
+        live = np.frombuffer(self._orders.translate(ACTS), BOOL)
+        self._write_flags(live)
+        steps = episodes.steps
+        if self._is_step_under_way:
+            # `note_step` counted one for the ended slots too.
+            steps = steps - ~live
+        # One statement, so that after Ctrl-C this can be repeated.
+        episodes.steps, self._orders, self._is_step_under_way = steps, None, False
+
+    def _write_flags(self, live: Array) -> None:
+        write_flags(self._table, live)
+        if self._is_step_under_way:
+            self._episodes.asking.fill(False)
+            np.logical_not(live, self._table.reset_owed)
+            if self._truncated is not None and len(self._truncated):
+                self._episodes.impose(self._truncated)
 
     # Steps
 
     def orders(self, autoresets: bool) -> bytes | None:
         """The orders of a step that answers every request and resets every ended episode. None if it must do more."""
-        if not self._ledger.is_stepping:
+        orders = self._orders or self._take_over()
+        if orders is None or (not autoresets and RESET_ORDER in orders):
             return None
-        episodes = self._episodes
-        # An agent that asks gets an action, and True is the same byte as ACT.
-        orders = episodes.asking.tobytes()
-        if False in orders:
-            if not (autoresets and orders == episodes.live.tobytes() and await_only_resets(self._table)):
-                return None
-            orders = orders.translate(_ACT_OR_RESET)
-        if self._max_steps is not None and is_near_limit(self._table, self._max_steps):
-            is_last = episodes.asking & (episodes.steps + 1 >= self._max_steps)
-            with_truncations: Array = np.frombuffer(orders, UINT8) | is_last * np.uint8(TRUNCATE)
-            return with_truncations.tobytes()
-        return orders
+        self._truncated = None
+        if self._max_steps is None or not is_near_limit(self._table, self._max_steps):
+            return orders
+        plain = np.frombuffer(orders, UINT8)
+        is_last = (plain == ACT) & (self._episodes.steps + 1 >= self._max_steps)
+        self._truncated = is_last.nonzero()[0]
+        with_truncations: Array = plain | is_last * np.uint8(TRUNCATE)
+        return with_truncations.tobytes()
 
-    def asked_rows(self, actions: Array) -> Array:
-        """Of a row for every slot, those of the agents that ask, side by side in memory."""
-        asking = self._episodes.asking
-        return actions.take(asking.nonzero()[0], 0) if False in asking.tobytes() else np.ascontiguousarray(actions)
+    def asking(self) -> Array | None:
+        """After `orders`: the ids of the agents that ask, or None if all do."""
+        assert self._orders is not None
+        return flagged(self._orders.translate(ACTS)) if RESET_ORDER in self._orders else None
 
-    def note_step(self, orders: bytes) -> None:
-        """As `Ledger.step`, for a step with these orders."""
-        episodes = self._episodes
-        if not episodes.steady:
-            np.logical_not(episodes.live, self._table.reset_owed)
-        if ACT | TRUNCATE in orders:
-            episodes.impose(np.frombuffer(orders, UINT8) == ACT | TRUNCATE)
-        episodes.answer()
+    def allows(self, asking: Array | None, choices: Array) -> bool:
+        """Whether the masks allow these choices of a Discrete space, one for each agent that asks."""
+        return all_true(self._table.masks[0][self._episodes.every_id if asking is None else asking, choices])
 
-    # Ticks
+    def note_step(self) -> None:
+        """As `Ledger.step`, for a step with the latest `orders`."""
+        self._episodes.steps_of_all += 1
+        self._is_step_under_way = True
 
-    def apply(self, message: bytes, attachment: Bytes, number: int) -> list[AnyRows] | None:
-        """The rows of the answer to step `number`. None, with nothing changed, if it needs the general path."""
+    # Reading a tick, which changes no table
+
+    def read(self, message: bytes, attachment: Bytes, number: int) -> SlotRows | None:
+        """The rows of the answer to step `number`. None if it needs the general path."""
         try:
             blocks = self._decoder.plans.get(message) or self._decoder.new_plan(message)
             if blocks is None:
                 return None
-            sent_number, elapsed, arena_status, status = self._header.unpack_from(attachment)
-            if sent_number != number or not 0 <= elapsed < math.inf:
+            sent_number, self._elapsed, arena_status, status = self._header.unpack_from(attachment)
+            if sent_number != number or not 0 <= self._elapsed < inf:
                 return None
-            if arena_status or status != self._all_running or not self._episodes.steady:
-                return self._apply_changes(blocks, attachment, elapsed, arena_status, status)
-            info = self._load(blocks[-1], attachment, self._header.size)
+            if arena_status:
+                return self._read_with_arenas(blocks, attachment, arena_status, status)
+            return self._read_agents(blocks[0], blocks[1], attachment, status, self._header.size)
         except (ProtocolError, struct.error):
             return None
-        if info is None:
-            return None
-        if elapsed:
-            self._episodes.seconds += elapsed
-        return [self._record(self._all_running, self._nobody, info, None)]
 
-    def _apply_changes(
-        self, blocks: list[RowsBlock], attachment: Bytes, elapsed: float, arena_status: bytes, status: bytes
-    ) -> list[AnyRows] | None:
-        """A tick in which episodes end or begin."""
-        finals, offset = blocks[0].read(status, attachment, self._header.size)
-        if not self._is_lawful(status, finals):
-            return None
-        info = self._load(blocks[-1], attachment, offset)
-        if info is None:
-            return None
-        if elapsed:
-            self._episodes.pass_time(elapsed)
-        return self._record_changes(status, finals, info, None)
+    def _read_with_arenas(
+        self, blocks: list[RowsBlock], attachment: Bytes, arena_status: bytes, status: bytes
+    ) -> SlotRows | None:
+        raise NotImplementedError
 
-    def _is_lawful(self, status: bytes, finals: AnyBatch | None) -> bool:
-        """Whether every slot has a row, exactly the ended ones begin again, and each that must end does."""
-        if status.translate(None, _EXPECTED) or not follows_table(status, self._table):
-            return False
-        leaves = self._table.spec.observations.leaves
-        return not (isinstance(finals, Batch) and find_fault(finals.rewards, leaves, finals.observations, ""))
-
-    def _load(self, block: RowsBlock, attachment: Bytes, offset: int) -> Info | None:
-        """Copy the last block's values to the spare rows, and return its info. None if anything is wrong with it."""
-        rows = self._spare
-        count = self._episodes.capacity
-        if offset + count * block.all.row_bytes != len(attachment):
+    def _read_agents(
+        self, early: RowsBlock, late: RowsBlock, attachment: Bytes, status: bytes, early_offset: int
+    ) -> SlotRows | None:
+        """None unless every slot has a row, exactly the ended ones begin again, and each that must end does."""
+        orders = self._orders or self._expect_from_tables()
+        if status.translate(self._answered_orders) != orders:
             return None
-        rows.bytes[:] = attachment[offset : offset + len(rows.bytes)]
+        if self._truncated is not None and 0 in np.frombuffer(status, UINT8)[self._truncated].tobytes():
+            return None
+        count = len(status)
+        late_offset = len(attachment) - count * late.all.row_bytes
+        rows = self._load(late, attachment, late_offset, count) if late_offset >= early_offset else None
+        if rows is None:
+            return None
+        self._status = status
+        self._begun = None
+        if status != self._all_running:
+            rows.completions = np.frombuffer(status.translate(_ENDING), UINT8)
+            is_reset = status.translate(IS_RESET)
+            if True in is_reset:
+                self._begun = flagged(is_reset)
+                # What a first row earns belongs to a later step, and these rows have no place for it.
+                if rows.rewards[self._begun].nonzero()[0].size:
+                    return None
+                if self._restarts:
+                    ids = flagged(status.translate(EARLY.has_row)) if RESET in status else self._begun
+                    early_offset = self._read_finals(early, attachment, early_offset, ids, rows)
+        return rows if early_offset + self._bytes_between_blocks == late_offset else None
+
+    def _expect_from_tables(self) -> bytes | None:
+        """For a step that the general path sent."""
+        imposed = self._episodes.imposed
+        # What a step imposes is a truncation, which changes no other ending.
+        self._truncated = imposed.nonzero()[0] if any_ending(imposed) else None
+        return self._orders_in_tables()
+
+    def _load(self, block: RowsBlock, attachment: Bytes, offset: int, count: int) -> SlotRows | None:
+        """Copy the last block's values to the spare rows, and return copies of those. None if any is invalid."""
+        spare = self._spare
+        spare.bytes[:] = attachment[offset : offset + len(spare.bytes)]
         # Both searches stop at a NaN, which fails every comparison.
-        rewards = rows.rewards
+        rewards = spare.rewards
         if not (rewards.item(rewards.argmax()) < FLT_MAX and rewards.item(rewards.argmin()) > -FLT_MAX):
             return None
-        for column in rows.floats:
+        for column in spare.floats:
             if isnan(column.item(column.argmax())):
                 return None
-        if rows.flags and not self._are_sound_flags(rows):
+        if spare.flags and not self._are_sound_flags(spare):
             return None
-        return block.read_info(attachment, offset, count) if block.info_kinds else {}
+        columns = [*map(_copy, spare.columns)]
+        masks = [*map(_copy, spare.masks)] if spare.masks else []
+        info = block.read_info(attachment, offset, count) if block.info_kinds else {}
+        return SlotRows(columns, masks, rewards.copy(), self._no_completions, info)
 
     def _are_sound_flags(self, rows: BoundRows) -> bool:
         """Whether each flag is 0 or 1, as NumPy needs, and each mask allows some action."""
@@ -175,103 +247,125 @@ class PlannedLedger:
                 return False
         return True
 
-    def _record_changes(
-        self, status: bytes, finals: AnyBatch | None, info: Info, shares: Array | None
-    ) -> list[AnyRows]:
-        """`shares` has each slot's team reward, which belongs to the episode that was under way."""
-        table = self._table
-        episodes = self._episodes
-        found: list[AnyRows] = []
-        first = episodes.unseen.copy()
-        is_reset = status.translate(IS_RESET)
-        if True in is_reset:
-            if isinstance(finals, Batch):
-                found.append(self._final_rows(finals, shares))
-            # If no slot was out of an episode, each reset follows a final row.
-            ids = found[0].ids if episodes.steady else flagged(is_reset)
-            first[ids] = True
-            episodes.zero_lengths(ids)
-            table.returns[ids] = 0
-            table.owes_ending[ids] = False
-            if shares is not None:
-                shares[ids] = 0
-        if True in is_reset and not episodes.steady:
-            # Only a slot that is out of an episode has any of these, and each such slot is reset.
-            table.ended_by_server.fill(False)
-            table.parked.fill(False)
-            table.reset_owed.fill(False)
-        found.append(self._record(status.translate(LATE.completion), first, info, shares))
-        return found
+    def _read_finals(self, block: RowsBlock, attachment: Bytes, offset: int, ids: Array, rows: SlotRows) -> int:
+        """Add the final rows of these slots to `rows`. Returns the offset at which they end."""
+        count = len(ids)
+        if not count:
+            return offset
+        arrays = block.values.read(attachment, offset, count)
+        columns = arrays[block.leaves]
+        if find_fault(arrays[0], self._table.spec.observations.leaves, columns, ""):
+            raise ProtocolError("a final row is invalid")
+        self._final_masks = arrays[block.masks]
+        rows.rewards[ids] = arrays[0]
+        rows.endings = Endings(ids, columns, block.read_info(attachment, offset, count) if block.info_kinds else {})
+        return offset + count * block.all.row_bytes
 
-    def _final_rows(self, finals: Batch, shares: Array | None) -> AgentRows:
-        """The table need not note these, because a reset follows each."""
-        episodes = self._episodes
-        ids = episodes.every_id if finals.ids is None else finals.ids
-        team_rewards = None if shares is None else shares[ids]
-        earned = finals.rewards if team_rewards is None else finals.rewards + team_rewards
-        return AgentRows(
-            ids,
-            finals.observations,
-            finals.completions,
-            episodes.unseen[ids],
-            finals.info,
-            Totals(episodes.steps[ids], episodes.seconds[ids], self._table.returns[ids] + earned),
-            self._table.spec,
-            finals.rewards,
-            team_rewards,
-            self._nobody[: len(ids)],
-            finals.masks,
-            [],
-            finals.ids is None,
-        )
+    # Noting the tick that was read
 
-    def _record(self, sent_completions: bytes, first: Array, info: Info, shares: Array | None) -> AgentRows:
-        """Make the rows that `_load` copied the table's last ones, and return copies of them."""
+    def note_tick(self, rewards: Array) -> None:
+        """As `Ledger.apply`, for a caller that wants no other rows than `read` gave. `rewards` are those rows'."""
         table = self._table
-        episodes = self._episodes
+        if self._elapsed:
+            self._episodes.seconds += self._elapsed
+        table.returns += rewards
+        if self._begun is not None:
+            self._episodes.zero_lengths(self._begun)
+            table.returns[self._begun] = 0
         rows = self._spare
         self._spare = self._kept
         self._kept = rows
         table.columns = rows.columns
         table.masks = rows.masks
-        rewards = rows.rewards.copy()
-        table.returns += rewards if shares is None else rewards + shares
-        if sent_completions == self._all_running:
+        self._is_step_under_way = False
+        self._orders = self._status.translate(NEXT_ORDER)
+
+    def as_events(self, rows: SlotRows) -> list[AnyRows]:
+        """As `Ledger.apply`. The rows that `read` gave are used up."""
+        return self._agent_events(rows, None)
+
+    def _agent_events(self, rows: SlotRows, shares: Array | None) -> list[AnyRows]:
+        """`shares` has each slot's team reward, which belongs to the episode that was under way."""
+        episodes = self._episodes
+        rewards = rows.rewards
+        earned = rewards if shares is None else rewards + shares
+        found: list[AnyRows] = []
+        if rows.endings is not None:
+            found.append(self._final_rows(rows, rows.endings, shares, earned))
+        self.note_tick(earned)
+        status = self._status
+        first = self._nobody
+        if self._begun is not None:
+            first = np.frombuffer(status.translate(IS_RESET), BOOL).copy()
+            rewards[self._begun] = 0
+            if shares is not None:
+                shares[self._begun] = 0
+        if self._restarts or status.translate(LATE.completion) == self._all_running:
             completions = self._no_completions.copy()
-            episodes.record_all(None)
             totals = None
             asking = self._everybody
         else:
-            completions = np.ndarray(episodes.capacity, UINT8, sent_completions).copy()
-            episodes.record_all(completions)
-            totals = Totals(episodes.steps.copy(), episodes.seconds.copy(), table.returns.copy())
-            asking = episodes.asking.copy()
-        columns = list(map(_copy, rows.columns))
-        masks = list(map(_copy, rows.masks)) if rows.masks else []
+            completions = rows.completions.copy()
+            totals = Totals(episodes.steps.copy(), episodes.seconds.copy(), self._table.returns.copy())
+            asking = np.logical_not(completions)
         ids = episodes.every_id
+        spec = self._table.spec
+        found.append(
+            AgentRows(
+                ids,
+                rows.columns,
+                completions,
+                first,
+                rows.info,
+                totals,
+                spec,
+                rewards,
+                shares,
+                asking,
+                rows.masks,
+                [],
+                True,
+            )
+        )
+        return found
+
+    def _final_rows(self, rows: SlotRows, endings: Endings, shares: Array | None, earned: Array) -> AgentRows:
+        episodes = self._episodes
+        ids = endings.slots
+        nobody = self._nobody[: len(ids)]
+        returns = self._table.returns[ids] + earned[ids]
         return AgentRows(
-            ids, columns, completions, first, info, totals, table.spec, rewards, shares, asking, masks, [], True
+            ids,
+            endings.columns,
+            rows.completions[ids],
+            nobody,
+            endings.info,
+            Totals(episodes.steps[ids], episodes.seconds[ids] + self._elapsed, returns),
+            self._table.spec,
+            rows.rewards[ids],
+            None if shares is None else shares[ids],
+            nobody,
+            self._final_masks,
+            [],
+            len(ids) == episodes.capacity,
         )
 
 
-def await_only_resets(table: EpisodeTable) -> bool:
-    """Whether every slot is filled, and those that are out of an episode need a reset and nothing else."""
-    is_filled = False not in table.episodes.present.tobytes()
-    return is_filled and True not in table.parked.tobytes() and True not in table.ended_by_server.tobytes()
+def write_flags(table: EpisodeTable, live: Array) -> None:
+    """Every slot has had a row. The live ones ask, and the others wait for autoreset."""
+    table.episodes.steady = False
+    table.episodes.record_all(None if all_true(live) else ~live)
+    table.ended_by_server.fill(False)
+    table.parked.fill(False)
+    table.reset_owed.fill(False)
+
+
+def awaits_only_resets(table: EpisodeTable) -> bool:
+    """Whether the slots that are out of an episode need a reset and nothing else."""
+    return not (any_true(table.parked) or any_true(table.ended_by_server))
 
 
 def is_near_limit(table: EpisodeTable, max_steps: int) -> bool:
     """Whether the next step may be the last of some episode."""
     steps = table.episodes.steps
     return bool(steps.item(steps.argmax()) + 1 >= max_steps)
-
-
-def follows_table(status: bytes, table: EpisodeTable) -> bool:
-    """Whether exactly the slots that are out of an episode begin one with no final row, and all that must end do."""
-    episodes = table.episodes
-    if status.translate(WAS_LIVE) != episodes.live.tobytes() or False in episodes.present.tobytes():
-        return False
-    # What a step imposes is a truncation, which changes no other ending.
-    if Completion.TRUNCATED not in episodes.imposed.tobytes():
-        return True
-    return all_true(np.frombuffer(status.translate(ENDING), UINT8)[episodes.imposed.nonzero()].astype(BOOL))
