@@ -81,7 +81,6 @@ func _action_space() -> Space:
 func add_reward(amount: float) -> void:
 	if episode.counts:
 		episode.owed += amount
-		episode.total_reward += amount
 
 
 ## Asks for the reward and the completion of the physics frame that just ran.

@@ -117,12 +117,11 @@ func is_training() -> bool:
 
 ## This signal comes after the last step's contacts and area signals, and before any _physics_process.
 func _on_physics_frame() -> void:
-	if _training == null and not _has_stopped:
+	if not _training and not _has_stopped:
 		_pass_frame_alone()
-	if _training != null:
-		var is_open := _training.pass_frame(get_physics_process_delta_time())
+	if _training and not _training.pass_frame(get_physics_process_delta_time()):
 		# A callback may have taken the bridge out of the tree meanwhile.
-		if not is_open and _training != null:
+		if _training:
 			_end_training()
 
 
@@ -252,7 +251,7 @@ func _begin_training(link: Dialler.Link) -> void:
 	var session := Session.new(link, executor, _parameters, get_tree().root)
 	session.silence_timeout = silence_timeout
 	session.frame_duration = _clock.frame_duration
-	_training = Training.new(get_tree(), session, executor, _clock, _script_errors)
+	_training = Training.new(get_tree(), session, executor, _clock)
 	_training.speed = _speed(Clock.UNLIMITED if Clock.is_headless() else window_speed)
 	_training.demonstration_speed = _speed(1)
 	print("envbridge: connected to the trainer at ", _dialler.route.address)

@@ -131,6 +131,10 @@ static func append_floats(value: Variant, into: PackedFloat32Array) -> bool:
 		TYPE_VECTOR2:
 			into.append(value.x)
 			into.append(value.y)
+		TYPE_VECTOR3:
+			into.append_array([value.x, value.y, value.z])
+		TYPE_VECTOR4:
+			into.append_array([value.x, value.y, value.z, value.w])
 		TYPE_ARRAY:
 			for item: Variant in value:
 				if item is float:

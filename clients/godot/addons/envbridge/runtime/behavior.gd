@@ -5,6 +5,7 @@ const Agent := preload("../env_agent.gd")
 const Episode := preload("episode.gd")
 const Faults := preload("../wire/faults.gd")
 const ObservationStack := preload("observation_stack.gd")
+const Response := preload("../wire/response.gd")
 const Space := preload("../env_space.gd")
 const Tensor := preload("../wire/tensor.gd")
 
@@ -33,6 +34,7 @@ var present: Array[Episode] = []
 var is_valid := false
 
 var _has_state: bool
+var _observed: Array[Space] = []
 ## The space of one observation, before any stacking.
 var _single_space: Space
 ## Null without stacking.
@@ -57,6 +59,7 @@ func _init(model: Agent, at_index: int) -> void:
 		Faults.report("%s has no actions; set its continuous_actions or discrete_actions" % label(model))
 	else:
 		observation_leaves = observation_space.leaves()
+		_observed.assign(observation_leaves.values())
 		action_leaves = action_space.leaves()
 		mask_space = (Space.multi_binary(action_space.choice_count()) if model.overrides("_mask") else null)
 		has_controls = model.overrides("_controls")
@@ -117,15 +120,35 @@ func observe(agent: Agent) -> Array:
 
 ## Adds these agents' observations to the bytes of each leaf.
 func pack_observations(episodes: Array[Episode], columns: Array[PackedByteArray]) -> void:
-	var leaves := observation_leaves.values()
-	if not _is_plain:
-		for episode in episodes:
-			var flat := observe(episode.node)
-			for leaf in flat.size():
-				columns[leaf].append_array(Tensor.pack(leaves[leaf].dtype, flat[leaf]))
+	if _is_plain:
+		for leaf in _observed.size():
+			columns[leaf].append_array(_floats_of(episodes, leaf).to_byte_array())
 		return
-	for leaf in leaves.size():
-		columns[leaf].append_array(_floats_of(episodes, leaf, leaves[leaf]).to_byte_array())
+	for episode in episodes:
+		var flat := observe(episode.node)
+		for leaf in flat.size():
+			columns[leaf].append_array(Tensor.pack(_observed[leaf].dtype, flat[leaf]))
+
+
+## Puts each of a trainer's actions, as _act takes it, at its agent's slot.
+func unpack_actions(actions: Response.Actions, by_slot: Array) -> void:
+	var kind := action_space.kind
+	var row := 0
+	if kind != Space.Kind.DICT:
+		var numbers: Variant = actions.columns[""].numbers()
+		var size := action_space.size
+		for id in actions.ids:
+			by_slot[id] = numbers[row] if kind == Space.Kind.DISCRETE else numbers.slice(row * size, (row + 1) * size)
+			row += 1
+		return
+	var leaves := action_leaves.values()
+	var columns := action_leaves.keys().map(func(key: String) -> Variant: return actions.columns[key].numbers())
+	for id in actions.ids:
+		var flat := []
+		for leaf in leaves.size():
+			flat.append(columns[leaf].slice(row * leaves[leaf].size, (row + 1) * leaves[leaf].size))
+		by_slot[id] = action_space.join(flat)
+		row += 1
 
 
 ## A flag for each choice, or none without masks or after a fault.
@@ -172,7 +195,8 @@ func _observe_once(agent: Agent) -> Array:
 
 
 ## One plain leaf of these agents' observations, one after another.
-func _floats_of(episodes: Array[Episode], leaf: int, space: Space) -> PackedFloat32Array:
+func _floats_of(episodes: Array[Episode], leaf: int) -> PackedFloat32Array:
+	var space := _observed[leaf]
 	var floats := PackedFloat32Array()
 	var sensor := leaf - int(_has_state)
 	var size := 0

@@ -8,7 +8,8 @@ const Faults := preload("../wire/faults.gd")
 
 const UNLIMITED := 0
 
-const _HIGHEST_FACTOR := 1024
+## At 60 ticks a second this allows a frame every 2 µs, which is less than an empty one takes.
+const _HIGHEST_FACTOR := 8192
 const _MSEC_BETWEEN_DRAWS := 100
 ## At 0 the physics would not step at all, and so would not notice a body that was moved.
 const _TIMELESS_SCALE := 1e-4
@@ -32,6 +33,8 @@ var _first_scale := Engine.time_scale
 var _game_scale := Engine.time_scale
 var _applied_scale := Engine.time_scale
 var _wanted_delta := frame_duration
+## The delta of the latest frame if it was the wanted one and nothing has changed since, or else NAN.
+var _steady_delta := NAN
 var _max_steps := Engine.max_physics_steps_per_frame
 var _max_fps := Engine.max_fps
 var _jitter_fix := Engine.physics_jitter_fix
@@ -67,16 +70,21 @@ func set_speed(speed: int) -> void:
 ## Gives time back to the game, at its own speed.
 func restore() -> void:
 	set_speed(1)
+	let_time_pass()
+
+
+## The next frame will take time. Saying so early saves the frame in which the engine would still have the old scale.
+func let_time_pass() -> void:
 	if _is_timeless:
 		_is_timeless = false
-		_multiply(1)
+		_multiply(_factor)
 
 
 ## Call this as each physics frame begins, with its delta. Returns whether that is the one that is wanted.
 ##
 ## The engine reads the time scale once in each pass, so a change shows only in a later frame.
 func begin_frame(delta: float, is_timeless: bool) -> bool:
-	if Engine.time_scale != _applied_scale or Engine.physics_ticks_per_second != _ticks * _factor:
+	if Engine.get_time_scale() != _applied_scale or Engine.get_physics_ticks_per_second() != _ticks * _factor:
 		_follow_the_game()
 	if is_timeless != _is_timeless:
 		_is_timeless = is_timeless
@@ -86,7 +94,15 @@ func begin_frame(delta: float, is_timeless: bool) -> bool:
 	if _draws_rarely and Time.get_ticks_msec() >= _next_draw:
 		RenderingServer.force_draw()
 		_next_draw = Time.get_ticks_msec() + _MSEC_BETWEEN_DRAWS
-	return absf(delta - _wanted_delta) <= _wanted_delta * _DELTA_TOLERANCE
+	var is_wanted := absf(delta - _wanted_delta) <= _wanted_delta * _DELTA_TOLERANCE
+	if is_wanted and not (_is_accelerating or _draws_rarely):
+		_steady_delta = delta
+	return is_wanted
+
+
+## Whether a frame that begins with this delta needs nothing of `begin_frame`.
+func is_steady(delta: float) -> bool:
+	return delta == _steady_delta and Engine.get_time_scale() == _applied_scale
 
 
 ## The game has set the time scale or the tick rate itself, as for slow motion.
@@ -124,6 +140,7 @@ func _accelerate() -> void:
 
 func _multiply(factor: int) -> void:
 	_factor = factor
+	_steady_delta = NAN
 	_wanted_delta = (_TIMELESS_SCALE if _is_timeless else _game_scale) / _ticks
 	_applied_scale = (_TIMELESS_SCALE if _is_timeless else _game_scale) * factor
 	Engine.physics_ticks_per_second = _ticks * factor

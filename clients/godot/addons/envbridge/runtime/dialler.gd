@@ -62,10 +62,9 @@ func _is_welcomed() -> bool:
 	if not _has_said_hello:
 		_link.send(_hello)
 		_has_said_hello = true
-	var frame := _link.receive()
-	if frame.is_empty():
+	if not _link.receive():
 		return false
-	var response := Response.decode(frame[0], frame[1])
+	var response := Response.decode(_link.message, _link.attachment)
 	if response.kind == Response.Kind.WELCOME:
 		_link.max_frame_bytes = response.max_frame_bytes
 		_link.capabilities = response.capabilities

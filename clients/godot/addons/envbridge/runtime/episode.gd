@@ -5,13 +5,15 @@ const Episode := preload("episode.gd")
 
 const NO_SEED := -1
 
-## The game has ended some episode since this was last cleared. It saves looking at each in every frame.
-static var has_new_ending := false
+## The completions that the game has given since this was last cleared. It saves looking at each in every frame.
+static var new_endings: Array[int] = []
 
 ## How many actions an agent has been given, or how many steps an arena has taken.
 var steps := 0
 ## All that an agent has earned itself.
-var total_reward := 0.0
+var total_reward: float:
+	get:
+		return _collected + owed
 
 ## Its agent or arena. It is null for an arena that has left the scene, until another takes its place.
 var node: Node
@@ -51,11 +53,13 @@ var recent_observations: Dictionary[int, Array] = {}
 ## For its next reset.
 var next_seed := NO_SEED
 
+var _collected := 0.0
+
 
 func begin(settling_frames: int, as_fresh: bool) -> void:
 	stop()
 	steps = 0
-	total_reward = 0.0
+	_collected = 0.0
 	owed = 0.0
 	ending = 0
 	had_member = false
@@ -70,6 +74,33 @@ func begin(settling_frames: int, as_fresh: bool) -> void:
 
 func update_counts() -> void:
 	counts = is_live and not is_fresh and settling == 0
+
+
+## Asks the trainer for a decision if the agent is ready for one, and returns whether it does.
+func ask(has_deciding: bool) -> bool:
+	var is_ready := is_live and settling == 0 and not is_truncating
+	is_asking = is_ready and (not has_deciding or node._deciding())
+	return is_asking
+
+
+## Gives an agent that is asking the action in its slot, and returns whether it got one.
+func answer(actions_by_slot: Array) -> bool:
+	if not is_asking:
+		return false
+	steps += 1
+	action = actions_by_slot[slot]
+	if action != null:
+		is_asking = false
+		is_cut_short = false
+	return not is_asking
+
+
+## Returns what it has earned since its last row, for its next.
+func collect() -> float:
+	var reward := owed
+	_collected += reward
+	owed = 0.0
+	return reward
 
 
 func truncate() -> void:

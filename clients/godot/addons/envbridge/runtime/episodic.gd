@@ -13,6 +13,8 @@ enum Completion {
 const Episode := preload("episode.gd")
 const Space := preload("../env_space.gd")
 
+static var _overridden: Dictionary[Array, bool] = {}
+
 ## Take all random numbers from this, so that the trainer's seed repeats an episode.
 var rng := RandomNumberGenerator.new()
 ## The options that the trainer gave the reset that began this episode.
@@ -44,7 +46,7 @@ func _info() -> Dictionary:
 func end_episode(completion := Completion.TERMINATED) -> void:
 	if completion != Completion.RUNNING and episode.counts and episode.ending != Completion.TERMINATED:
 		episode.ending = completion
-		Episode.has_new_ending = true
+		Episode.new_endings.append(completion)
 
 
 ## Whether an episode is under way and has settled, so that what happens now counts.
@@ -54,7 +56,11 @@ func is_running() -> bool:
 
 ## Whether the node's own script, and not only the add-on's, has this method.
 func overrides(method: String) -> bool:
-	return script_overrides(get_script(), method)
+	# A script takes long to list its methods, and each agent that joins is asked several times.
+	var key := [get_script().get_instance_id(), method]
+	if not _overridden.has(key):
+		_overridden[key] = script_overrides(get_script(), method)
+	return _overridden[key]
 
 
 ## The same for a script, which the editor can ask without running it.

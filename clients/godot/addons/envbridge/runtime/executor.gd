@@ -21,6 +21,8 @@ var population: Population
 var is_busy := false
 ## Whether those frames must take no time.
 var is_overtime := false
+## The simulated time of the tick so far, in frames.
+var frames := 0.0
 
 var _period: int
 var _command: Response
@@ -31,6 +33,9 @@ var _frames_left := 0
 ## The value of `_frames_left` at which the step's targets are reset, or -1.
 var _reset_at := -1
 var _frames_without_an_arena := 0
+## These are read in every frame, and another script's static variable is slow to reach.
+var _new_endings := Episode.new_endings
+var _faults := Faults.found
 
 
 func _init(of_lifecycle: Lifecycle, period: int) -> void:
@@ -58,41 +63,64 @@ func reset(command: Response) -> void:
 
 
 ## Starts a step. `actions` has, for each behavior, an action or null for each slot.
-func step(command: Response, actions: Array[Array]) -> void:
+func step(command: Response, actions: Array) -> void:
 	_open_tick(command)
-	if not command.reset.is_empty():
+	if command.reset.agents or command.reset.arenas:
 		_targets = _selected(command.reset)
 		_reset_at = mini(_period, lifecycle.settling_frames)
 		lifecycle.abandon(_targets)
-	if not command.truncate.is_empty():
+	if command.truncate.agents or command.truncate.arenas:
 		_has_truncations = true
 		for episode in _selected(command.truncate):
 			episode.truncate()
 	_act(actions)
-	_follow_the_game()
+	if population.newcomers or _new_endings:
+		_follow_the_game()
 	_frames_left = _period
 	_carry_on()
 
 
-## Call this when a physics frame has passed, while it is busy.
-func pass_frame() -> void:
+## Call this when a physics frame of this length has passed. Returns whether the tick just needs an ordinary one more.
+func pass_frame(length: float) -> bool:
+	if not is_busy:
+		return false
 	population.is_time_passing = false
 	if not is_overtime:
+		frames += length
 		lifecycle.judge()
 	if lifecycle.settling:
 		lifecycle.settle()
-	if population.newcomers or Episode.has_new_ending:
+	if population.newcomers or _new_endings:
 		_follow_the_game()
 	_frames_left -= 1
 	if _frames_left > 0 and _frames_left != _reset_at:
 		population.is_time_passing = not is_overtime
 	else:
 		_carry_on()
+	return is_busy and not (is_overtime or _faults)
 
 
 ## Whether the frame that is about to be passed is the last that the tick has asked for so far.
 func is_last_frame() -> bool:
 	return _frames_left == 1
+
+
+## Call this when the tick needs no more frames. It gives a row to each arena that runs and each agent that decides.
+func report_running() -> void:
+	# A reset of some has rows for no others.
+	var only_fresh := _command.kind == Response.Kind.RESET and not _command.everything
+	for episode in population.arenas:
+		if episode.is_live and (episode.is_fresh or not only_fresh):
+			population.journal.arena_row(episode, false)
+	for behavior in population.behaviors:
+		var asking: Array[Episode] = []
+		var has_deciding := behavior.has_deciding
+		for episode in behavior.present:
+			if (not only_fresh or episode.is_fresh) and episode.ask(has_deciding):
+				asking.append(episode)
+		if asking:
+			population.journal.agent_rows(behavior, asking, false)
+	lifecycle.finish_tick()
 
 
 ## Drops the tick and every episode. A reset of everything must come next.
@@ -105,6 +133,7 @@ func stop() -> void:
 
 func _open_tick(command: Response) -> void:
 	_command = command
+	frames = 0.0
 	_reset_at = -1
 	_frames_without_an_arena = 0
 	is_overtime = false
@@ -137,22 +166,17 @@ func _selected(selection: Response.Selection) -> Array[Episode]:
 
 
 ## Every request is closed before any action is taken, since taking one may free or spawn agents.
-func _act(actions: Array[Array]) -> void:
+func _act(actions: Array) -> void:
 	for arena in population.arenas:
 		arena.count_arena_step()
-	var acting: Array[Episode] = []
+	var acting := []
 	for behavior in population.behaviors:
-		var by_slot := actions[behavior.index]
+		var by_slot: Array = actions[behavior.index]
 		for episode in behavior.present:
-			if episode.is_asking:
-				episode.steps += 1
-				episode.action = by_slot[episode.slot]
-				if episode.action != null:
-					episode.is_asking = false
-					episode.is_cut_short = false
-					acting.append(episode)
+			if episode.answer(by_slot):
+				acting.append(episode)
 	var reports_actions := _command.demonstration
-	for episode in acting:
+	for episode: Episode in acting:
 		if episode.counts:
 			# A copy, since a demonstration reports the action and the game may scale its own in place.
 			episode.node._act([episode.action].duplicate(true)[0] if reports_actions else episode.action)
@@ -161,7 +185,7 @@ func _act(actions: Array[Array]) -> void:
 func _follow_the_game() -> void:
 	lifecycle.admit()
 	# The answer to a reset has rows only for what it reset, so any other ending waits for the next step.
-	if Episode.has_new_ending and (_command.kind == Response.Kind.STEP or _command.everything):
+	if _new_endings and (_command.kind == Response.Kind.STEP or _command.everything):
 		lifecycle.end_episodes()
 
 
@@ -176,7 +200,7 @@ func _carry_on() -> void:
 	is_busy = _frames_left > 0
 	population.is_time_passing = is_busy and not is_overtime
 	if not is_busy:
-		_report_running()
+		population.sweep()
 
 
 ## Ends and restarts what is due when the frames run out, and returns how many more that takes.
@@ -184,20 +208,19 @@ func _frames_of_overtime() -> int:
 	var is_end_of_step := not is_overtime and _command.kind == Response.Kind.STEP
 	if is_end_of_step and _has_truncations:
 		_end_truncated()
-	var restarts := _command.restart and not lifecycle.ended.is_empty()
-	if restarts:
+	if lifecycle.ended and _command.restart:
 		var ended := lifecycle.ended.duplicate()
 		lifecycle.ended.clear()
 		population.sweep()
 		lifecycle.reset(ended, {})
 	if lifecycle.awaited_arenas:
 		return _await_arenas()
-	var frames := 0
+	var longest := 0
 	for episode in lifecycle.settling:
 		# Agents that keep joining must not keep the tick open: one that joins in overtime decides in the next.
 		if episode.is_fresh or is_end_of_step:
-			frames = maxi(frames, episode.settling)
-	return frames
+			longest = maxi(longest, episode.settling)
+	return longest
 
 
 func _await_arenas() -> int:
@@ -215,23 +238,3 @@ func _end_truncated() -> void:
 			episode.ending = Agent.Completion.TRUNCATED
 	lifecycle.end_episodes()
 	_has_truncations = population.everyone().any(func(episode: Episode) -> bool: return episode.is_truncating)
-
-
-func _report_running() -> void:
-	population.sweep()
-	# A reset of some has rows for no others.
-	var only_fresh := _command.kind == Response.Kind.RESET and not _command.everything
-	for episode in population.arenas:
-		if episode.is_live and (episode.is_fresh or not only_fresh):
-			population.journal.arena_row(episode, false)
-	for behavior in population.behaviors:
-		var asking: Array[Episode] = []
-		for episode in behavior.present:
-			if episode.is_fresh or not only_fresh:
-				var is_ready := episode.is_live and not (episode.settling or episode.is_truncating)
-				episode.is_asking = (is_ready and (not behavior.has_deciding or episode.node._deciding()))
-				if episode.is_asking:
-					asking.append(episode)
-		if asking:
-			population.journal.agent_rows(behavior, asking, false)
-	lifecycle.finish_tick()

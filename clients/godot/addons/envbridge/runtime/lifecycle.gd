@@ -40,7 +40,6 @@ func judge() -> void:
 				var agent: Agent = episode.node
 				var reward := agent._reward()
 				episode.owed += reward
-				episode.total_reward += reward
 				var completion := agent._completion()
 				if not episode.counts:
 					population.journal.amend_removal(episode, reward, completion)
@@ -80,7 +79,7 @@ func admit(resetting_arena: Episode = null) -> void:
 
 ## Gives a final row to each episode that the game has ended.
 func end_episodes() -> void:
-	Episode.has_new_ending = false
+	Episode.new_endings.clear()
 	for episode in population.arenas:
 		if episode.ending and episode.is_live:
 			_end_arena(episode)

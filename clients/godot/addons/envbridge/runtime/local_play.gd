@@ -45,7 +45,7 @@ func pass_frame() -> void:
 	_lifecycle.judge()
 	_lifecycle.settle()
 	_lifecycle.admit()
-	if Episode.has_new_ending:
+	if Episode.new_endings:
 		_lifecycle.end_episodes()
 	_begin_steps()
 

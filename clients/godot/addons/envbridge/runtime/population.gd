@@ -32,7 +32,7 @@ var rng := RandomNumberGenerator.new()
 var _arena_by_parent: Dictionary[Node, Arena] = {}
 var _leaving: Dictionary[Episode, Callable] = {}
 ## Every seated node and its ancestors, each once. It is emptied when one joins or leaves.
-var _lineage: Dictionary[Node, bool] = {}
+var _lineage: Array[Node] = []
 
 
 func _init(of_census: Census, root: Node) -> void:
@@ -73,11 +73,12 @@ func seat_newcomers() -> Array[Episode]:
 
 ## Lets go of the nodes that queue_free has doomed, so that they are not asked and their slots are free.
 func sweep() -> void:
-	if not _is_any_doomed():
-		return
-	for episode in everyone():
-		if episode.node != null and _is_doomed(episode.node):
-			_remove(episode)
+	if _lineage.is_empty():
+		_trace_lineage()
+	for node in _lineage:
+		if node.is_queued_for_deletion():
+			_remove_doomed()
+			return
 
 
 ## Lets go of every node, with no endings.
@@ -88,17 +89,20 @@ func close() -> void:
 			_remove(episode)
 
 
-func _is_any_doomed() -> bool:
-	if _lineage.is_empty():
-		for episode in _leaving:
-			var node := episode.node
-			while node != null and not _lineage.has(node):
-				_lineage[node] = true
-				node = node.get_parent()
-	for node in _lineage:
-		if node.is_queued_for_deletion():
-			return true
-	return false
+func _trace_lineage() -> void:
+	var found: Dictionary[Node, bool] = {}
+	for episode in _leaving:
+		var node := episode.node
+		while node != null and not found.has(node):
+			found[node] = true
+			node = node.get_parent()
+	_lineage.assign(found.keys())
+
+
+func _remove_doomed() -> void:
+	for episode in everyone():
+		if episode.node != null and _is_doomed(episode.node):
+			_remove(episode)
 
 
 func _can_join(node: Variant) -> bool:

@@ -31,7 +31,6 @@ var is_strict := false
 ## How many were only warnings.
 var count := 0
 
-var _latest := ""
 var _next_warning := 1
 
 
@@ -42,13 +41,6 @@ static func watch(node: Node) -> void:
 	while script != null and not script.resource_path.begins_with(own_folder):
 		_files[script.resource_path] = true
 		script = script.get_base_script()
-
-
-## Warns of the first error, the tenth, the hundredth and so on. The logger itself may not print.
-func warn_if_due() -> void:
-	if count >= _next_warning:
-		push_warning("envbridge: %d script errors outside the agents' code so far. The latest: %s" % [count, _latest])
-		_next_warning = 10 * count
 
 
 func _log_error(
@@ -67,8 +59,16 @@ func _log_error(
 	if is_strict or _is_ours(function, file) or backtraces.any(_passes_through_ours):
 		Faults.report(problem)
 	else:
-		_latest = problem
 		count += 1
+		if count >= _next_warning:
+			_next_warning *= 10
+			# The logger itself may not print.
+			_warn.call_deferred(count, problem)
+
+
+## For the first error, the tenth, the hundredth and so on.
+static func _warn(so_far: int, latest: String) -> void:
+	push_warning("envbridge: %d script errors outside the agents' code so far. The latest: %s" % [so_far, latest])
 
 
 func _passes_through_ours(backtrace: ScriptBacktrace) -> bool:

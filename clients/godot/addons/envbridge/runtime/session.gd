@@ -10,8 +10,8 @@ const Link := preload("../wire/link.gd")
 const OrdinaryTicks := preload("ordinary_ticks.gd")
 const Parameters := preload("parameters.gd")
 const PlannedFrames := preload("planned_frames.gd")
+const QuietTicks := preload("quiet_ticks.gd")
 const Response := preload("../wire/response.gd")
-const Space := preload("../env_space.gd")
 const Tensor := preload("../wire/tensor.gd")
 const TickJournal := preload("tick_journal.gd")
 const Writer := preload("../wire/proto_writer.gd")
@@ -30,18 +30,21 @@ var silence_timeout := 0.0
 var frame_duration := 0.0
 
 var _executor: Executor
+var _behaviors: Array[Behavior]
 var _parameters: Parameters
 var _window: Viewport
 var _journal: TickJournal
 var _ordinary: OrdinaryTicks
 ## Null unless the trainer takes them.
 var _planned: PlannedFrames
+## Null unless they suit the game too.
+var _quiet: QuietTicks
 var _may_block: bool
+var _faults := Faults.found
 var _ticks := 0
 var _command := 0
-var _is_step := false
-## The simulated time of this tick so far, in frames.
-var _frames := 0.0
+## The reset or step that has not been answered yet, or null.
+var _under_way: Response
 
 
 func _init(on_link: Link, executor: Executor, parameters: Parameters, window: Viewport) -> void:
@@ -51,40 +54,33 @@ func _init(on_link: Link, executor: Executor, parameters: Parameters, window: Vi
 	_window = window
 	_may_block = Clock.is_headless() and link.can_wait()
 	var census := executor.population.census
+	_behaviors = census.behaviors
 	_journal = TickJournal.new(census)
 	_ordinary = OrdinaryTicks.new(census)
-	_planned = (PlannedFrames.new(census) if Hello.Capability.PLANNED_FRAMES in link.capabilities else null)
+	if Hello.Capability.PLANNED_FRAMES in link.capabilities:
+		_planned = PlannedFrames.new(census)
+		_quiet = QuietTicks.new(census) if QuietTicks.suits(census) else null
 	executor.stop()
 	executor.population.journal = _journal
 	executor.population.needs_slots = true
 
 
-func is_open() -> bool:
-	return link.state == Link.State.OPEN
-
-
-## Call this when a physics frame of this length has passed. It returns when the next is needed, or the stream ends.
-func pass_frame(length: float) -> void:
-	if _executor.is_busy:
-		if not _executor.is_overtime:
-			_frames += length
-		_executor.pass_frame()
-		if _executor.is_busy and not Faults.any():
-			return
-		_answer_tick()
-	serve()
-
-
-## Answers commands until one needs frames, or the stream ends. A fault cuts short the one under way.
-func serve() -> void:
-	if _executor.is_busy and Faults.any():
-		_answer_tick()
-	while link.state == Link.State.OPEN and not _executor.is_busy:
-		var frame := _await_frame()
-		if frame.is_empty():
-			return
-		var is_planned := _planned != null and frame[0].is_empty()
-		_obey(_planned.decode_step(frame[1]) if is_planned else Response.decode(frame[0], frame[1]))
+## Answers commands until one needs frames. A fault cuts short the one under way. Returns false if the stream ends.
+func serve() -> bool:
+	while link.state == Link.State.OPEN:
+		if _under_way != null:
+			if _executor.is_busy and not _faults:
+				return true
+			_answer_tick()
+		# A window must go on answering, and a timeout needs a clock. Otherwise the kernel can do the waiting.
+		var has_come := link.receive(true) if _may_block and silence_timeout == 0.0 else _poll_for_frame()
+		if not has_come:
+			break
+		if _planned != null and link.message.is_empty():
+			_step(_planned.decode_step(link.attachment))
+		else:
+			_obey(Response.decode(link.message, link.attachment))
+	return false
 
 
 ## Tells the trainer that this is no crash, so that it does not launch the game again.
@@ -93,32 +89,29 @@ func say_goodbye(reason: String) -> void:
 	link.close(reason)
 
 
-func _await_frame() -> Array[PackedByteArray]:
-	# A window must go on answering, and a timeout needs a clock. Otherwise the kernel can do the waiting.
-	if _may_block and silence_timeout == 0.0:
-		return link.wait()
+## Returns false if the stream ends first.
+func _poll_for_frame() -> bool:
 	var started := Time.get_ticks_usec()
-	var frame := link.receive()
-	while frame.is_empty() and is_open():
+	while not link.receive():
+		if link.state != Link.State.OPEN:
+			return false
 		var waited := Time.get_ticks_usec() - started
 		if silence_timeout > 0.0 and waited > silence_timeout * 1e6:
 			link.close("no command came within the bridge's silence_timeout")
 		if waited > _USEC_BEFORE_WINDOW_EVENTS and not Clock.is_headless():
 			DisplayServer.process_events()
 		OS.delay_usec(int(clampf(waited * _SLEEP_SHARE, _SHORTEST_SLEEP_USEC, _LONGEST_SLEEP_USEC)))
-		frame = link.receive()
-	return frame
+	return true
 
 
 func _obey(command: Response) -> void:
 	_command = command.number
-	_is_step = command.kind == Response.Kind.STEP
 	match command.kind:
 		Response.Kind.STEP:
 			_step(command)
 		Response.Kind.RESET:
+			_under_way = command
 			_executor.reset(command)
-			_answer_if_done()
 		Response.Kind.SET_PARAMETERS:
 			_parameters.apply(command.parameters)
 			_answer(Writer.new())
@@ -137,45 +130,20 @@ func _obey(command: Response) -> void:
 
 
 func _step(command: Response) -> void:
+	_under_way = command
 	is_demonstrating = command.demonstration
-	_journal.reports_actions = command.demonstration
-	var behaviors := _executor.population.census.behaviors
-	var by_behavior: Array[Array] = []
-	for behavior in behaviors:
+	_journal.reports_actions = is_demonstrating
+	var by_behavior := []
+	for behavior in _behaviors:
 		var by_slot := []
 		by_slot.resize(behavior.slots.size())
 		by_behavior.append(by_slot)
-		if command.demonstration:
+		if is_demonstrating:
 			_ask_player(behavior, command.reset, by_slot)
 	for actions in command.actions:
-		_unpack(actions, behaviors[actions.behavior], by_behavior[actions.behavior])
-	if not Faults.any():
+		_behaviors[actions.behavior].unpack_actions(actions, by_behavior[actions.behavior])
+	if not _faults:
 		_executor.step(command, by_behavior)
-	_answer_if_done()
-
-
-## Puts each action, as _act takes it, at its agent's slot.
-func _unpack(actions: Response.Actions, behavior: Behavior, by_slot: Array) -> void:
-	var space := behavior.action_space
-	var row := 0
-	if space.kind != Space.Kind.DICT:
-		var numbers: Variant = actions.columns[""].numbers()
-		var is_one_number := space.kind == Space.Kind.DISCRETE
-		var size := space.size
-		for id in actions.ids:
-			by_slot[id] = (numbers[row] if is_one_number else numbers.slice(row * size, (row + 1) * size))
-			row += 1
-		return
-	var leaves := behavior.action_leaves.values()
-	var columns := behavior.action_leaves.keys().map(
-		func(key: String) -> Variant: return actions.columns[key].numbers()
-	)
-	for id in actions.ids:
-		var flat := []
-		for leaf in leaves.size():
-			flat.append(columns[leaf].slice(row * leaves[leaf].size, (row + 1) * leaves[leaf].size))
-		by_slot[id] = space.join(flat)
-		row += 1
 
 
 func _ask_player(behavior: Behavior, reset: Response.Selection, by_slot: Array) -> void:
@@ -197,25 +165,36 @@ func _picture() -> Writer:
 	return Tensor.new(Tensor.Dtype.UINT8, [image.get_height(), image.get_width(), 3], image.get_data()).inline()
 
 
-func _answer_if_done() -> void:
-	if Faults.any() or not _executor.is_busy:
-		_answer_tick()
-
-
 func _answer_tick() -> void:
-	var elapsed := _frames * frame_duration
+	var is_step := _under_way.kind == Response.Kind.STEP
+	var elapsed := _executor.frames * frame_duration
+	_command = _under_way.number
+	_under_way = null
 	var planned := PackedByteArray()
-	if _planned != null and _is_step and not Faults.any():
+	if _quiet != null and is_step and not (is_demonstrating or _journal.events or _faults):
+		planned = _quiet.encode(_command, elapsed)
+	if planned:
+		_answer_planned(planned)
+		return
+	if not _faults:
+		_executor.report_running()
+	if _planned != null and is_step and not _faults:
 		planned = _planned.encode_tick(_journal.events, _command, elapsed)
-	if planned and planned.size() <= link.max_frame_bytes:
-		_ticks += 1
-		link.send(PackedByteArray(), planned)
-	elif Faults.any():
+	if planned:
+		_answer_planned(planned)
+	elif _faults:
 		_answer(Writer.new())
 	else:
 		_answer(_ordinary.encode(_journal.events).number(3, elapsed), _ordinary.attachment)
 	_journal.clear()
-	_frames = 0.0
+
+
+func _answer_planned(tick: PackedByteArray) -> void:
+	if _faults or tick.size() > link.max_frame_bytes:
+		_answer(Writer.new(), tick)
+	else:
+		_ticks += 1
+		link.send(PackedByteArray(), tick)
 
 
 func _answer(tick: Writer, attachment := PackedByteArray()) -> void:
@@ -224,7 +203,7 @@ func _answer(tick: Writer, attachment := PackedByteArray()) -> void:
 	if size > link.max_frame_bytes:
 		var limit := "past the limit of %d; send less, or raise the server's max_frame_bytes" % link.max_frame_bytes
 		Faults.report("a tick of %d bytes is %s" % [size, limit])
-	if not Faults.any():
+	if not _faults:
 		_send(tick, attachment)
 		return
 	var problem := Faults.take()

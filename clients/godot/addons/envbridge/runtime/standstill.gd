@@ -11,8 +11,9 @@ var is_active := false
 
 var _tree: SceneTree
 var _settling: Array[Episode] = []
-## By instance id, the process mode to put back and the one that was set.
-var _modes: Dictionary[int, Array] = {}
+## The nodes whose process modes were changed to Always, and to Pausable. Some may have been freed since.
+var _let_run: Array = []
+var _held: Array = []
 
 
 func _init(tree: SceneTree) -> void:
@@ -32,60 +33,69 @@ func hold(settling: Array[Episode], everyone: Callable) -> void:
 	is_active = true
 	_tree.paused = true
 	_set_physics_active(true)
-	if _modes and settling == _settling:
+	if _let_run and settling == _settling:
 		return
 	_restore_modes()
 	_settling = settling
-	var branches := _branches_of(settling)
-	for node in branches:
-		if node.process_mode == Node.PROCESS_MODE_PAUSABLE or node == _tree.root:
-			_set_mode(node, Node.PROCESS_MODE_ALWAYS)
+	var ancestry := _ancestry_of(settling)
 	# With nothing settling, an arena is awaited, and any script may be the one that brings it.
-	if settling.is_empty():
-		return
-	for episode: Episode in everyone.call():
-		var node := episode.node
-		if node != null and not branches.has(node):
-			while not branches.has(node.get_parent()):
-				node = node.get_parent()
-			if node.process_mode == Node.PROCESS_MODE_INHERIT:
-				_set_mode(node, Node.PROCESS_MODE_PAUSABLE)
+	if settling:
+		# These come first, so that they are not woken only to be paused again.
+		_held = _switch(
+			_other_branches(everyone.call(), ancestry), Node.PROCESS_MODE_INHERIT, Node.PROCESS_MODE_PAUSABLE
+		)
+	_let_run = _switch(ancestry.keys(), Node.PROCESS_MODE_PAUSABLE, Node.PROCESS_MODE_ALWAYS)
 
 
 ## The game runs again, from the frame that now begins.
 func release() -> void:
 	if is_active:
 		is_active = false
-		_restore_modes()
 		_tree.paused = false
+		_restore_modes()
 		_set_physics_active(true)
 
 
 ## These episodes' nodes with all their ancestors, and the root.
-func _branches_of(episodes: Array[Episode]) -> Dictionary[Node, bool]:
-	var branches: Dictionary[Node, bool] = {_tree.root: true}
+func _ancestry_of(episodes: Array[Episode]) -> Dictionary[Node, bool]:
+	var ancestry: Dictionary[Node, bool] = {_tree.root: true}
 	for episode in episodes:
 		var node := episode.node
-		while node != null and not branches.has(node):
-			branches[node] = true
+		while node != null and not ancestry.has(node):
+			ancestry[node] = true
 			node = node.get_parent()
+	return ancestry
+
+
+## For each episode outside the ancestry, the node at which its branch leaves it.
+static func _other_branches(episodes: Array[Episode], ancestry: Dictionary[Node, bool]) -> Array:
+	var branches := []
+	for episode in episodes:
+		var branch: Node = null
+		var node := episode.node
+		while node != null and not ancestry.has(node):
+			branch = node
+			node = node.get_parent()
+		branches.append(branch)
 	return branches
 
 
-func _set_mode(node: Node, mode: Node.ProcessMode) -> void:
-	_modes[node.get_instance_id()] = [node.process_mode, mode]
-	node.process_mode = mode
-
-
+## A mode that the game has set meanwhile stays.
 func _restore_modes() -> void:
-	var ids := _modes.keys()
-	ids.reverse()
-	for id: int in ids:
-		var node: Node = instance_from_id(id)
-		# A mode that the game has set meanwhile stays.
-		if node != null and node.process_mode == _modes[id][1]:
-			node.process_mode = _modes[id][0]
-	_modes.clear()
+	_switch(_let_run, Node.PROCESS_MODE_ALWAYS, Node.PROCESS_MODE_PAUSABLE)
+	_switch(_held, Node.PROCESS_MODE_PAUSABLE, Node.PROCESS_MODE_INHERIT)
+	_let_run = []
+	_held = []
+
+
+## Changes the process mode of those nodes that have the first, and returns them.
+static func _switch(nodes: Array, from: Node.ProcessMode, to: Node.ProcessMode) -> Array:
+	var switched := []
+	for node: Variant in nodes:
+		if is_instance_valid(node) and node.process_mode == from:
+			node.process_mode = to
+			switched.append(node)
+	return switched
 
 
 static func _set_physics_active(is_on: bool) -> void:

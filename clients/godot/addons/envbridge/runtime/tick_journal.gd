@@ -79,9 +79,8 @@ func agent_rows(behavior: Behavior, episodes: Array[Episode], are_final: bool) -
 	var completions := rows.completions
 	for episode in episodes:
 		ids.append(episode.slot)
-		rewards.append(episode.owed)
+		rewards.append(episode.collect())
 		completions.append(episode.ending if are_final else 0)
-		episode.owed = 0.0
 	behavior.pack_observations(episodes, rows.columns)
 	if behavior.mask_space != null:
 		_add_masks(rows, behavior, episodes)

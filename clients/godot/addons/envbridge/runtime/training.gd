@@ -5,7 +5,6 @@ const Clock := preload("clock.gd")
 const Executor := preload("executor.gd")
 const Faults := preload("../wire/faults.gd")
 const RigidBodies := preload("rigid_bodies.gd")
-const ScriptErrors := preload("script_errors.gd")
 const Session := preload("session.gd")
 const Standstill := preload("standstill.gd")
 
@@ -20,9 +19,9 @@ var demonstration_speed := 1
 var _tree: SceneTree
 var _executor: Executor
 var _clock: Clock
-var _script_errors: ScriptErrors
 var _standstill: Standstill
 var _bodies: RigidBodies
+var _is_over := false
 var _skipped_frames := 0
 ## Whether the latest step of the physics took no time.
 var _was_timeless := false
@@ -30,12 +29,11 @@ var _was_timeless := false
 var _paused_since := -1
 
 
-func _init(tree: SceneTree, of_session: Session, executor: Executor, clock: Clock, errors: ScriptErrors) -> void:
+func _init(tree: SceneTree, of_session: Session, executor: Executor, clock: Clock) -> void:
 	session = of_session
 	_tree = tree
 	_executor = executor
 	_clock = clock
-	_script_errors = errors
 	_standstill = Standstill.new(tree)
 	_bodies = RigidBodies.new(tree)
 	tree.root.find_children("*", "", true, false).map(follow_physics)
@@ -53,55 +51,72 @@ static func follow_physics(node: Node) -> void:
 ## Call this as each physics frame begins, with its delta. Returns whether the trainer is still there.
 func pass_frame(delta: float) -> bool:
 	if _standstill.is_active:
-		_bodies.finish_frame()
-		# The game's callbacks must find the tree as the game left it, and be free to change it.
-		if not _skipped_frames and _executor.is_last_frame():
-			_standstill.release()
-	if _skipped_frames:
-		session.serve()
-	elif _tree.paused and not _standstill.is_active and _executor.is_busy:
+		_finish_held_frame()
+	elif _tree.is_paused() and _executor.is_busy:
 		_wait_for_the_game()
 	else:
 		_paused_since = -1
-		session.pass_frame(_clock.frame_length)
-	# A callback that takes the bridge out of the tree closes the session in the middle of a tick.
-	if not session.is_open():
-		return false
-	if not _executor.is_busy:
-		return true
-	if _script_errors.count:
-		_script_errors.warn_if_due()
-	_clock.set_speed(demonstration_speed if session.is_demonstrating else speed)
-	var has_right_delta := _clock.begin_frame(delta, _executor.is_overtime)
-	if _tree.paused and not _standstill.is_active:
-		return true
-	if not has_right_delta:
-		_skip_frame()
-		return true
-	_skipped_frames = 0
-	if _executor.is_overtime:
-		_hold_frame()
-	elif _standstill.is_active:
-		_standstill.release()
-	_was_timeless = _executor.is_overtime
-	return true
+		var goes_on := _executor.pass_frame(_clock.frame_length)
+		if goes_on and _clock.is_steady(delta):
+			return true
+	_serve()
+	if not _is_over:
+		_begin_frame(delta)
+	return not _is_over
 
 
-## Gives the game back its time.
+## Gives the game back its time. A callback that takes the bridge out of the tree does so in the middle of a tick.
 func stop() -> void:
+	_is_over = true
 	_executor.stop()
 	_bodies.finish_frame()
 	_standstill.release()
 	_clock.restore()
 
 
+func _serve() -> void:
+	if session.serve():
+		_clock.set_speed(demonstration_speed if session.is_demonstrating else speed)
+	else:
+		_is_over = true
+
+
+func _finish_held_frame() -> void:
+	_bodies.finish_frame()
+	if _skipped_frames:
+		return
+	# The game's callbacks must find the tree as the game left it, and be free to change it.
+	if _executor.is_last_frame():
+		_standstill.release()
+	_executor.pass_frame(_clock.frame_length)
+
+
+func _begin_frame(delta: float) -> void:
+	var is_overtime := _executor.is_overtime
+	var has_right_delta := _clock.begin_frame(delta, is_overtime)
+	if _tree.is_paused() and not _standstill.is_active:
+		return
+	if not has_right_delta:
+		_skip_frame()
+		return
+	_skipped_frames = 0
+	if is_overtime:
+		_hold_frame()
+	elif _standstill.is_active:
+		_standstill.release()
+	_was_timeless = is_overtime
+
+
 func _hold_frame() -> void:
-	if not _was_timeless and _executor.is_last_frame() and RigidBodies.is_jolt():
+	var is_last := _executor.is_last_frame()
+	if is_last and not _was_timeless and RigidBodies.is_jolt():
 		# Jolt carries a step's impulses over, times the ratio of the deltas. Those of a second step are next to none.
 		_standstill.skip_frame(true)
 		_skipped_frames = 1
 	else:
 		_standstill.hold(_executor.lifecycle.settling, _executor.population.everyone)
+		if is_last:
+			_clock.let_time_pass()
 	_bodies.guard_frame()
 
 
@@ -115,10 +130,10 @@ func _skip_frame() -> void:
 
 ## Paused frames don't count. In a headless game nobody can end a pause, so the step would never be answered.
 func _wait_for_the_game() -> void:
+	_was_timeless = false
 	var now := Time.get_ticks_msec()
 	if _paused_since < 0:
 		_paused_since = now
 	elif now - _paused_since > _LONGEST_PAUSE_MSEC and Clock.is_headless():
 		_paused_since = -1
 		Faults.report("the scene tree is paused, so no step can pass; set get_tree().paused = false while training")
-		session.serve()

@@ -73,7 +73,7 @@ func read() -> PackedFloat32Array:
 	readings.resize(_tips.size() * stride)
 	var place := 0
 	for tip in _tips:
-		caster.target_position = tip
+		caster.set_target_position(tip)
 		caster.force_raycast_update()
 		if caster.is_colliding():
 			readings[place] = maxf(1.0 - origin.distance_to(caster.get_collision_point()) / reach, 0.0)

@@ -1,26 +1,26 @@
 extends RefCounted
 ## Holds the first thing that went wrong, since GDScript has no exceptions.
 
-static var _first := ""
+## The fault, if there is one. Only this script changes it.
+static var found: Array[String] = []
 static var _lock := Mutex.new()
 
 
 static func report(problem: String) -> void:
 	_lock.lock()
-	if _first.is_empty():
-		_first = problem
+	if found.is_empty():
+		found.append(problem)
 	_lock.unlock()
 
 
 static func any() -> bool:
-	return not _first.is_empty()
+	return not found.is_empty()
 
 
 ## Returns the fault, or "" if there is none, and forgets it.
 static func take() -> String:
 	_lock.lock()
-	var problem := _first
-	_first = ""
+	var problem: String = found.pop_back() if found else ""
 	_lock.unlock()
 	return problem
 

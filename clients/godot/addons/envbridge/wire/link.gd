@@ -1,5 +1,5 @@
 extends RefCounted
-## One connection on the tcp lane: TLS, the preamble, then length-prefixed frames. Only `wait` blocks.
+## One connection on the tcp lane: TLS, the preamble, then length-prefixed frames.
 
 enum State { CONNECTING, SECURING, GREETING, OPEN, CLOSED }
 
@@ -20,6 +20,9 @@ var was_refused := false
 var max_frame_bytes := 1 << 20
 ## Those that the trainer accepted.
 var capabilities := PackedInt64Array()
+## The two parts of the latest frame that was received.
+var message := PackedByteArray()
+var attachment := PackedByteArray()
 
 var _route: Route
 var _tcp := StreamPeerTCP.new()
@@ -47,52 +50,33 @@ func shake_hands() -> void:
 		_read_preamble()
 
 
-## The next frame as [message, attachment], or [] if it has not all come.
-func receive() -> Array[PackedByteArray]:
-	if not _fill(_HEADER_BYTES):
-		return []
+## Takes the next frame, and returns whether it had all come. With `may_wait` it sleeps in the kernel until it has,
+## or until the connection ends.
+func receive(may_wait := false) -> bool:
+	if not (_await(_HEADER_BYTES) if may_wait else _fill(_HEADER_BYTES)):
+		return false
 	var message_end := _HEADER_BYTES + _inbox.decode_u32(0)
 	var end := message_end + _inbox.decode_u32(4)
 	if end - _HEADER_BYTES > max_frame_bytes:
 		refuse("the trainer sent a frame of %d bytes, past the limit of %d" % [end, max_frame_bytes])
-		return []
-	if not _fill(end):
-		return []
-	var frame: Array[PackedByteArray] = [_inbox.slice(_HEADER_BYTES, message_end), _inbox.slice(message_end, end)]
+		return false
+	if not (_await(end) if may_wait else _fill(end)):
+		return false
+	message = _inbox.slice(_HEADER_BYTES, message_end)
+	attachment = _inbox.slice(message_end, end)
 	_inbox = _inbox.slice(end)
-	return frame
+	return true
 
 
-## Whether `wait` can be used. With TLS it would spin.
+## Whether `receive` may wait. With TLS it would spin.
 func can_wait() -> bool:
 	return _tls == null
 
 
-## As `receive`, but it sleeps in the kernel until the frame has come or the connection has ended.
-func wait() -> Array[PackedByteArray]:
-	if _inbox:
-		return receive()
-	var header := _read(_HEADER_BYTES)
-	if header.is_empty():
-		return []
-	var message_size := header.decode_u32(0)
-	var attachment_size := header.decode_u32(4)
-	if message_size + attachment_size > max_frame_bytes:
-		_inbox = header
-		return receive()
-	var frame: Array[PackedByteArray] = [_read(message_size), _read(attachment_size)]
-	if state != State.OPEN:
-		frame.clear()
-	return frame
-
-
 ## A failure shows in the next receive, after any last words of the trainer.
-func send(message: PackedByteArray, attachment := PackedByteArray()) -> void:
-	var frame := PackedInt32Array([message.size(), attachment.size()]).to_byte_array()
-	frame.append_array(message)
-	frame.append_array(attachment)
+func send(sent: PackedByteArray, attached := PackedByteArray()) -> void:
 	if state == State.OPEN:
-		_stream.put_data(frame)
+		_stream.put_data(PackedInt32Array([sent.size(), attached.size()]).to_byte_array() + sent + attached)
 
 
 func close(why: String) -> void:
@@ -162,14 +146,16 @@ func _read_preamble() -> void:
 		state = State.OPEN
 
 
-func _read(size: int) -> PackedByteArray:
-	if size == 0 or state != State.OPEN:
-		return PackedByteArray()
-	var result := _tcp.get_data(size)
-	if result[0] == OK:
-		return result[1]
-	close("the connection was closed")
-	return PackedByteArray()
+## Whether the inbox holds this many bytes, after waiting for them.
+func _await(size: int) -> bool:
+	if _inbox.size() >= size:
+		return true
+	var result := _tcp.get_data(size - _inbox.size())
+	if result[0] != OK:
+		close("the connection was closed")
+		return false
+	_inbox.append_array(result[1])
+	return true
 
 
 ## Whether the inbox holds this many bytes, after reading what has come.

@@ -100,9 +100,6 @@ class Selection:
 	func of_table(behavior: int) -> Dictionary:
 		return arenas if behavior < 0 else agents.get_or_add(behavior, {})
 
-	func is_empty() -> bool:
-		return agents.is_empty() and arenas.is_empty()
-
 	func _pair(ids: PackedInt64Array, seeds: PackedInt64Array, pairs: Dictionary) -> void:
 		for index in ids.size():
 			pairs[ids[index]] = NO_SEED if seeds.is_empty() else seeds[index]
