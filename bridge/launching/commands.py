@@ -39,6 +39,8 @@ def _split_as_windows(command: str) -> list[str]:
     text = command.strip()
     if not text:
         return []
+    if text.startswith("'"):
+        raise ValueError("on Windows, only double quotes keep words together")
     count = ctypes.c_int()
     words = _to_words(text, ctypes.byref(count))
     try:

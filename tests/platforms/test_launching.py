@@ -40,6 +40,12 @@ def test_a_command_is_split_as_windows_splits_it(command, words):
     assert split_command(command) == words
 
 
+@only_on_windows
+def test_a_program_in_single_quotes_is_refused_with_the_reason():
+    with pytest.raises(UsageError, match="only double quotes"):
+        split_command(r"'C:\My Games\game.exe' --headless")
+
+
 @settings(max_examples=50)
 @given(st.lists(st.text("a \t'\"\\$%^&Ł", max_size=6), max_size=4))
 def test_joined_words_split_into_the_same_words(arguments):

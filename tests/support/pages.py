@@ -8,11 +8,13 @@ installs, and runs with loopback as its only network.
 
 import os
 import re
+import shutil
 import subprocess
 import sys
 from pathlib import Path
 
 from tests.support.namespaces import offline
+from tests.support.systems import IS_WINDOWS
 
 ROOT = Path(__file__).resolve().parents[2]
 # The tutorials run in a fresh install, in tests/test_install.py.
@@ -41,15 +43,22 @@ def script_of(page, until=None):
         elif language == "python" and directive == "fragment":
             compile(code, str(page), "exec")
         elif language == "python" or directive == "run":
-            steps.append(code if language == "python" else f"_subprocess.run(['bash', '-ec', {code!r}], check=True)")
+            steps.append(code if language == "python" else _shell_step(code))
             runs = True
     return "\n".join(steps) if runs else ""
+
+
+def _shell_step(code):
+    # Windows has no bash, so there each line is one command.
+    commands = code.replace("\\\n", "").splitlines() if IS_WINDOWS else [["bash", "-ec", code]]
+    return "\n".join(f"_subprocess.run({command!r}, check=True)" for command in commands)
 
 
 def run_page(page, folder):
     """Run a guide's examples as if in a clone."""
     for name in ("examples", "clients"):
-        (folder / name).symlink_to(ROOT / name)
+        # Windows lets only some users make links.
+        (shutil.copytree if IS_WINDOWS else os.symlink)(ROOT / name, folder / name)
     environment = {**os.environ, "RAY_USAGE_STATS_ENABLED": "0", "RAY_worker_niceness": "0"}
     run_examples(page, folder, environment)
 
