@@ -54,3 +54,7 @@ def test_no_file_or_no_ros(monkeypatch, path, words):
     monkeypatch.setitem(sys.modules, "rclpy", None)
     with pytest.raises(UsageError, match=words):
         build_target(f"ros2:{path}", 1, {})
+
+
+def test_the_guide_shows_the_example():
+    assert TEXT in (ROOT / "docs" / "ros2.md").read_text(encoding="utf-8")

@@ -107,7 +107,7 @@ class ActionTopic:
             chosen = self._choices[action]
         else:
             # The bounds are the robot's limits, and a policy's noise knows nothing of them.
-            chosen = dict(zip(self._paths, np.clip(np.float64(action), self._low, self._high), strict=True))
+            chosen = dict(zip(self._paths, np.clip(action, self._low, self._high), strict=True))
         return build_message(self._type, self._values | chosen)
 
     def set(self, action: Any) -> None:
