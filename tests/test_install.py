@@ -39,12 +39,19 @@ class Install:
     def uv(self, *arguments):
         self.run(sys.executable, "-m", "uv", "--quiet", *arguments)
 
+    def add(self, requirement):
+        # Without --python, `python -m uv` installs into the environment that runs the tests.
+        self.uv("pip", "install", "--python", self.venv, requirement)
+
     def borrow(self, name):
         """Link to a package of this Python's, which the installer then takes as installed."""
         (site_packages,) = self.venv.glob("lib/*/site-packages")
         package = importlib.metadata.distribution(name)
         for top in {file.parts[0] for file in package.files} - {"..", "__pycache__"}:
             (site_packages / top).symlink_to(package.locate_file(top))
+
+    def run_demo(self):
+        assert "Solved in" in self.run(self.venv / "bin" / "envbridge", "demo")
 
     def follow(self, tutorial, until=None):
         folder = self.folder / tutorial.stem
@@ -57,15 +64,15 @@ def add_the_trainer(install, url):
     # Torch is large, and sympy, which it imports, is slow to compile.
     install.borrow("torch")
     install.borrow("sympy")
-    install.uv("pip", "install", f"envbridge[mappo] @ {url}")
+    install.add(f"envbridge[mappo] @ {url}")
 
 
 def test_a_wheel_runs_the_demo_and_both_tutorials(tmp_path):
     install = Install(tmp_path)
     install.uv("build", "--wheel", "--out-dir", "wheels", ROOT)
     (wheel,) = tmp_path.glob("wheels/*.whl")
-    install.uv("pip", "install", wheel)
-    assert "Solved in" in install.run("envbridge", "demo")
+    install.add(wheel)
+    install.run_demo()
     assert "exit code 1\n" in install.follow(EVALUATION_TUTORIAL)
 
     add_the_trainer(install, wheel.as_uri())
@@ -78,6 +85,6 @@ def test_a_wheel_runs_the_demo_and_both_tutorials(tmp_path):
 def test_the_git_url_runs_the_demo_and_trains_in_godot(tmp_path):
     install = Install(tmp_path)
     add_the_trainer(install, f"git+{ROOT.as_uri()}")
-    assert "Solved in" in install.run("envbridge", "demo")
+    install.run_demo()
     install.follow(GODOT_TUTORIAL, until="## 6. Evaluate")
     assert (tmp_path / GODOT_TUTORIAL.stem / "run" / "policy.json").exists()
