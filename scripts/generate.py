@@ -10,14 +10,15 @@ from pathlib import Path
 
 ROOT = Path(__file__).resolve().parent.parent
 GENERATED = ROOT / "bridge" / "protocol" / "generated"
+SCHEMAS = ["envbridge/v1/bridge.proto", "envbridge/mlagents/v1/mlagents.proto"]
 
 
 def main() -> None:
     with tempfile.TemporaryDirectory() as folder:
         protoc = [sys.executable, "-m", "grpc_tools.protoc", f"-I{ROOT / 'proto'}"]
         outputs = [f"--python_out={folder}", f"--pyi_out={folder}"]
-        subprocess.run([*protoc, *outputs, "envbridge/v1/bridge.proto"], check=True)
-        for fresh in Path(folder, "envbridge", "v1").iterdir():
+        subprocess.run([*protoc, *outputs, *SCHEMAS], check=True)
+        for fresh in Path(folder).rglob("*_pb2.*"):
             committed = GENERATED / fresh.name
             if "--check" not in sys.argv:
                 committed.write_bytes(fresh.read_bytes())

@@ -25,6 +25,7 @@ DEMOS = {
 }
 ADAPTERS: dict[str, str] = {
     "godot-rl": "bridge.client.adapters.godot_rl.simulator:GodotRlSimulator",
+    "mlagents": "bridge.client.adapters.mlagents.simulator:UnitySimulator",
     "ros2": "bridge.client.adapters.ros2.simulator:Ros2Simulator",
 }
 """Simulators that speak another protocol. Each is made with the text after the colon, and then the arguments."""
@@ -120,12 +121,25 @@ def _make_adapter(kind: str, rest: str, copies: int, arguments: Mapping[str, Any
     adapter = getattr(importlib.import_module(module_name), attribute)
     _, *parameters = inspect.signature(adapter, eval_str=True).parameters.values()
     types = {parameter.name: parameter.annotation for parameter in parameters}
+    arguments = _with_dicts(arguments)
     for name, value in arguments.items():
         if name not in types:
             raise UsageError(f"{kind}: has no argument {name!r}; it takes {', '.join(types) or 'none'}")
         if not _has_type(value, types[name]):
             raise UsageError(f"--arg {name} must be {inspect.formatannotation(types[name])}, not {value!r:.200}")
     return adapter(rest, **arguments)
+
+
+def _with_dicts(arguments: Mapping[str, Any]) -> dict[str, Any]:
+    """NAME.KEY=VALUE is one entry of the argument NAME, which spares JSON's quotes in a launch command."""
+    folded = {name: value for name, value in arguments.items() if "." not in name}
+    for dotted, value in arguments.items():
+        name, dot, key = dotted.partition(".")
+        if dot and name in arguments:
+            raise UsageError(f"give either --arg {name} or --arg {dotted}, and not both")
+        if dot:
+            folded.setdefault(name, {})[key] = value
+    return folded
 
 
 def _has_type(value: Any, annotation: Any) -> bool:

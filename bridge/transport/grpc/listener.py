@@ -36,7 +36,7 @@ class GrpcListener(grpc.GenericRpcHandler):
         if settings.hello_timeout is not None:
             options.append(("grpc.server_handshake_timeout_ms", int(settings.hello_timeout * 1000)))
         self._server = grpc.server(
-            _DaemonThreads(),
+            DaemonThreads(),
             [self],
             options=options,
             maximum_concurrent_rpcs=settings.max_connections + MAX_HANDSHAKES,
@@ -138,7 +138,7 @@ class _ServerLink(CallLink):
         self._call = None
 
 
-class _DaemonThreads(ThreadPoolExecutor):
+class DaemonThreads(ThreadPoolExecutor):
     """A thread for each call. The stock pool joins its threads at exit, and a stream's never returns."""
 
     def submit(self, function: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Future[Any]:

@@ -1,0 +1,1 @@
+"""Serves a Unity game that was built with the ML-Agents package."""
