@@ -68,7 +68,9 @@ class VectorEnv(CopiedByArguments, gymnasium.vector.VectorEnv[Any, Any, Any]):
             on_failure.callback(self.fleet.close)
             router = PolicyRouter(self.fleet, policies, wrap_errors=False)
             may_add = simulators is None
-            slots = choose_slots(self.fleet, router, behavior, agents=agents, num_envs=num_envs, may_add=may_add)
+            slots = choose_slots(
+                self.fleet, router, behavior, agents=agents, num_envs=num_envs, may_add=may_add, padding=padding
+            )
             _check_autoreset(self.fleet, truncates_invalid=options.get("on_invalid") == "truncate")
             self._driver = VectorDriver(self.fleet, router, slots, padding=padding)
             self.metadata = {

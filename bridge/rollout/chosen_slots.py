@@ -11,6 +11,7 @@ from bridge.fleet.fleet import Fleet
 from bridge.fleet.selection import Selection
 from bridge.protocol.spec import BehaviorSpec
 from bridge.protocol.tensors import Array
+from bridge.protocol.usual_agents import usual_agents
 from bridge.rollout.router import PolicyRouter
 from bridge.rollout.seating import ALONE
 from bridge.rollout.unsupported import UnsupportedTaskError
@@ -69,6 +70,7 @@ def choose_slots(
     agents: int | None = None,
     num_envs: int | None = None,
     may_add: bool = False,
+    padding: bool = False,
 ) -> ChosenSlots:
     """The slots of a behavior that no policy has.
 
@@ -79,11 +81,12 @@ def choose_slots(
         agents: Only the first this many of each simulator.
         num_envs: Exactly this many in all. Each simulator must have at least one of them.
         may_add: Claim more simulators if `num_envs` needs them.
+        padding: Slots may be empty, so a simulator's spare ones are chosen too.
     """
     spec = _learners_behavior(fleet, router, behavior)
     while True:
         _require_policies_for_others(fleet, router, spec.name)
-        parts = _free_slots(fleet, router, spec.name, agents)
+        parts = _free_slots(fleet, router, spec.name, agents, padding)
         ids = np.concatenate(parts)
         in_last = len(parts[-1])
         if num_envs is None or len(ids) - in_last < num_envs <= len(ids):
@@ -115,12 +118,14 @@ def _require_policies_for_others(fleet: Fleet, router: PolicyRouter, own: str) -
             )
 
 
-def _free_slots(fleet: Fleet, router: PolicyRouter, behavior: str, agents: int | None) -> list[Array]:
+def _free_slots(fleet: Fleet, router: PolicyRouter, behavior: str, agents: int | None, padding: bool) -> list[Array]:
     """For each simulator, the ids of its first `agents` slots that have no policy."""
     has_policy = router.has_policy(behavior)
     parts = []
     for simulator in fleet.simulators:
         slots = np.array(simulator.slots(behavior))
+        if agents is None and not padding:
+            slots = slots[: usual_agents(simulator.spec.metadata, behavior)]
         free = slots[~has_policy[slots]]
         if not len(free):
             raise UsageError(f"the policies leave no agent of {simulator.name} for this environment to control")

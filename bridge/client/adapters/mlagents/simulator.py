@@ -16,6 +16,7 @@ from bridge.errors import UsageError
 from bridge.protocol.limitations import Limitation, as_metadata
 from bridge.protocol.limits import Limits
 from bridge.protocol.parameters import Parameter, ParameterValue
+from bridge.protocol.usual_agents import USUAL_AGENTS_KEY
 
 EDITOR_PORT = 5004
 
@@ -114,7 +115,7 @@ class UnitySimulator(Simulator):
         self.behaviors = list(self._behaviors.values())
         self.env_metadata = {
             **as_metadata(Limitation.SEEDS, Limitation.SINGLE_RESETS),
-            "bridge_usual_agents": {name: counted.most for name, counted in census.items() if counted.is_constant},
+            USUAL_AGENTS_KEY: {name: counted.most for name, counted in census.items() if counted.is_constant},
             "sensors": {brain.name: brain.sensor_names for brain in brains},
         }
 
