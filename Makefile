@@ -4,7 +4,7 @@ PYTEST = -m pytest -n auto --dist worksteal $(PYTEST_ARGS)
 CORE_TESTS = tests/protocol tests/transport tests/server tests/client tests/fleet tests/rollout \
 	tests/envs/test_gym*.py tests/cli/test_demo_and_sim.py tests/examples
 
-.PHONY: demo docs test test-all test-oldest test-windows lint generate
+.PHONY: demo docs test test-all test-oldest test-windows test-windows-quick lint generate
 
 demo: .venv/has-core
 	.venv/bin/envbridge demo
@@ -21,6 +21,10 @@ test-oldest: .venv-oldest/has-test
 
 test-windows: .venv-windows/has-test
 	scripts/wine python $(PYTEST)
+
+test-windows-quick: .venv-windows/has-test
+	scripts/wine envbridge demo
+	scripts/wine python $(PYTEST) tests/platforms tests/server/test_processes.py
 
 lint: .venv-all/has-all .venv-protoc/has-protoc
 	.venv-all/bin/ruff check .

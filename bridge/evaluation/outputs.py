@@ -13,7 +13,7 @@ from bridge.evaluation.junit import write_junit
 from bridge.evaluation.page import write_html
 from bridge.evaluation.report import ReportData, as_json, write_json
 from bridge.evaluation.trajectories import write_trajectories
-from bridge.policies.atomic import check_writable, replacing
+from bridge.policies.atomic import check_writable, replacing, true_name
 
 STANDARD_OUTPUT = Path("-")
 
@@ -43,7 +43,8 @@ class Outputs:
     def _reports(self, given: Path | None, name: str) -> list[Path]:
         """The files for one kind of report: the one given, and the folder's."""
         paths = [given, self.folder and self.folder / name]
-        return list({path.resolve(): path for path in paths if path not in (None, STANDARD_OUTPUT) and path}.values())
+        by_name = {true_name(path): path for path in paths if path not in (None, STANDARD_OUTPUT) and path}
+        return list(by_name.values())
 
     def check(self, policy_files: Iterable[Path | None]) -> None:
         """Refuse before the run what could not be written after it, or would overwrite an input."""
@@ -51,13 +52,13 @@ class Outputs:
             raise UsageError("only --json can go to standard output")
         if self.resume and self.folder is None:
             raise UsageError("to resume a run, give its folder as the output")
-        taken = {path.resolve() for path in (*policy_files, *self.other_files, self.folder) if path is not None}
+        taken = {true_name(path) for path in (*policy_files, *self.other_files, self.folder) if path is not None}
         journal = self.folder and self.folder / JOURNAL_FILE
         reports = self._reports(self.json, JSON_FILE) + self._reports(self.html, HTML_FILE)
         for path in filter(None, [journal, *reports, self.junit, self.trajectories, self.video]):
-            if path.resolve() in taken:
+            if true_name(path) in taken:
                 raise UsageError(f"cannot write {path}: it is also a policy or another of this command's files")
-            taken.add(path.resolve())
+            taken.add(true_name(path))
             check_writable(path)
 
     def write(self, make_report: Callable[[], ReportData], episodes: Sequence[Episode], video: bytes | None) -> None:

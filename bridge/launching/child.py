@@ -12,7 +12,7 @@ from typing import IO
 from bridge.errors import printable
 from bridge.launching.commands import find_program
 from bridge.launching.guard import Guard, own_group
-from bridge.launching.guard_program import ask_group_to_end, kill_group
+from bridge.launching.guard_program import ask_groups_to_end, kill_group
 from bridge.launching.job import CREATE_SUSPENDED, Job, resume
 
 _KEPT_LINES = 20
@@ -132,7 +132,7 @@ class ChildProcess:
         if force:
             self._kill_all()
         else:
-            ask_group_to_end(self.pid)
+            ask_groups_to_end([self.pid])
 
     def kill(self) -> None:
         """Kill it, and wait for it to go."""

@@ -10,22 +10,27 @@ import signal
 import subprocess
 import sys
 import time
+from collections.abc import Collection
 
 _GRACE_SECONDS = 0.5
 
 
-def ask_group_to_end(leader: int) -> None:
-    """Ask a process and its children to end, in the way that lets them clean up."""
-    if sys.platform == "win32":
-        # Where there is no console, `os.kill` would go on to kill the process.
-        ctypes.WinDLL("kernel32").GenerateConsoleCtrlEvent(signal.CTRL_BREAK_EVENT, leader)
+def ask_groups_to_end(leaders: Collection[int]) -> None:
+    """Ask these processes and their children to end, in the way that lets them clean up."""
+    for leader in leaders:
+        if sys.platform == "win32":
+            # Where there is no console, `os.kill` would go on to kill the process.
+            ctypes.WinDLL("kernel32").GenerateConsoleCtrlEvent(signal.CTRL_BREAK_EVENT, leader)
+        else:
+            with contextlib.suppress(ProcessLookupError, PermissionError):
+                os.killpg(leader, signal.SIGTERM)
+    if sys.platform == "win32" and leaders:
         # A game has no console to hear that. Without /F, this asks its windows to close.
-        taskkill = os.path.expandvars(r"%SystemRoot%\System32\taskkill.exe")
+        command = [os.path.expandvars(r"%SystemRoot%\System32\taskkill.exe"), "/T"]
+        for leader in leaders:
+            command += ["/PID", str(leader)]
         with contextlib.suppress(OSError):
-            subprocess.run([taskkill, "/T", "/PID", str(leader)], capture_output=True, check=False)
-    else:
-        with contextlib.suppress(ProcessLookupError, PermissionError):
-            os.killpg(leader, signal.SIGTERM)
+            subprocess.run(command, capture_output=True, check=False)
 
 
 def kill_group(leader: int) -> None:
@@ -40,8 +45,7 @@ def _stand_guard() -> None:
     watched: set[int] = set()
     for line in sys.stdin:
         (watched.add if line[0] == "+" else watched.discard)(int(line[1:]))
-    for leader in watched:
-        ask_group_to_end(leader)
+    ask_groups_to_end(watched)
     time.sleep(_GRACE_SECONDS if watched else 0)
     for leader in watched:
         kill_group(leader)

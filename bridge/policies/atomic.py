@@ -19,6 +19,12 @@ _ABANDONED_AFTER = 24 * 3600
 _PAUSES = (0.01, 0.02, 0.05, 0.1, 0.2, 0.5, 0.5, 0.5) if sys.platform == "win32" else ()
 
 
+def true_name(path: Path) -> str:
+    """The same text for every way to write one file's path. By default, Windows and macOS ignore case."""
+    name = str(path.resolve())
+    return name.lower() if sys.platform in ("win32", "darwin") else name
+
+
 def check_writable(path: str | os.PathLike[str]) -> None:
     """Refuse a path that `replacing` would, so that long work need not be done first."""
     target = Path(path).resolve()

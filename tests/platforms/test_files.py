@@ -1,4 +1,4 @@
-"""A file that another program has open, as a virus scanner does, costs no training."""
+"""Files that another program has open, names that differ only in case, and the lock on a folder."""
 
 import subprocess
 import sys
@@ -9,6 +9,7 @@ import pytest
 
 import bridge
 from bridge.errors import UsageError, WriteError
+from bridge.evaluation.outputs import Outputs
 from bridge.policies import atomic
 from bridge.policies.folder_lock import locking
 from bridge.training.checkpoint import read_checkpoint
@@ -82,6 +83,12 @@ def test_a_best_policy_that_could_not_be_saved_is_saved_later(hold, server, serv
     assert bridge.load_policy(tmp_path / "best.npz").weights.any()
 
 
+def test_on_macos_an_output_may_not_be_the_policy_in_other_capitals(tmp_path, monkeypatch):
+    monkeypatch.setattr(atomic, "sys", types.SimpleNamespace(platform="darwin"))
+    with pytest.raises(UsageError, match="also a policy"):
+        Outputs(json=tmp_path / "Policy.json").check([tmp_path / "policy.json"])
+
+
 def test_a_lock_holds_against_another_process_until_that_is_killed(tmp_path):
     holder = """
 import pathlib, sys
@@ -94,8 +101,7 @@ with locking(pathlib.Path(sys.argv[1]), ""):
         assert process.stdout.readline() == "locked\n"
         with pytest.raises(UsageError, match="taken"), locking(tmp_path, "taken"):
             pass
-        interpreter = interpreter_of(process.pid)
-        interpreter.kill()
+        interpreter_of(process.pid).kill()
         process.wait()
     with locking(tmp_path, "taken"):
         pass

@@ -8,7 +8,7 @@ from urllib.parse import quote
 from bridge.advice import advice, setting
 from bridge.errors import UsageError, printable
 from bridge.policies.actor import Policy
-from bridge.policies.atomic import replacing
+from bridge.policies.atomic import replacing, true_name
 from bridge.policies.by_behavior import BehaviorPolicies
 from bridge.policies.exporting.comparison import SAMPLES, worst
 from bridge.policies.exporting.conversion import Converted, convert, convert_for_unity
@@ -63,7 +63,7 @@ def export(
     if for_unity and not to_onnx:
         raise UsageError(f"Unity loads an ONNX model, so the output must end in .onnx, not {target}")
     policies = _by_file(load_policy(source, vec_normalize=vec_normalize), target, behavior)
-    if any(path.resolve() == source.resolve() for path in policies):
+    if true_name(source) in map(true_name, policies):
         raise UsageError(f"the output would overwrite {source}")
     files: dict[Path, Converted] = {}
     for path, policy in policies.items():
