@@ -61,7 +61,7 @@ generate: .venv-protoc/has-protoc
 	touch $@
 
 .venv-all/has-all: pyproject.toml .venv/has-test | .venv-all/bin/pip
-	.venv/bin/uv pip install --quiet --python .venv-all --editable '.[test,all,lint]'
+	.venv/bin/uv pip install --quiet --python .venv-all --editable '.[test,test-games,all,lint]'
 	touch $@
 
 # The lowest version of each dependency that pyproject.toml allows, on the oldest Python.

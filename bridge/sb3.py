@@ -12,7 +12,7 @@ from gymnasium.utils.env_checker import data_equivalence
 from bridge.envs.vector_env import VectorEnv
 from bridge.errors import UsageError
 from bridge.extras import needs_extra
-from bridge.protocol.info import Info, info_of_row
+from bridge.protocol.info import Info, info_of_rows
 from bridge.protocol.info_keys import make_room
 from bridge.protocol.rows import EndReason
 from bridge.protocol.slot_rows import SlotRows
@@ -216,11 +216,9 @@ def _check_actions(behavior: BehaviorSpec) -> None:
 
 
 def _info_rows(info: Info, count: int) -> list[dict[str, Any]]:
-    if not info:
-        return [{} for _ in range(count)]
-    rows = [info_of_row(info, slot) for slot in range(count)]
-    for row in rows:
-        # Stable-Baselines3 acts on these wherever it finds them.
-        make_room(row, "episode")
-        make_room(row, "terminal_observation")
+    rows = info_of_rows(info, np.arange(count))
+    # Stable-Baselines3 acts on these wherever it finds them.
+    for key in {"episode", "terminal_observation"}.intersection(path[0] for path in info):
+        for row in rows:
+            make_room(row, key)
     return rows

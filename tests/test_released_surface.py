@@ -7,6 +7,7 @@ from pathlib import Path
 
 import pytest
 
+from bridge.training import train
 from tests.support import surface
 
 # Some of the names need RLlib and Stable-Baselines3.
@@ -15,6 +16,8 @@ pytestmark = pytest.mark.heavy
 RELEASES = sorted(Path(__file__).parent.glob("samples/surface/*.json"))
 # None acts as the released default did, on every simulator that the release could serve.
 CHANGED_DEFAULTS = {("on_masked", "'error'"): "None"}
+# These flags have no default of their own, so that a config file can give them.
+LATE_DEFAULTS = {("train", "--steps"): str(train.DEFAULT_STEPS)}
 
 
 def problems_with(old, new):
@@ -55,7 +58,7 @@ def test_released_flags_keep_their_defaults(release):
     for command, flags in json.loads(release.read_text())["flags"].items():
         for flag, default in flags.items():
             assert flag in now[command], (command, flag)
-            assert default in ("required", now[command][flag]), (command, flag)
+            assert default in ("required", LATE_DEFAULTS.get((command, flag), now[command][flag])), (command, flag)
         assert {flag for flag, default in now[command].items() if default == "required"} <= flags.keys()
 
 

@@ -18,7 +18,7 @@ from bridge.rollout.sides import Side
 from bridge.rollout.tables import grown
 
 # Any large odd factors keep a seed, a place and a step apart. A generator scrambles its seed itself.
-_SEED_FACTOR = 0x9E3779B97F4A7C15
+_SEED_FACTOR = np.uint64(0x9E3779B97F4A7C15)
 _PLACE_FACTOR = np.uint64(0xC2B2AE3D27D4EB4F)
 
 
@@ -70,16 +70,17 @@ class EpisodeSlots:
         seats = seating(self._fleet, behavior).seats
         return np.where(seats == ALONE, places, seats)
 
-    def begin(self, slot: int, job: Job) -> None:
-        """Put a job in a free slot."""
-        self.jobs[slot] = job
-        self.running[slot] = True
-        self._seeds[slot] = job.key.seed * _SEED_FACTOR % 2**64
+    def begin(self, slots: Sequence[int], jobs: Sequence[Job]) -> None:
+        """Put a job in each of these free slots."""
+        self.jobs.update(zip(slots, jobs, strict=True))
+        ids = np.array(slots, np.intp)
+        self.running[ids] = True
+        self._seeds[ids] = [job.key.seed for job in jobs]
 
-    def vacate(self, slot: int) -> Job:
-        """Take the job out of a slot."""
-        self.running[slot] = False
-        return self.jobs.pop(slot)
+    def vacate(self, slots: Sequence[int]) -> list[Job]:
+        """Take the jobs out of these slots."""
+        self.running[np.array(slots, np.intp)] = False
+        return list(map(self.jobs.pop, slots))
 
     def asking(self, requests: Sequence[Snapshot]) -> Array:
         """For each slot, how many agents of its job's episode ask."""
@@ -91,7 +92,7 @@ class EpisodeSlots:
     def row_seeds(self, requests: Snapshot) -> Array:
         """A seed for each request, from its episode's seed, its place and its step."""
         name = requests.behavior.name
-        episode_seeds = self._seeds[self.slot_of[name][requests.ids]]
+        episode_seeds = self._seeds[self.slot_of[name][requests.ids]] * _SEED_FACTOR
         return np.asarray(episode_seeds + self._places[name][requests.ids] + requests.steps.astype(np.uint64))
 
     def of(self, simulator: SimulatorInfo) -> range:

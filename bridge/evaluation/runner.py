@@ -1,10 +1,13 @@
 """Plays jobs on a fleet of simulators, in this process or on a Ray worker."""
 
+import collections
 import logging
 import math
 import time
 from collections.abc import Mapping, Sequence
 from typing import Any
+
+import numpy as np
 
 from bridge.errors import InvalidActionError, UsageError
 from bridge.evaluation.episode import Episode
@@ -33,7 +36,7 @@ log = logging.getLogger("bridge")
 # The longest that `play` goes on with no ending.
 _TURN_SECONDS = 0.1
 # Episodes may end in every tick. Looking for newcomers and measuring progress need not keep up with that.
-_LOOK_SECONDS = 0.01
+_LOOK_SECONDS = 0.05
 
 
 class EpisodeRunner:
@@ -175,7 +178,7 @@ class EpisodeRunner:
         asking = self._slots.asking(requests)
         self._scoreboard.count_step(requests, asking)
         for simulator in simulators:
-            simulator.note_asking(len(asking[simulator.span].nonzero()[0]) > 0)
+            simulator.note_asking(np.count_nonzero(asking[simulator.span]) > 0)
             if self._plan.pace is not None:
                 simulator.keep_pace(self._plan.pace)
         try:
@@ -234,11 +237,17 @@ class EpisodeRunner:
             ended.update(self._stop_overdrawn(update))
         if self._video is not None:
             self._add_frame(self._video, update, ended)
+        if ended:
+            self._finish(ended)
+
+    def _finish(self, ended: Mapping[int, Episode]) -> None:
+        by_owner: dict[SimulatorJobs, dict[int, Episode]] = collections.defaultdict(dict)
         for slot, episode in ended.items():
-            job = self._slot_owners[slot].finish(slot, episode)
+            by_owner[self._slot_owners[slot]][slot] = episode
             if self._recorder is not None:
                 episode.trajectories = self._recorder.take(slot)
-            self._report.episodes[job.key] = episode
+        for owner, own in by_owner.items():
+            self._report.episodes.update(owner.finish(own))
 
     def _recover(self, simulator: SimulatorJobs) -> None:
         self._report.retried += [job.key for job in simulator.recover()]

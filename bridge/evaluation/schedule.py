@@ -1,5 +1,6 @@
 """Decides which episodes are played and which count, whatever plays them and however long that takes."""
 
+import itertools
 import math
 from collections import OrderedDict, deque
 from collections.abc import Mapping
@@ -42,14 +43,16 @@ class _Series:
     def is_done(self) -> bool:
         return not (self.open or self.can_give)
 
-    def give(self) -> Job:
+    def give(self, most: int) -> list[Job]:
+        """At least one job. Only if `can_give`."""
         assert self.next_key is not None
-        job = Job(self.next_key, self._round, self.spare_steps)
+        keys = [self.next_key, *itertools.islice(self._keys, int(min(most, self.spare_steps)) - 1)]
         self.next_key = next(self._keys, None)
         # Even an episode with no steps costs one, or such episodes would never spend the budget.
-        self.open[job.key] = 1
-        self.spare_steps -= 1
-        return job
+        jobs = [Job(key, self._round, self.spare_steps - earlier) for earlier, key in enumerate(keys)]
+        self.open.update(dict.fromkeys(keys, 1))
+        self.spare_steps -= len(keys)
+        return jobs
 
     def note_length(self, key: JobKey, length: int) -> None:
         cost = max(length, 1)
@@ -65,6 +68,11 @@ class _Series:
         return found
 
     def finish(self, key: JobKey, episode: Episode) -> None:
+        if self.steps_left == math.inf:
+            # With no budget of steps, every episode counts.
+            del self.open[key]
+            self.counted.append(episode)
+            return
         self.note_length(key, episode.length)
         self.waiting[key] = episode
         while self.open and next(iter(self.open)) in self.waiting:
@@ -149,7 +157,7 @@ class Schedule:
             if episode.is_partial and episode.length < series.spare_steps:
                 # It was stopped for the sake of earlier episodes that are not played yet, so it may fit after all.
                 return
-            key = series.give().key
+            key = series.give(1)[0].key
             self._count_retries(key, episode.retries)
             self._finish(series, key, episode)
 
@@ -161,9 +169,10 @@ class Schedule:
             series = self._giver()
             if series is None:
                 break
-            job = series.give()
-            order.jobs.append(job)
-            self._owners[job.key] = series
+            jobs = series.give(1 if self._played_before else room - len(order.jobs))
+            order.jobs += jobs
+            for job in jobs:
+                self._owners[job.key] = series
             if self._played_before:
                 self._skip_played(series)
         if self._plan.steps is not None:
@@ -195,7 +204,7 @@ class Schedule:
 
     def _finish(self, series: _Series, key: JobKey, episode: Episode) -> None:
         series.finish(key, episode)
-        if not episode.is_partial:
+        if episode.ending != "partial":
             self.finished += 1
             tally = self.tallies[key.lineup]
             tally.finished += 1

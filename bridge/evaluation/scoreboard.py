@@ -2,7 +2,7 @@
 
 import abc
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 
@@ -11,10 +11,19 @@ from bridge.evaluation.episode_slots import EpisodeSlots
 from bridge.evaluation.trajectory_recorder import TrajectoryRecorder
 from bridge.fleet.fleet import Fleet
 from bridge.fleet.update import Snapshot
+from bridge.protocol.episodes import Totals
+from bridge.protocol.events import Completion
+from bridge.protocol.info import info_of_rows
 from bridge.protocol.rows import AgentRows, AnyRows, ArenaRows
 from bridge.protocol.tensors import Array
 from bridge.rollout.sides import Side
 from bridge.rollout.tables import grown
+
+_ENDINGS: dict[int, Literal["terminated", "truncated"]] = {
+    Completion.TERMINATED: "terminated",
+    Completion.TRUNCATED: "truncated",
+    Completion.TERMINATED_AT_LIMIT: "terminated",
+}
 
 
 class Scoreboard(abc.ABC):
@@ -80,15 +89,35 @@ class AgentScoreboard(Scoreboard):
             totals = rows.totals
             if totals is None:
                 continue
-            final = (counts & rows.ended).nonzero()[0]
+            final = np.logical_and(counts, rows.completions).nonzero()[0]
             if self._recorder is not None:
                 self._recorder.note_endings(rows, final)
-            # Later rows of these slots are not their jobs'.
-            self._slots.running[rows.ids[final]] = False
-            columns = (rows.ids, rows.terminated, totals.returns, totals.steps, totals.seconds)
-            values = [column[final].tolist() for column in columns]
-            for row, slot, terminated, *figures in zip(final.tolist(), *values, strict=True):
-                ended[slot] = _ended(self._episode(slot, *figures), rows, row, terminated)
+            ended.update(self._ended_episodes(rows, totals, final))
+        return ended
+
+    def _ended_episodes(self, rows: AgentRows, totals: Totals, final: Array) -> dict[int, Episode]:
+        slots = rows.ids[final]
+        # Later rows of these slots are not their jobs'.
+        self._slots.running[slots] = False
+        returns = totals.returns[final].tolist()
+        figures = zip(
+            slots.tolist(),
+            returns,
+            returns if self._discount == 1 else self._discounted[slots].tolist(),
+            totals.steps[final].tolist(),
+            totals.seconds[final].tolist(),
+            rows.completions[final].tolist(),
+            [None] * len(final) if rows.end_reasons is None else rows.end_reasons[final],
+            info_of_rows(rows.own_info_columns, final),
+            strict=True,
+        )
+        jobs = self._slots.jobs
+        ended = {}
+        for slot, total, discounted, steps, seconds, completion, reason, info in figures:
+            seed = jobs[slot].key.seed
+            ended[slot] = Episode(
+                seed, total, discounted, steps, steps, seconds, _ENDINGS[completion], reason, info=info
+            )
         return ended
 
     def lengths(self) -> Array:
@@ -98,12 +127,11 @@ class AgentScoreboard(Scoreboard):
     def partial(self, slot: int) -> Episode:
         """A slot's episode as it stands."""
         states = self._slots.states()
-        return self._episode(slot, states.returns[slot], states.steps[slot], states.seconds[slot])
-
-    def _episode(self, slot: int, total: float, steps: int, seconds: float) -> Episode:
-        discounted = total if self._discount == 1 else self._discounted[slot]
+        total = float(states.returns[slot])
+        discounted = total if self._discount == 1 else float(self._discounted[slot])
+        steps = int(states.steps[slot])
         seed = self._slots.jobs[slot].key.seed
-        return Episode(seed, float(total), float(discounted), int(steps), int(steps), float(seconds), "partial")
+        return Episode(seed, total, discounted, steps, steps, float(states.seconds[slot]), "partial")
 
 
 class ArenaScoreboard(Scoreboard):
@@ -221,8 +249,10 @@ class ArenaScoreboard(Scoreboard):
 
     def _finished(self, slot: int, rows: ArenaRows, row: int) -> Episode:
         assert rows.totals is not None
-        episode = _ended(self._episode(slot, rows.totals.seconds[row]), rows, row, rows.terminated[row])
-        episode.info = self._agent_infos[slot] | episode.info
+        episode = self._episode(slot, rows.totals.seconds[row])
+        episode.ending = _ENDINGS[rows.completions[row]]
+        episode.end_reason = rows.end_reason(row)
+        episode.info = self._agent_infos[slot] | rows.own_info(row)
         return episode
 
     def _episode(self, slot: int, seconds: float) -> Episode:
@@ -237,13 +267,3 @@ class ArenaScoreboard(Scoreboard):
             ending="partial",
             team_returns={side.name: one for side, one in zip(self._sides[1:], team_returns, strict=True)},
         )
-
-
-def _ended(episode: Episode, rows: AnyRows, row: int, terminated: bool) -> Episode:
-    """Add to an episode what its final row says."""
-    episode.ending = "terminated" if terminated else "truncated"
-    if rows.end_reasons is not None:
-        episode.end_reason = rows.end_reason(row)
-    if rows.info_columns:
-        episode.info = rows.own_info(row)
-    return episode

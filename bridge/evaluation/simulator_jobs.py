@@ -1,8 +1,9 @@
 """One simulator in an evaluation: which jobs it begins, and how."""
 
+import itertools
 import logging
 import time
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -11,7 +12,7 @@ from bridge.advice import advice
 from bridge.errors import SimulatorLostError
 from bridge.evaluation.episode import Episode
 from bridge.evaluation.episode_slots import EpisodeSlots
-from bridge.evaluation.jobs import Job
+from bridge.evaluation.jobs import Job, JobKey
 from bridge.evaluation.plan import Plan
 from bridge.evaluation.redaction import hide_secret_values
 from bridge.evaluation.scoreboard import Scoreboard
@@ -20,6 +21,7 @@ from bridge.fleet.simulator_info import SimulatorInfo
 from bridge.fleet.update import Update
 from bridge.protocol.parameters import check_parameters
 from bridge.protocol.spec import Capability
+from bridge.protocol.tensors import but_not
 from bridge.rollout.quiet_ticks import QuietTicks
 
 log = logging.getLogger("bridge")
@@ -63,7 +65,8 @@ class SimulatorJobs:
         self._can_refill = Capability.PARTIAL_RESET in simulator.spec.capabilities and not plan.reset_options
         swept = {name for scenario in plan.scenarios for name in scenario}
         self._usual_parameters = {name: value for name, value in simulator.parameters.items() if name in swept}
-        self._scenario = 0
+        # The lineup and the scenario that it is set up for.
+        self._playing = (0, 0)
         self._starting: list[int] = []
         self._was_reset = False
         # The job whose seed the world has, while no agent has appeared to play it.
@@ -75,8 +78,10 @@ class SimulatorJobs:
 
     def start_over(self) -> None:
         """Reset everything, for the first job in the queue and others like it."""
-        self.lineup, self._scenario, _ = self._queue[0].key
-        scenario = self._plan.scenarios[self._scenario]
+        key = self._queue[0].key
+        self.lineup = key.lineup
+        self._playing = (key.lineup, key.scenario)
+        scenario = self._plan.scenarios[key.scenario]
         values = check_parameters(self.info.spec.parameters, self._usual_parameters | scenario)
         if not values.items() <= self.info.parameters.items():
             self._fleet.set_parameters(values, self.index)
@@ -95,44 +100,46 @@ class SimulatorJobs:
         """Give jobs to free slots. Returns the slots that the next step must reset, and their seeds."""
         if not self._can_refill or self.held == len(self.own_slots) or self._unplaced is not None:
             return [], []
-        if not any(self._is_playable(job) for job in self._queue):
+        if not any(job.key[:2] == self._playing for job in self._queue):
             return [], []
         states = self._slots.states(self.index)
-        free = states.ids[states.present & ~self._slots.running[self.span]]
-        slots, seeds = self._begin(free.tolist())
+        is_free = but_not(states.present, self._slots.running[self.span])
+        slots, seeds = self._begin(states.ids[is_free].tolist())
         # Whoever is there now must not act, nor be counted as the new episode.
-        occupied = [slot for slot in slots if states.live[slot - self.own_slots.start]]
+        occupied = list(itertools.compress(slots, states.live[is_free].tolist()))
         if occupied:
             self._fleet.park(self._slots.select(occupied))
         return slots, seeds
 
-    def _is_playable(self, job: Job) -> bool:
-        return job.key.lineup == self.lineup and job.key.scenario == self._scenario
-
     def _begin(self, free: Sequence[int]) -> tuple[list[int], list[int]]:
-        slots: list[int] = []
-        seeds = []
-        left = []
-        for job in self._queue:
-            if len(slots) == len(free) or not self._is_playable(job):
-                left.append(job)
-                continue
-            slots.append(free[len(slots)])
-            seeds.append(job.key.seed)
-            self._slots.begin(slots[-1], job)
-            self._count(job, 1)
-        self._queue[:] = left
+        jobs = self._take_jobs(len(free))
+        slots = list(free[: len(jobs)])
+        self._slots.begin(slots, jobs)
+        self._count(jobs, 1)
         self._scoreboard.begin(slots)
         self._starting = slots
         self.is_placing = bool(slots)
-        return slots, seeds
+        return slots, [job.key.seed for job in jobs]
 
-    def _count(self, job: Job, change: int) -> None:
-        """Note that a job comes (1) or goes (-1). While one is on its last try, a hang ends the run."""
-        self.held += change
-        if job.retries >= _RETRIES_AFTER_HANGS:
-            self._last_tries += change
-            self._fleet.tolerate_hangs(self.index, self._last_tries == 0)
+    def _take_jobs(self, most: int) -> list[Job]:
+        """Remove from the queue the first that this simulator can play as it is set up."""
+        taken: list[Job] = []
+        left = []
+        for job in self._queue:
+            if len(taken) < most and job.key[:2] == self._playing:
+                taken.append(job)
+            else:
+                left.append(job)
+        self._queue[:] = left
+        return taken
+
+    def _count(self, jobs: Sequence[Job], change: int) -> None:
+        """Note that jobs come (1) or go (-1). While one is on its last try, a hang ends the run."""
+        self.held += change * len(jobs)
+        for job in jobs:
+            if job.retries >= _RETRIES_AFTER_HANGS:
+                self._last_tries += change
+                self._fleet.tolerate_hangs(self.index, self._last_tries == 0)
 
     def confirm(self, update: Update) -> None:
         """After a tick: see which of the jobs just begun have an agent, and leave the spare slots idle."""
@@ -161,13 +168,13 @@ class SimulatorJobs:
         """Deal with jobs whose agents have had no row: some are only waiting to decide, and some are not there."""
         states = self._slots.states(self.index)
         filled = appeared.union(states.ids[states.present].tolist())
-        unbegun = [self._slots.vacate(slot) for slot in self._starting if slot not in filled]
+        unbegun = self._slots.vacate([slot for slot in self._starting if slot not in filled])
         if self._was_reset and len(unbegun) == len(self._starting):
             # The world has this job's seed, so it goes to the first agent that appears in any slot.
             self._unplaced = unbegun.pop(0)
         self._give_back(unbegun)
         if self._unplaced is not None and filled:
-            self._slots.begin(min(filled), self._unplaced)
+            self._slots.begin([min(filled)], [self._unplaced])
             self._scoreboard.begin([min(filled)])
             self._unplaced = None
         # An episode that is dropped before its first row must still end, or its job would wait for ever.
@@ -175,8 +182,7 @@ class SimulatorJobs:
         self._fleet.require_endings(self._slots.select(running.tolist()))
 
     def _give_back(self, jobs: list[Job]) -> None:
-        for job in jobs:
-            self._count(job, -1)
+        self._count(jobs, -1)
         self._queue += jobs
         self._queue.sort()
 
@@ -198,7 +204,7 @@ class SimulatorJobs:
     def recover(self) -> list[Job]:
         """The simulator was lost: put its jobs back in the queue, and return them."""
         running = np.flatnonzero(self._slots.running[self.span]) + self.own_slots.start
-        jobs = [self._slots.vacate(slot) for slot in running.tolist()]
+        jobs = self._slots.vacate(running.tolist())
         if self._unplaced is not None:
             jobs.append(self._unplaced)
         self._unplaced = None
@@ -218,19 +224,22 @@ class SimulatorJobs:
             log.warning("These seeds will be run again: %.200s", sorted(job.key.seed for job in jobs))
         return jobs
 
-    def finish(self, slot: int, episode: Episode) -> Job:
-        """Free a slot, and add to its episode where and what was played."""
-        job = self._slots.vacate(slot)
-        self._count(job, -1)
+    def finish(self, ended: Mapping[int, Episode]) -> dict[JobKey, Episode]:
+        """Free these slots, and add to each one's episode where and what was played."""
+        jobs = self._slots.vacate(list(ended))
+        self._count(jobs, -1)
         # An episode that ends is progress, even if it never asked for a decision.
         self._quiet = None
-        episode.scenario = job.key.scenario
-        episode.round = job.round
-        episode.retries = job.retries
-        episode.parameters = self._shown_parameters.copy()
-        episode.labels = self._shown_labels.copy()
-        episode.simulator = self._peer
-        return job
+        finished = {}
+        for job, episode in zip(jobs, ended.values(), strict=True):
+            episode.scenario = job.key.scenario
+            episode.round = job.round
+            episode.retries = job.retries
+            episode.parameters.update(self._shown_parameters)
+            episode.labels.update(self._shown_labels)
+            episode.simulator = self._peer
+            finished[job.key] = episode
+        return finished
 
     def pictures(self, slot: int) -> list[Any]:
         """This slot's picture, or the world's; none if the simulator was lost."""

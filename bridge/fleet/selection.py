@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import TypeAlias
+from typing import Any, TypeAlias
 
 import numpy as np
 
@@ -35,7 +35,9 @@ class Selection:
 
 def check_seeds(seeds: Seeds) -> Array:
     """Seeds as int64, with NO_SEED for None."""
-    listed = seeds.tolist() if isinstance(seeds, np.ndarray) else seeds
+    listed: Sequence[Any] = seeds.tolist() if isinstance(seeds, np.ndarray) else seeds
+    if set(map(type, listed)) == {int} and min(listed) >= 0 and max(listed) <= MAX_SEED:
+        return np.array(listed, np.int64)
     for seed in listed:
         if seed is not None and not (isinstance(seed, int | np.integer) and 0 <= seed <= MAX_SEED):
             raise UsageError(f"a seed must be None or a whole number from 0 to 2**63 - 1, not {seed!r}")

@@ -324,6 +324,19 @@ def info_of_row(info: Info, index: int) -> dict[Any, Any]:
     return row
 
 
+def info_of_rows(info: Info, rows: Array) -> list[dict[Any, Any]]:
+    """`info_of_row` for each of these."""
+    found: list[dict[Any, Any]] = [{} for _ in range(len(rows))]
+    for path, column in info.items():
+        if len(path) > 1 or column.present is not None:
+            return [info_of_row(info, row) for row in rows.tolist()]
+        values = column.values[rows]
+        cells = values.tolist() if values.ndim == 1 and not column.numpy_scalars else values
+        for row, cell in zip(found, cells, strict=True):
+            row[path[0]] = cell
+    return found
+
+
 def _cell(column: InfoColumn, index: int) -> Any:
     if column.values.ndim == 1 and not column.numpy_scalars:
         return column.values.item(index)

@@ -8,6 +8,7 @@ import bridge
 from bridge.client import Completion, Seat, Simulator
 from bridge.client.executor import CommandExecutor
 from bridge.errors import SimulatorError, UsageError
+from tests.support.brawl import Brawl
 from tests.support.yard import Yard
 
 
@@ -181,3 +182,10 @@ def test_team_rewards_of_the_wrong_shape_are_reported(server, serve):
         fleet.reset()
         with pytest.raises(SimulatorError, match=r"team rewards has shape \(4, 2\), not \(4, 1\)"):
             fleet.step({"agent": np.zeros(8, int)})
+
+
+def test_settling_after_a_reset_of_everything_is_no_part_of_an_arenas_time(server, serve):
+    serve(Brawl(2))
+    with bridge.Fleet(server) as fleet:
+        fleet.reset(seed=0)
+        assert fleet.arena_episodes().seconds.tolist() == [0, 0]

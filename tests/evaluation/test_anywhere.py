@@ -155,8 +155,8 @@ ENVBRIDGE_TOKEN=right "$@" eval $WORLDS:ones --episodes 5 --json out.json --conn
     --listen 10.77.0.1:9630 --tls-cert certificate.pem --tls-key key.pem &
 evaluation=$!
 play="sim $WORLDS:CrashingDice --connect $ADDRESS --tls-ca ca.pem --connect-timeout 300"
-ENVBRIDGE_TOKEN=wrong $there "$@" $play --label token=wrong 2> refused.txt || echo $? >> refused.txt
-ENVBRIDGE_TOKEN=right $there "$@" $play --label token=right &
+ENVBRIDGE_TOKEN=wrong $there "$@" $play --label guest=wrong 2> refused.txt || echo $? >> refused.txt
+ENVBRIDGE_TOKEN=right $there "$@" $play --label guest=right &
 wait $evaluation
 """
 
@@ -176,5 +176,5 @@ def test_a_simulator_in_another_network_namespace_over_tls(tmp_path, address):
     assert refusal.split()[-1] == "3"
     assert returns_in(tmp_path / "out.json") == [sum(rewards_of(seed)) for seed in range(5)]
     for episode in json.loads((tmp_path / "out.json").read_text())["episodes"]:
-        assert episode["labels"] == {"token": "right"}
+        assert episode["labels"] == {"guest": "right"}
         assert "10.77.0.2" in episode["simulator"]

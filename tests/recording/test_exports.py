@@ -10,6 +10,7 @@ import pytest
 from gymnasium import spaces
 
 import bridge
+from bridge.client.adapters.targets import as_simulator
 from bridge.errors import UsageError
 from bridge.recording import Recording, export_minari
 from tests.support.counting import Counter
@@ -79,7 +80,8 @@ def test_keys_that_hdf5_would_misread_are_renamed_and_a_custom_space_of_text_is_
     seen = spaces.Dict([(key, Mission() if key == "mission" else digit) for key in values])
     done = spaces.Dict({"move/turn": spaces.Discrete(2)})
     env = Fixed(seen, done, values, {"action_mask": {"move/turn": np.array([0, 1], np.int8)}})
-    with serving(env, record=path) as server, bridge.GymEnv(server, max_episode_steps=1) as env:
+    served = as_simulator(env, masks=True)
+    with serving(served, record=path) as server, bridge.GymEnv(server, max_episode_steps=1) as env:
         env.reset()
         env.step({"move/turn": 1})
     with pytest.warns(UserWarning, match="Minari cannot store the key") as caught:

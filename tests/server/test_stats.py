@@ -62,7 +62,7 @@ def test_each_second_goes_to_whoever_spent_it(server, serve, monkeypatch, way):
         spend(5000)
         fleet.reset()
         costing(100, fleet.members[0].connection.link, "receive")
-        costing(1, fleet.members[0].ledger.agents[0].episodes, "record_all", is_always=True)
+        costing(1, fleet.members[0].planned, "note_tick", is_always=True)
         costing(2, dispatch, "check_actions", is_always=True)
         send = (link := fleet.members[0].connection.link).send
         monkeypatch.setattr(link, "send", lambda *arguments: (send(*arguments), spend(1000)))

@@ -193,7 +193,8 @@ class Ledger:
 
     def apply(self, tick: Tick) -> list[AnyRows]:
         """The tick's rows, in order, with each ending exactly once."""
-        if tick.elapsed:
+        # In a reset of everything, time is for settling, and belongs to no episode.
+        if tick.elapsed and (self.is_stepping or self._frozen is not None):
             for table in self._tables:
                 table.episodes.pass_time(tick.elapsed)
             if self._guesses_step_seconds and self.is_stepping:
