@@ -1,11 +1,19 @@
 cmake_minimum_required(VERSION 3.21)
 project(envbridge VERSION 0.1.0 LANGUAGES CXX)
 
-option(ENVBRIDGE_WITH_GRPC "The gRPC lane (needs gRPC)" ON)
-option(ENVBRIDGE_WITH_OPENSSL "TLS on the tcp and shm lanes (needs OpenSSL 1.1.1 or later)" ON)
-option(ENVBRIDGE_WITH_ZLIB "Compression of images (needs zlib)" ON)
+option(ENVBRIDGE_FOR_UNREAL "Install as an Unreal module. The next four options are then off by default" OFF)
+if(ENVBRIDGE_FOR_UNREAL)
+  set(by_default OFF)
+  set(CMAKE_INSTALL_LIBDIR lib)
+  install(FILES unreal/EnvBridge.Build.cs DESTINATION . COMPONENT unreal)
+else()
+  set(by_default ON)
+endif()
+option(ENVBRIDGE_WITH_GRPC "The gRPC lane (needs gRPC)" ${by_default})
+option(ENVBRIDGE_WITH_OPENSSL "TLS on the tcp and shm lanes (needs OpenSSL 1.1.1 or later)" ${by_default})
+option(ENVBRIDGE_WITH_ZLIB "Compression of images (needs zlib)" ${by_default})
 # The SDK uses none, but a program that has RTTI needs it for the classes that it derives from.
-option(ENVBRIDGE_WITH_RTTI "Type information, for programs that are built with it" ON)
+option(ENVBRIDGE_WITH_RTTI "Type information, for programs that are built with it" ${by_default})
 option(ENVBRIDGE_BUILD_EXAMPLES "The examples (need Box2D 2.4)" OFF)
 option(ENVBRIDGE_BUILD_BENCHMARKS "envbridge_bench_simulator" OFF)
 option(ENVBRIDGE_BUILD_TESTS "The programs that tests/cpp run" OFF)
@@ -38,7 +46,9 @@ add_library(envbridge STATIC
   src/action_log.cpp src/action_table.cpp src/arena_runner.cpp src/behavior.cpp src/behavior_runner.cpp
   src/behavior_runner_rows.cpp src/client.cpp src/column_filler.cpp src/dialler.cpp src/dtype.cpp src/executor.cpp
   src/executor_checks.cpp src/executor_real_time.cpp src/hello.cpp src/info_table.cpp src/layout.cpp
-  src/memory_file.cpp src/planned_step.cpp src/planned_tick.cpp src/population.cpp src/response.cpp src/route.cpp
+  src/local_actions.cpp src/local_play.cpp src/memory_file.cpp src/planned_step.cpp src/planned_tick.cpp
+  src/policy/actor.cpp src/policy/head.cpp src/policy/inputs.cpp src/policy/json.cpp src/policy/json_fields.cpp
+  src/policy/layers.cpp src/policy/network.cpp src/policy/policy.cpp src/population.cpp src/response.cpp src/route.cpp
   src/shared_memory.cpp src/simulator.cpp src/socket.cpp src/socket_dial.cpp src/socket_link.cpp src/space.cpp
   src/stream.cpp src/system.cpp src/text.cpp src/tick.cpp src/tls.cpp src/value.cpp src/value_codec.cpp src/wire.cpp)
 add_library(envbridge::envbridge ALIAS envbridge)

@@ -247,6 +247,16 @@ def test_parameters_options_labels_pictures_and_release(server):
             assert [rows.info[key][0] for key in ("fog", "map", "releases")] == [False, "desert", 1]
 
 
+def test_an_info_key_that_a_learner_acts_on_keeps_its_meaning(server):
+    rules = {"autoreset_mode": "same_step", "max_episode_steps": 1}
+    with cpp.connected(server, "faulty", fault="own_keys"), bridge.VectorEnv(server, **rules) as envs:
+        envs.reset()
+        with pytest.warns(UserWarning, match="so it is 'simulator_final_obs'"):
+            *_, info = envs.step(np.zeros((2, 2)))
+    assert info["final_obs"][1]["place"].tolist() == [1, 1]
+    assert info["simulator_final_obs"].tolist() == [1, 1]
+
+
 MISTAKES = {
     "nan": "the reward of agent 1 of behavior 'agent' is -?nan",
     "infinite": "the reward of agent 1 .* is inf",

@@ -6,6 +6,7 @@ import socket
 import struct
 import subprocess
 import sys
+from pathlib import Path
 
 import numpy as np
 import psutil
@@ -16,6 +17,7 @@ import bridge
 from bridge import errors
 from bridge.protocol.commands import Quit
 from bridge.protocol.generated import bridge_pb2 as pb
+from bridge.transport.memory_files import NamedFile
 from bridge.transport.shared_memory import SharedMemory
 from tests.support import cpp
 from tests.support.namespaces import run_offline
@@ -55,12 +57,16 @@ def test_a_launched_simulator_takes_the_fastest_lane_and_ignores_proxies(server)
         assert_it_steps(other)
 
 
-@pytest.mark.parametrize("failure", ["not_offered", "wrong_proof", "not_the_memory"])
+@pytest.mark.parametrize("failure", ["not_offered", "wrong_proof", "not_the_memory", "too_small", "unknown_kind"])
 def test_shm_falls_back_to_tcp(server, monkeypatch, failure):
     def create(half):
         memory, offer = real(half)
         if failure == "not_the_memory":
             return memory, offer[:4] + struct.pack("<I", sys.__stderr__.fileno()) + offer[8:]
+        if failure == "too_small":
+            return memory, offer[:8] + struct.pack("<I", 2**31) + offer[12:]
+        if failure == "unknown_kind":
+            return memory, offer + b"\x09"
         return memory, offer[:-16] + bytes(16)
 
     real = SharedMemory.create
@@ -68,6 +74,16 @@ def test_shm_falls_back_to_tcp(server, monkeypatch, failure):
     with cpp.connected(server, "faulty", "shm"):
         assert lane_of(server) == "tcp"
         assert_it_steps(server)
+
+
+def test_shm_works_as_macos_offers_it_and_leaves_no_name(server, monkeypatch):
+    monkeypatch.setattr("bridge.transport.shared_memory.OWN_KIND", NamedFile)
+    with cpp.connected(server, "echo", "shm", side=800) as process, bridge.VectorEnv(server) as envs:
+        assert envs.reset()[0]["camera"][:, 400, 400, 0].tolist() == [1, 11, 21]
+        assert lane_of(server) == "shm"
+        mapped = [line for line in Path(f"/proc/{process.pid}/maps").read_text().splitlines() if "/envbridge-" in line]
+    assert mapped
+    assert all(line.endswith("(deleted)") for line in mapped)
 
 
 @pytest.mark.parametrize("lane", cpp.LANES)

@@ -6,6 +6,7 @@ import pytest
 
 import bridge
 from tests.support import cpp
+from tests.support.pages import ROOT, blocks_of
 
 pytestmark = pytest.mark.heavy
 
@@ -39,6 +40,15 @@ def test_the_public_headers_include_only_the_standard_library_and_each_other():
     included = re.findall(r"#include (.*)", headers)
     assert included
     assert [name for name in included if not re.fullmatch(r'<\w+>|"envbridge/\w+\.h"', name)] == []
+
+
+def test_the_manuals_fragments_compile(tmp_path):
+    blocks = blocks_of(ROOT / "docs" / "cpp.md")
+    fragments = [f"{{\n{code}}}\n" for directive, language, code in blocks if (directive, language) == ("", "cpp")]
+    assert fragments
+    head = '#include "envbridge/envbridge.h"\nvoid run(envbridge::Simulator& game, int place, std::int64_t speed)'
+    (tmp_path / "page.cpp").write_text(f"#include <cstdio>\n{head} {{\n{''.join(fragments)}}}\n")
+    cpp.run_tool("g++", "-std=c++17", "-fsyntax-only", f"-I{cpp.SOURCE / 'include'}", tmp_path / "page.cpp")
 
 
 def test_the_version_is_the_packages():

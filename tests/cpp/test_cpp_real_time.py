@@ -166,6 +166,28 @@ def test_an_expired_action_truncates_the_arena(server):
         assert arenas.team_rewards.item() == 7
 
 
+def test_the_bridges_info_keys_yield_to_the_simulators_own(server):
+    own = ("end_reason", "action_age", "missed_ticks", "bridge_missed_ticks")
+    with rig(server, arena=1, own_keys=1) as robot:
+        robot.step()
+        robot.tell(50)
+        arenas, agents = robot.step().events
+    for rows in (arenas, agents):
+        assert [rows.info[key][0] for key in own] == list(own)
+        assert set(rows.info["bridge_end_reason"]) == {"action_expired"}
+    assert (agents.info["bridge_action_age"][0] * 64, agents.info["bridge_bridge_missed_ticks"][0]) == (8, 6)
+
+
+def test_a_players_action_is_applied_reported_and_expires(server):
+    with rig(server) as robot, ThreadPoolExecutor() as threads:
+        update = threads.submit(robot.fleet.demonstrate)
+        wait_until(lambda: robot.tell(0).speed == 0.75, "the player's action")
+        robot.tell(1)
+        (rows,) = update.result(60).agents()
+        assert rows.action_columns[0].item() == 0.75
+        assert robot.tell(8).speed == 0
+
+
 def test_release_and_disconnection_stop_it_and_a_redial_moves_nothing(server):
     with cpp.running(cpp.program("fake_robot", address=server.tcp_address)) as process, server:
         with bridge.Fleet(server) as fleet:

@@ -1,14 +1,18 @@
 // Landers on Box2D: two thrusters must bring each down softly on the pad.
 //
-//     envbridge train --algo ars --no-center --launch "envbridge_lander 32"
+//     envbridge train --algo ars --no-center --launch "envbridge_lander 32" --steps 500000 --out lander
+//     envbridge export lander lander.json
+//     envbridge_lander --play lander.json
 #include <box2d/box2d.h>
 
 #include <algorithm>
 #include <array>
 #include <cmath>
+#include <cstdio>
 #include <cstdlib>
 #include <memory>
 #include <random>
+#include <string_view>
 #include <vector>
 
 #include "envbridge/envbridge.h"
@@ -159,6 +163,8 @@ class Landers final : public envbridge::Simulator {
 
   std::vector<envbridge::Value> render(std::string_view /*mode*/) override { return {draw(flights_)}; }
 
+  bool has_landed(int agent) { return flight(agent).has_landed; }
+
   void step_physics() {
     for (const auto& one : flights_) one->step();
   }
@@ -170,10 +176,33 @@ class Landers final : public envbridge::Simulator {
   std::vector<std::mt19937_64> randoms_;
 };
 
+/// Flies one lander after another on an exported policy, with no trainer.
+int play(const char* path) {
+  constexpr int kFlights = 200;
+  Landers lander(1);
+  envbridge::Options options;
+  options.policy = envbridge::ExportedPolicy::load(path);
+  options.seed = 1000;
+  envbridge::Client client(lander, options);
+  int flights = 0;
+  int landings = 0;
+  while (flights < kFlights && client.wait() == envbridge::Next::kAdvance) {
+    lander.step_physics();
+    client.advanced();
+    if (lander.last_completion(0).value_or(Completion::kRunning) == Completion::kRunning) continue;
+    ++flights;
+    landings += lander.has_landed(0) ? 1 : 0;
+  }
+  if (client.failed()) return 1;
+  std::printf("%d of %d flights landed\n", landings, flights);
+  return 0;
+}
+
 }  // namespace
 
-/// Its arguments are the number of landers and the transport.
+/// Its arguments are the number of landers and the transport, or --play and a policy's file.
 int main(int count, char** arguments) {
+  if (count > 1 && std::string_view(arguments[1]) == "--play") return play(count > 2 ? arguments[2] : "lander.json");
   Landers landers(count > 1 ? static_cast<int>(std::clamp(std::strtol(arguments[1], nullptr, 10), 0L, 4096L)) : 16);
   envbridge::Options options;
   if (count > 2) options.transport = arguments[2];

@@ -1,6 +1,7 @@
 #include "action_table.h"
 
 #include <algorithm>
+#include <cmath>
 
 #include "dtype.h"
 #include "text.h"
@@ -20,6 +21,20 @@ bool has_rows(const TensorView* tensor, const Leaf& leaf, std::uint32_t rows) {
   if (tensor == nullptr || tensor->dtype != leaf.dtype || tensor->shape.empty()) return false;
   const Shape& shape = tensor->shape;
   return shape[0] == rows && std::equal(shape.begin() + 1, shape.end(), leaf.shape.begin(), leaf.shape.end());
+}
+
+/// Null if there is none. A box's bounds only describe it.
+const char* action_problem(const Leaf& leaf, const char* row) {
+  std::vector<double> values(leaf.size);
+  convert(leaf.dtype, row, Dtype::kFloat64, values.data(), leaf.size);
+  for (std::size_t i = 0; i < leaf.size; ++i) {
+    if (std::isnan(values[i])) return "NaN";
+    if (leaf.kind == Space::Kind::kMultiBinary && values[i] != 0 && values[i] != 1) return "a flag that is not 0 or 1";
+    if (leaf.counts.empty()) continue;
+    const double place = values[i] - static_cast<double>(leaf.starts[i]);
+    if (place < 0 || place >= static_cast<double>(leaf.counts[i])) return "a choice that it does not have";
+  }
+  return nullptr;
 }
 
 }  // namespace
@@ -47,7 +62,26 @@ void ActionTable::load(const ActionBatch& batch) {
   }
 }
 
+void ActionTable::load_row(const ColumnFiller& source, std::size_t from, std::size_t to) {
+  for (std::size_t i = 0; i < columns_.size(); ++i) {
+    const Leaf& leaf = layout_.leaves[i];
+    if (leaf.dtype == Dtype::kText) {
+      columns_[i].texts[to] = source.texts(i)[from];
+      continue;
+    }
+    const char* given = source.row_of(leaf.pointer, from);
+    if (const char* problem = action_problem(leaf, given))
+      blame(fault_, {layout_.describe(leaf), " was given ", problem});
+    std::copy_n(given, leaf.row_bytes(), row_of(leaf, to));
+  }
+}
+
+char* ActionTable::row_of(const Leaf& leaf, std::size_t row) {
+  return columns_[layout_.index_of(leaf.pointer)].bytes.data() + row * leaf.row_bytes();
+}
+
 void ActionTable::resize(std::size_t rows) {
+  spare_.clear();
   for (std::size_t i = 0; i < columns_.size(); ++i) {
     columns_[i].bytes.resize(rows * layout_.leaves[i].row_bytes());
     if (layout_.leaves[i].dtype == Dtype::kText) columns_[i].texts.resize(rows);

@@ -18,11 +18,14 @@ class ActionTable {
   bool accepts(const ActionBatch& batch, std::string& problem) const;
   /// Copies a batch that it accepts.
   void load(const ActionBatch& batch);
+  /// Copies one row of what was written with no fault. If it is not an action of the space, the fault says why.
+  void load_row(const ColumnFiller& source, std::size_t from, std::size_t to);
   void resize(std::size_t rows);
   void copy_row(const ActionTable& source, std::size_t from, std::size_t to);
   /// Zeros, and the first of any choices.
   void clear_row(std::size_t row);
   void write_row(std::size_t row, ColumnFiller& filler) const;
+  char* row_of(const Leaf& leaf, std::size_t row);
 
  private:
   friend class envbridge::Actions;

@@ -41,6 +41,10 @@ void Behavior::applied_action(int /*agent*/, const Actions& given, Writer& appli
   given.table_->write_row(given.first_, applied.filler_);
 }
 
+void Behavior::player_action(int /*agent*/, Writer& /*action*/) { require_override("player_action"); }
+
+bool Behavior::is_player(int /*agent*/) { return false; }
+
 void Behavior::observe_batch(Ids agents, Writer& observations) {
   for (const int agent : agents) {
     observe(agent, observations);
@@ -83,6 +87,13 @@ void Behavior::info_batch(Ids agents, const Info& rows) {
 
 void Behavior::deciding_batch(Ids agents, Span<bool> flags) {
   for (std::size_t row = 0; row < agents.size(); ++row) flags[row] = deciding(agents[row]);
+}
+
+void Behavior::player_action_batch(Ids agents, Writer& actions) {
+  for (const int agent : agents) {
+    player_action(agent, actions);
+    actions.filler_.end_row("player_action of agent", agent);
+  }
 }
 
 std::vector<int> Behavior::agent_ids() const {

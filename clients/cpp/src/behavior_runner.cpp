@@ -7,23 +7,15 @@
 #include "text.h"
 
 namespace envbridge::detail {
-namespace {
-
-std::string part_of(const char* part, const Behavior& behavior) {
-  return join({"the ", part, " of behavior '", behavior.behavior_name, "'"});
-}
-
-}  // namespace
 
 BehaviorRunner::BehaviorRunner(Behavior& behavior, std::size_t index, const SimulatorSpec& spec, Context& context)
     : behavior_(behavior),
       index_(index),
       context_(context),
       population_(behavior.population()),
-      observations_(behavior.observation_space, part_of("observation", behavior), behavior.fault_),
-      actions_(behavior.action_space, part_of("action", behavior), behavior.fault_),
-      masks_(actions_.masks(part_of("mask", behavior))),
-      incoming_(actions_, behavior.fault_),
+      layouts_(behavior, behavior.fault_),
+      incoming_(layouts_.actions, behavior.fault_),
+      local_(behavior, population_, layouts_, behavior.fault_),
       flags_(new bool[population_.slots().size()]) {
   for (const Seat& seat : spec.roster) seats_ += seat.behavior == behavior.behavior_name ? 1 : 0;
   const std::int64_t needed = std::max<std::int64_t>(std::int64_t{seats_} * spec.arena_count, 1);
@@ -38,7 +30,7 @@ BehaviorRunner::BehaviorRunner(Behavior& behavior, std::size_t index, const Simu
     behavior.seated_ = seats_ * spec.arena_count;
   }
   population_.remember_first();
-  if (spec.action_timeout) log_.emplace(behavior, population_, actions_, behavior.fault_);
+  if (spec.action_timeout) log_.emplace(behavior, population_, layouts_.actions, behavior.fault_);
 }
 
 Span<Slot> BehaviorRunner::members(int arena) const {
@@ -119,6 +111,21 @@ bool BehaviorRunner::accepts(const ActionBatch& batch, std::string& problem) {
 bool BehaviorRunner::act(const ActionBatch& batch) {
   read_ids(batch);
   incoming_.load(batch);
+  return act_on_incoming();
+}
+
+void BehaviorRunner::ask_player() {
+  select([](const Slot& slot) { return slot.asking && !slot.has_policy_action; });
+  local_.ask_player(ids_);
+}
+
+bool BehaviorRunner::act_as_chosen() {
+  select([](const Slot& slot) { return slot.asking; });
+  local_.copy_actions(ids_, incoming_);
+  return act_on_incoming();
+}
+
+bool BehaviorRunner::act_on_incoming() {
   // One may have left or ended since it asked.
   std::size_t kept = 0;
   for (std::size_t row = 0; row < ids_.size(); ++row) {

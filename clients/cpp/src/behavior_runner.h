@@ -7,6 +7,7 @@
 
 #include "action_log.h"
 #include "envbridge/simulator.h"
+#include "local_actions.h"
 #include "population.h"
 #include "response.h"
 
@@ -24,6 +25,8 @@ struct Context {
   double now = 0;
   /// In real time: the tick will not be sent after this cycle, so it must not grow with each one.
   bool is_holding = false;
+  /// The latest step was a demonstration's, so rows say which actions were chosen.
+  bool reports_actions = false;
 };
 
 class BehaviorRunner {
@@ -37,10 +40,11 @@ class BehaviorRunner {
 
   BehaviorRunner(Behavior& behavior, std::size_t index, const SimulatorSpec& spec, Context& context);
 
+  const std::string& name() const { return behavior_.behavior_name; }
   Population& population() const { return population_; }
   const std::string& fault() const { return behavior_.fault_; }
-  const Layout& actions() const { return actions_; }
-  bool has_text() const { return observations_.has_text() || actions_.has_text(); }
+  const Layout& actions() const { return layouts_.actions; }
+  bool has_text() const { return layouts_.observations.has_text() || layouts_.actions.has_text(); }
   /// In each arena.
   int seats() const { return seats_; }
   /// Slots below this are in arenas.
@@ -62,6 +66,14 @@ class BehaviorRunner {
   bool accepts(const ActionBatch& batch, std::string& problem);
   /// Returns whether any agent took an action.
   bool act(const ActionBatch& batch);
+  /// For local play. With a seed, actions are drawn.
+  void use_policy(const ExportedPolicy& policy, Seed sampling) { local_.use_policy(policy, sampling); }
+  const std::vector<std::string>& warnings() const { return local_.warnings(); }
+  /// For a step that brings no actions: has the player choose for each request that no policy has answered.
+  void ask_player();
+  /// Gives every request the action that was chosen here. Returns whether there was any.
+  bool act_as_chosen();
+  void end_demonstration() { local_.forget_actions(); }
   void pass_time(double seconds);
   /// Asks for rewards and completions after a step.
   void judge();
@@ -73,19 +85,21 @@ class BehaviorRunner {
   template <class Condition>
   void select(Condition condition);
   void read_ids(const ActionBatch& batch);
+  bool act_on_incoming();
   void keep_deciding(bool any_ends);
   void collect_rewards();
   void collect_completions();
   void write_batch();
   void close_rows();
-  void write_columns(const Layout& layout, void (Behavior::*callback)(Ids, Writer&), int field);
+  ColumnFiller write_columns(const Layout& layout, void (Behavior::*callback)(Ids, Writer&), int field);
 
   Behavior& behavior_;
   std::size_t index_;
   Context& context_;
   Population& population_;
-  Layout observations_, actions_, masks_;
+  BehaviorLayouts layouts_;
   ActionTable incoming_;
+  LocalActions local_;
   std::optional<ActionLog> log_;
   int seats_ = 0;
   // The rows in hand. They are members only so that a step allocates nothing for them.

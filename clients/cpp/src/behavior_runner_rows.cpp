@@ -59,11 +59,12 @@ void BehaviorRunner::keep_deciding(bool any_ends) {
   ids_.resize(kept);
 }
 
-void BehaviorRunner::write_columns(const Layout& layout, void (Behavior::*callback)(Ids, Writer&), int field) {
+ColumnFiller BehaviorRunner::write_columns(const Layout& layout, void (Behavior::*callback)(Ids, Writer&), int field) {
   ColumnFiller filler(layout, ids_.size(), context_.tick, behavior_.fault_);
   Writer writer(filler);
   (behavior_.*callback)(ids_, writer);
   filler.finish(field);
+  return filler;
 }
 
 void BehaviorRunner::write_batch() {
@@ -72,16 +73,23 @@ void BehaviorRunner::write_batch() {
   const Tick::Event event(tick, schema::event::kBatch);
   tick.events.varint(field::kBehavior, index_);
   tick.events.varint(field::kCount, ids_.size());
-  write_columns(observations_, &Behavior::observe_batch, field::kObservations);
-  if (behavior_.has_masks) write_columns(masks_, &Behavior::mask_batch, field::kMasks);
+  const ColumnFiller observations =
+      write_columns(layouts_.observations, &Behavior::observe_batch, field::kObservations);
+  std::optional<ColumnFiller> masks;
+  if (behavior_.has_masks) masks.emplace(write_columns(layouts_.masks, &Behavior::mask_batch, field::kMasks));
   InfoTable info(ids_.size(), behavior_.fault_);
   behavior_.info_batch(ids_, info.all());
   close_rows();
   tick.write_column(field::kRewards, Dtype::kFloat64, rewards_);
   tick.write_column(field::kCompletions, Dtype::kUint8, completions_);
   if (ids_.size() < population_.slots().size()) tick.write_column(field::kIds, Dtype::kUint32, ids_);
-  if (log_) log_->report(ids_, completions_, context_.now, tick, info);
+  if (log_) {
+    log_->report(ids_, completions_, context_.now, tick, info);
+  } else if (context_.reports_actions) {
+    local_.report(ids_, tick);
+  }
   info.finish(tick, field::kInfo);
+  local_.ask_policy(ids_, observations, masks ? &*masks : nullptr);
 }
 
 /// Moves what the rows' agents are owed into the columns, and opens a request or ends the episode for each.

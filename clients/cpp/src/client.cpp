@@ -7,6 +7,7 @@
 #include "dialler.h"
 #include "executor.h"
 #include "hello.h"
+#include "local_play.h"
 #include "schema.h"
 #include "stream.h"
 #include "text.h"
@@ -22,7 +23,7 @@ void log_to_stderr(std::string_view line) {
 
 }  // namespace
 
-/// A simulator's life: dial, answer commands, and dial again.
+/// A simulator's life: dial, answer commands, and dial again. In local play, the commands come from within.
 class Client::Session {
  public:
   Session(Simulator& simulator, Options options)
@@ -30,13 +31,12 @@ class Client::Session {
         log_(options.log ? std::move(options.log) : log_to_stderr),
         executor_(simulator, options.clock ? std::move(options.clock) : detail::steady_seconds),
         route_(detail::find_route(options, fault_)) {
-    if (options.compress && !detail::can_compress())
-      detail::blame(fault_, {"compress needs a build of the SDK with ENVBRIDGE_WITH_ZLIB"});
-    // A planned frame has no place for compressed images.
-    if (fault().empty() && !options.compress) plan_ = executor_.plan();
-    if (fault().empty())
-      hello_ = detail::write_hello(simulator, options, route_.launch_index, plan_.has_value(), fault_);
-    if (fault().empty()) dialler_.emplace(route_, hello_, nullptr);
+    const bool has_policy = options.policy || !options.policies.empty();
+    if (has_policy && !route_.launch_index) {
+      begin_playing(options);
+    } else {
+      begin_dialling(options);
+    }
     heed_faults();
   }
 
@@ -53,7 +53,7 @@ class Client::Session {
       if (left > 0 && left <= slack) detail::sleep_precisely(std::min(left, kShortSleep));
       serve(left > slack ? std::min(left - slack, detail::kWaitSlice) : 0);
       left = deadline - detail::steady_seconds();
-      if (!(left > 0)) break;
+      if (!(left > 0) || !goodbye_.empty()) break;
     }
     leave();
     if (has_stopped()) return Next::kStop;
@@ -83,6 +83,23 @@ class Client::Session {
   bool has_stopped() const { return static_cast<bool>(ending_); }
   const std::string& fault() const { return fault_.empty() ? executor_.fault() : fault_; }
 
+  void begin_dialling(const Options& options) {
+    if (options.compress && !detail::can_compress())
+      detail::blame(fault_, {"compress needs a build of the SDK with ENVBRIDGE_WITH_ZLIB"});
+    // A planned frame has no place for compressed images.
+    if (fault().empty() && !options.compress) plan_ = executor_.plan();
+    if (fault().empty())
+      hello_ = detail::write_hello(simulator_, options, route_.launch_index, plan_.has_value(), fault_);
+    if (fault().empty()) dialler_.emplace(route_, hello_, nullptr);
+  }
+
+  void begin_playing(const Options& options) {
+    if (fault().empty()) local_.emplace(simulator_, executor_, options, fault_);
+    for (const auto& runner : executor_.runners()) {
+      for (const std::string& warning : runner->warnings()) log_(warning);
+    }
+  }
+
   bool enter() {
     if (is_inside_) simulator_.fail("a callback called the Client's wait, poll or advanced");
     return !has_stopped() && !std::exchange(is_inside_, true);
@@ -98,7 +115,9 @@ class Client::Session {
 
   void serve(double seconds) {
     executor_.watch();
-    if (!stream_) {
+    if (local_) {
+      play();
+    } else if (!stream_) {
       hear_from_dialler(seconds);
     } else if (const std::optional<detail::Response> command = stream_->receive(seconds)) {
       // An action that expired during the wait must not be rescued by this one.
@@ -107,6 +126,14 @@ class Client::Session {
     }
     if (stream_ && stream_->link().ending) lose_stream(stream_->link().ending);
     heed_faults();
+  }
+
+  /// Goes on until the world must move.
+  void play() {
+    while (!executor_.is_advancing() && fault().empty() && goodbye_.empty()) {
+      executor_.begin(local_->next_command());
+      answer_if_done();
+    }
   }
 
   void hear_from_dialler(double seconds) {
@@ -145,7 +172,11 @@ class Client::Session {
 
   void answer_if_done() {
     if (executor_.is_advancing() || !fault().empty()) return;
-    stream_->send(executor_.tick(), fault_);
+    if (local_) {
+      local_->note_tick();
+    } else {
+      stream_->send(executor_.tick(), fault_);
+    }
     executor_.end_tick();
   }
 
@@ -173,7 +204,7 @@ class Client::Session {
   void stop(detail::Ending cause) {
     const bool is_expected = !cause.is_final && fault().empty() && !(stream_ && stream_->link().ending);
     ending_ = fault().empty() ? std::move(cause) : detail::Ending{fault(), true};
-    if (stream_) executor_.release();
+    if (stream_ || executor_.is_driven()) executor_.release();
     if (!is_expected) log_(ending_.reason);
     if (stream_ && !stream_->link().ending) stream_->link().finish();
     stream_.reset();
@@ -187,7 +218,8 @@ class Client::Session {
   detail::Route route_;
   /// Set if Hello offers planned frames.
   std::optional<detail::Plan> plan_;
-  // Until it stops, one of these two is set.
+  // Until it stops, one of these three is set.
+  std::optional<detail::LocalPlay> local_;
   std::optional<detail::Dialler> dialler_;
   std::optional<detail::Stream> stream_;
   /// Final means failed.

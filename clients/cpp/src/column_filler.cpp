@@ -1,5 +1,7 @@
 #include "column_filler.h"
 
+#include <algorithm>
+
 #include "dtype.h"
 #include "schema.h"
 #include "text.h"
@@ -14,6 +16,8 @@ void* Writer::claim(std::string_view key, Dtype dtype, std::size_t count) { retu
 
 void Writer::write_text(std::string_view key, std::string_view text) { filler_.append_text(key, text); }
 
+void Writer::end_list(std::string_view key) { filler_.end_list(key); }
+
 namespace detail {
 
 ColumnFiller::ColumnFiller(const Layout& layout, std::size_t rows, Tick& tick, std::string& fault)
@@ -22,6 +26,16 @@ ColumnFiller::ColumnFiller(const Layout& layout, std::size_t rows, Tick& tick, s
     const std::size_t size = rows * layout.leaves[i].row_bytes();
     columns_[i].extent = {tick.attachment.allocate(size), size};
   }
+}
+
+std::size_t ColumnFiller::find(std::string_view key) {
+  const std::size_t index = layout_.find(key, fault_);
+  for (const EntityLeaves& list : layout_.lists) {
+    if (list.length != index) continue;
+    blame(fault_, {layout_.describe(layout_.leaves[index]), " is counted by the SDK; write only the items"});
+    return columns_.size();
+  }
+  return index;
 }
 
 /// Counts the values even if they do not fit, so that the error can say how many there were.
@@ -40,7 +54,7 @@ bool ColumnFiller::has_type(const Leaf& leaf, Dtype given, bool may_convert) {
 }
 
 void ColumnFiller::append(std::string_view key, Dtype dtype, const void* values, std::size_t count) {
-  const std::size_t index = layout_.find(key, fault_);
+  const std::size_t index = find(key);
   if (index == columns_.size() || !has_type(layout_.leaves[index], dtype, true)) return;
   const Leaf& leaf = layout_.leaves[index];
   char* target = advance(index, count);
@@ -50,21 +64,54 @@ void ColumnFiller::append(std::string_view key, Dtype dtype, const void* values,
 }
 
 void ColumnFiller::append_text(std::string_view key, std::string_view text) {
-  const std::size_t index = layout_.find(key, fault_);
+  const std::size_t index = find(key);
   if (index == columns_.size() || !has_type(layout_.leaves[index], Dtype::kText, false)) return;
   columns_[index].texts.emplace_back(text);
   ++columns_[index].count;
 }
 
 void* ColumnFiller::claim(std::string_view key, Dtype dtype, std::size_t count) {
-  const std::size_t index = layout_.find(key, fault_);
+  const std::size_t index = find(key);
   if (index < columns_.size() && has_type(layout_.leaves[index], dtype, false)) {
     if (char* target = advance(index, count)) return target;
   }
   return spare_.emplace_back(count * item_size(dtype)).data();
 }
 
-void ColumnFiller::end_row(const char* owner, int id) {
+void ColumnFiller::end_list(std::string_view key) {
+  for (const EntityLeaves& list : layout_.lists) {
+    if (key_of(list.pointer) == key) return end_list(list);
+  }
+  blame(fault_, {layout_.name, " has no list of entities at '", key, "'"});
+}
+
+/// Counts the items of the list's next row, and pads it.
+void ColumnFiller::end_list(const EntityLeaves& list) {
+  const std::size_t row = columns_[list.length].count;
+  std::size_t length = 0;
+  for (std::size_t i = list.first; i < list.length && fault_.empty(); ++i) {
+    const Leaf& leaf = layout_.leaves[i];
+    const std::size_t item_values = leaf.size / list.max_length;
+    const std::size_t written = columns_[i].count - row * leaf.size;
+    if (i == list.first) length = (written + item_values - 1) / item_values;
+    if (length > list.max_length) {
+      blame(fault_, {layout_.describe(list.pointer), " was given ", length, " entities, and its max_length is ",
+                     list.max_length});
+    } else if (written != length * item_values) {
+      blame(fault_, {layout_.describe(leaf), " takes ", item_values, " values for each of ", length,
+                     " entities, but was given ", written});
+    }
+    for (std::size_t item = length; item < list.max_length; ++item) {
+      if (char* target = advance(i, item_values)) std::copy(leaf.padding.begin(), leaf.padding.end(), target);
+    }
+  }
+  if (char* target = advance(list.length, 1)) store_bound(static_cast<double>(length), Dtype::kInt64, target);
+}
+
+void ColumnFiller::end_row(const char* owner, std::int64_t id) {
+  for (const EntityLeaves& list : layout_.lists) {
+    if (columns_[list.length].count == rows_ended_) end_list(list);
+  }
   for (std::size_t i = 0; i < columns_.size(); ++i) {
     const Leaf& leaf = layout_.leaves[i];
     const std::size_t written = columns_[i].count - rows_ended_ * leaf.size;
@@ -86,14 +133,36 @@ void ColumnFiller::compress_images() {
   }
 }
 
+void ColumnFiller::require_full() {
+  for (const EntityLeaves& list : layout_.lists) {
+    if (columns_[list.length].count == rows_) continue;
+    blame(fault_, {layout_.describe(list.pointer), " needs end_list after each of its ", rows_,
+                   " rows, but the batch called it ", columns_[list.length].count, " times"});
+  }
+  for (std::size_t i = 0; i < columns_.size(); ++i) {
+    const Leaf& leaf = layout_.leaves[i];
+    if (columns_[i].count == rows_ * leaf.size) continue;
+    blame(fault_, {layout_.describe(leaf), " takes ", rows_, " rows of ", leaf.size, " values, but the batch wrote ",
+                   columns_[i].count, " values"});
+  }
+}
+
+void ColumnFiller::rewind() {
+  rows_ended_ = 0;
+  spare_.clear();
+  for (Filling& column : columns_) column = {column.extent, 0, {}};
+}
+
+const char* ColumnFiller::row_of(std::string_view pointer, std::size_t row) const {
+  const std::size_t index = layout_.index_of(pointer);
+  return tick_.attachment.at(columns_[index].extent.offset + row * layout_.leaves[index].row_bytes());
+}
+
 void ColumnFiller::finish(int field) {
+  require_full();
   if (tick_.compresses && !columns_.empty()) compress_images();
   for (std::size_t i = 0; i < columns_.size(); ++i) {
     const Leaf& leaf = layout_.leaves[i];
-    if (columns_[i].count != rows_ * leaf.size) {
-      blame(fault_, {layout_.describe(leaf), " takes ", rows_, " rows of ", leaf.size, " values, but the batch wrote ",
-                     columns_[i].count, " values"});
-    }
     const WireWriter::Nested column(tick_.events, field);
     tick_.events.bytes(schema::column::kKey, leaf.pointer);
     tick_.write_column(schema::column::kTensor, leaf.dtype, rows_, leaf.shape, columns_[i].extent, columns_[i].texts);

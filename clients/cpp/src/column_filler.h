@@ -17,10 +17,18 @@ class ColumnFiller {
   void append(std::string_view key, Dtype dtype, const void* values, std::size_t count);
   void append_text(std::string_view key, std::string_view text);
   void* claim(std::string_view key, Dtype dtype, std::size_t count);
+  void end_list(std::string_view key);
   /// Checks what a callback for one agent or arena wrote, so that a long row cannot hide a short one.
-  void end_row(const char* owner, int id);
+  void end_row(const char* owner, std::int64_t id);
+  /// Checks the whole.
+  void require_full();
   /// Checks the whole, and writes a Column field for each leaf.
   void finish(int field);
+  /// Forgets what was written, so that the same memory takes other rows.
+  void rewind();
+  /// The bytes of one row of a leaf that the layout has, unless they were compressed.
+  const char* row_of(std::string_view pointer, std::size_t row) const;
+  const std::vector<std::string>& texts(std::size_t leaf) const { return columns_[leaf].texts; }
 
  private:
   struct Filling {
@@ -29,6 +37,8 @@ class ColumnFiller {
     std::vector<std::string> texts;
   };
 
+  std::size_t find(std::string_view key);
+  void end_list(const EntityLeaves& list);
   char* advance(std::size_t leaf, std::size_t count);
   bool has_type(const Leaf& leaf, Dtype given, bool may_convert);
   void compress_images();

@@ -37,8 +37,6 @@ constexpr std::array<Traits, 14> kTraits{{
 
 const Traits& traits(Dtype dtype) { return kTraits[is_known(dtype) ? static_cast<std::size_t>(dtype) : 0]; }
 
-bool is_floating(Dtype dtype) { return dtype <= Dtype::kFloat16; }
-
 template <class T>
 T load(const char* source) {
   T value;
@@ -119,6 +117,8 @@ bool convert_one(Dtype from, const char* source, Dtype to, char* target) {
 }  // namespace
 
 bool is_known(Dtype dtype) { return dtype >= Dtype::kFloat32 && dtype <= Dtype::kText; }
+
+bool is_floating(Dtype dtype) { return dtype <= Dtype::kFloat16; }
 
 std::size_t item_size(Dtype dtype) { return traits(dtype).size; }
 

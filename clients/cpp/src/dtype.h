@@ -9,6 +9,7 @@
 namespace envbridge::detail {
 
 bool is_known(Dtype dtype);
+bool is_floating(Dtype dtype);
 /// 0 for text.
 std::size_t item_size(Dtype dtype);
 const char* dtype_name(Dtype dtype);

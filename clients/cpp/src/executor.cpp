@@ -116,12 +116,26 @@ void CommandExecutor::reset(const Targets& targets, const Value& options) {
 void CommandExecutor::begin_step(const Response& step) {
   abandon(step.reset);
   truncate(step.truncate);
-  for (const ActionBatch& batch : step.actions) {
-    if (runners_[batch.behavior]->act(batch) && simulator_.action_timeout) is_moving_ = true;
-  }
+  if (act(step) && simulator_.action_timeout) is_moving_ = true;
   stop_if_idle();
   to_reset_ = step.reset;
   is_advancing_ = true;
+}
+
+/// Returns whether any agent took an action.
+bool CommandExecutor::act(const Response& step) {
+  bool has_acted = false;
+  if (context_.reports_actions && !step.demonstration) {
+    for (const auto& runner : runners_) runner->end_demonstration();
+  }
+  context_.reports_actions = step.demonstration;
+  for (const ActionBatch& batch : step.actions) has_acted |= runners_[batch.behavior]->act(batch);
+  if (!step.demonstration) return has_acted;
+  // Every action is chosen before any is taken, since taking one may change what another player sees.
+  for (const auto& runner : runners_) runner->ask_player();
+  if (!fault().empty()) return false;
+  for (const auto& runner : runners_) has_acted |= runner->act_as_chosen();
+  return has_acted;
 }
 
 void CommandExecutor::abandon(const Targets& targets) {

@@ -29,6 +29,8 @@ class CommandExecutor {
   bool is_advancing() const { return is_advancing_; }
   bool is_driven() const { return is_driven_; }
   Tick& tick() { return context_.tick; }
+  const BehaviorRunners& runners() const { return runners_; }
+  const std::vector<Arena>& arenas() const { return context_.arenas; }
   /// The tick has been sent.
   void end_tick();
   /// Call this in every frame. In real time, it stops everything once an action has expired.
@@ -44,6 +46,7 @@ class CommandExecutor {
   void reset_everything(const Response& command);
   void reset(const Targets& targets, const Value& options);
   void begin_step(const Response& step);
+  bool act(const Response& step);
   void abandon(const Targets& targets);
   void truncate(const Targets& targets);
   void judge();

@@ -23,7 +23,8 @@ bool CommandExecutor::accepts(const Targets& targets) const {
 
 bool CommandExecutor::accepts(const Response& command, std::string& problem) const {
   if (!is_driven_ && !command.everything) blame(problem, {"a reset of everything must come first"});
-  if (command.demonstration) blame(problem, {"it asked for a demonstration, which this client did not offer"});
+  if (command.demonstration && !simulator_.has_player)
+    blame(problem, {"it asked for a demonstration, which this client did not offer"});
   if (!accepts(command.reset) || !accepts(command.truncate))
     blame(problem, {"it chose agents or arenas that don't exist"});
   for (const ActionBatch& batch : command.actions) {

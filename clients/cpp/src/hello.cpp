@@ -63,6 +63,10 @@ void write_space(WireWriter& out, int field, const Space& space, std::string& fa
   } else if (space.kind == Space::Kind::kTuple) {
     const WireWriter::Nested tuple(out, schema::space::kTuple);
     for (const Space& part : space.parts) write_space(out, schema::tuple_space::kSpaces, part, fault);
+  } else if (space.kind == Space::Kind::kEntityList) {
+    const WireWriter::Nested list(out, schema::space::kEntityList);
+    write_space(out, schema::entity_list_space::kItem, space.parts[0], fault);
+    out.varint(schema::entity_list_space::kMaxLength, space.max_length);
   } else if (space.kind == Space::Kind::kDict) {
     const WireWriter::Nested dict(out, schema::space::kDict);
     for (std::size_t i = 0; i < space.parts.size(); ++i) {
@@ -121,6 +125,7 @@ std::vector<int> capabilities(const SimulatorSpec& spec, const Options& options,
   if (spec.partial_resets && spec.settling_steps == 0 && !spec.action_timeout)
     offered.push_back(capability::kPartialReset);
   if (options.compress) offered.push_back(capability::kCompression);
+  if (spec.has_player) offered.push_back(capability::kDemonstration);
   if (has_plan) offered.push_back(capability::kPlannedFrames);
   return offered;
 }

@@ -33,6 +33,33 @@ const char* leaf_problem(const Space& space) {
   return nullptr;
 }
 
+/// The item's value that is nearest to 0, as in Python.
+std::vector<char> padding_for(const Leaf& item) {
+  std::vector<char> padding(item.row_bytes());
+  for (std::size_t i = 0; i < item.size; ++i) {
+    double nearest = 0;
+    if (item.kind == Space::Kind::kBox) {
+      nearest = std::min(std::max(0.0, item.low[i % item.low.size()]), item.high[i % item.high.size()]);
+    } else if (!item.counts.empty()) {
+      const auto start = static_cast<double>(item.starts[i]);
+      nearest = std::clamp(0.0, start, start + static_cast<double>(item.counts[i] - 1));
+    }
+    store_bound(nearest, item.dtype, &padding[i * item_size(item.dtype)]);
+  }
+  return padding;
+}
+
+/// Turns a leaf of one item into the leaf of a padded list.
+void repeat(Leaf& leaf, std::uint32_t items) {
+  leaf.padding = padding_for(leaf);
+  leaf.shape.insert(leaf.shape.begin(), items);
+  leaf.size *= items;
+  for (std::size_t i = 0; !leaf.counts.empty() && leaf.counts.size() < leaf.size; ++i) {
+    leaf.counts.push_back(leaf.counts[i]);
+    leaf.starts.push_back(leaf.starts[i]);
+  }
+}
+
 }  // namespace
 
 std::size_t Leaf::row_bytes() const { return size * item_size(dtype); }
@@ -44,6 +71,7 @@ Layout::Layout(const Space& space, std::string what, std::string& fault) : name(
 void Layout::add(const Space& space, const std::string& pointer, int depth, std::string& fault) {
   const bool is_dict = space.kind == Space::Kind::kDict;
   if (depth > kMaxNesting) return blame(fault, {name, " nests deeper than the limit of ", kMaxNesting});
+  if (space.kind == Space::Kind::kEntityList) return add_list(space, pointer, depth, fault);
   if (is_dict && space.names.size() != space.parts.size()) return blame(fault, {name, " needs a name for each part"});
   if (is_dict || space.kind == Space::Kind::kTuple) {
     for (std::size_t i = 0; i < space.parts.size(); ++i) {
@@ -52,15 +80,34 @@ void Layout::add(const Space& space, const std::string& pointer, int depth, std:
     return;
   }
   const auto size = static_cast<std::size_t>(element_count(space.shape));
-  Leaf leaf{pointer, space.dtype, space.shape, size, space.counts, space.starts};
+  Leaf leaf{pointer, space.dtype, space.shape, size, space.counts, space.starts, space.kind, space.low, space.high};
   if (const char* problem = leaf_problem(space)) return blame(fault, {describe(leaf), " ", problem});
   leaves.push_back(std::move(leaf));
+}
+
+void Layout::add_list(const Space& space, const std::string& pointer, int depth, std::string& fault) {
+  const std::size_t first = leaves.size();
+  const std::size_t lists_before = lists.size();
+  if (space.parts.size() == 1) add(space.parts[0], pointer + "/items", depth + 1, fault);
+  if (space.max_length == 0) blame(fault, {describe(pointer), " needs a max_length above 0"});
+  bool has_fixed_shape = leaves.size() > first && lists.size() == lists_before;
+  for (std::size_t i = first; i < leaves.size(); ++i) {
+    has_fixed_shape = has_fixed_shape && leaves[i].row_bytes() > 0;
+    if (std::uint64_t{space.max_length} * leaves[i].row_bytes() <= INT32_MAX) continue;
+    blame(fault, {describe(pointer), " is larger than any frame"});
+  }
+  if (!has_fixed_shape) blame(fault, {describe(pointer), " needs items of numbers, with no text or list in them"});
+  if (!fault.empty()) return;
+  for (std::size_t i = first; i < leaves.size(); ++i) repeat(leaves[i], space.max_length);
+  lists.push_back({pointer, space.max_length, first, leaves.size()});
+  add(Space::discrete(std::int64_t{space.max_length} + 1), pointer + "/length", depth + 1, fault);
 }
 
 Layout Layout::masks(std::string what) const {
   Layout flags = *this;
   flags.name = std::move(what);
   flags.leaves.clear();
+  flags.lists.clear();
   for (const Leaf& leaf : leaves) {
     std::uint32_t choices = 0;
     for (const std::int64_t count : leaf.counts) choices += static_cast<std::uint32_t>(count);
@@ -73,18 +120,40 @@ std::size_t Layout::find(std::string_view key, std::string& fault) const {
   for (std::size_t i = 0; i < leaves.size(); ++i) {
     if (leaves[i].key() == key) return i;
   }
-  std::string keys;
-  for (const Leaf& leaf : leaves) keys += join({keys.empty() ? "'" : ", '", leaf.key(), "'"});
-  blame(fault, {name, " has no key '", key, "'; it has ", keys});
+  blame(fault, {name, " has no key '", key, "'; it has ", keys()});
   return leaves.size();
+}
+
+const Leaf* Layout::at(std::string_view pointer) const {
+  for (const Leaf& leaf : leaves) {
+    if (leaf.pointer == pointer) return &leaf;
+  }
+  return nullptr;
+}
+
+std::string Layout::keys() const {
+  std::string listed;
+  for (const Leaf& leaf : leaves) listed += join({listed.empty() ? "'" : ", '", leaf.key(), "'"});
+  return listed;
 }
 
 bool Layout::has_text() const {
   return std::any_of(leaves.begin(), leaves.end(), [](const Leaf& leaf) { return leaf.dtype == Dtype::kText; });
 }
 
-std::string Layout::describe(const Leaf& leaf) const {
-  return leaf.pointer.empty() ? name : join({"'", leaf.key(), "' in ", name});
+std::string Layout::describe(std::string_view pointer) const {
+  return pointer.empty() ? name : join({"'", key_of(pointer), "' in ", name});
+}
+
+BehaviorLayouts::BehaviorLayouts(const BehaviorSpec& spec, std::string& fault)
+    : observations(spec.observation_space, part_of("observation", spec), fault),
+      actions(spec.action_space, part_of("action", spec), fault),
+      masks(actions.masks(part_of("mask", spec))) {
+  if (!actions.lists.empty()) blame(fault, {actions.name, " cannot hold a list of entities"});
+}
+
+std::string part_of(const char* part, const BehaviorSpec& behavior) {
+  return join({"the ", part, " of behavior '", behavior.behavior_name, "'"});
 }
 
 }  // namespace envbridge::detail

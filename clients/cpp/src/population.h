@@ -40,6 +40,8 @@ struct Slot {
   bool cut_short = false;
   /// Its final row is in the tick that is being built.
   bool just_ended = false;
+  /// In local play: a policy has chosen the action for its request.
+  bool has_policy_action = false;
   /// In real time: an action was given in this episode and is in force; or was, until it expired.
   bool driven = false, expired = false;
 

@@ -66,4 +66,11 @@ Space Space::dict(const std::vector<std::pair<std::string, Space>>& entries) {
   return space;
 }
 
+Space Space::entity_list(Space item, std::uint32_t max_length) {
+  Space space = new_space(Kind::kEntityList);
+  space.parts.push_back(std::move(item));
+  space.max_length = max_length;
+  return space;
+}
+
 }  // namespace envbridge

@@ -25,9 +25,11 @@ class Fighters final : public envbridge::Behavior {
 
   void reset(int agent, envbridge::Seed seed, const envbridge::Value& /*options*/) override {
     state(agent) = mix(seed.value_or(luck_), static_cast<unsigned>(agent));
+    if (is_traced) print("reset " + behavior_name + " " + std::to_string(agent));
     if (agent == 0 && escort != nullptr && !escort->has_agent(2)) escort->add_agent(2);
   }
   void act(int agent, const envbridge::Actions& action) override {
+    if (is_traced) print("act " + behavior_name + " " + std::to_string(agent) + " " + std::to_string(action.choice()));
     state(agent) = mix(state(agent), static_cast<std::uint64_t>(action.choice()));
     if (state(agent) % 31 == 0) strike(agent);
   }
@@ -49,6 +51,8 @@ class Fighters final : public envbridge::Behavior {
     allowed.write({true, state(agent) % 2 == 0, state(agent) % 3 == 0});
   }
   bool deciding(int agent) override { return state(agent) % 4 != 0; }
+  void player_action(int agent, envbridge::Writer& action) override { action.write(state(agent) % 2 == 0 ? 1 : 0); }
+  bool is_player(int agent) override { return agent == player; }
   void info(int agent, const envbridge::Info& row) override {
     if (state(agent) % 5 == 0) row.set("fifth", state(agent) / 5);
   }
@@ -69,6 +73,9 @@ class Fighters final : public envbridge::Behavior {
   }
 
   Fighters* escort = nullptr;
+  /// Whether it prints each reset and action.
+  bool is_traced = false;
+  int player = -1;
 
  private:
   void strike(int agent) {
@@ -83,7 +90,7 @@ class Fighters final : public envbridge::Behavior {
 
 class Brawl final : public envbridge::Simulator {
  public:
-  explicit Brawl(int settling) {
+  explicit Brawl(const Arguments& arguments) {
     name = "brawl";
     behaviors = {&knights_, &archers_};
     knights_.escort = &archers_;
@@ -91,9 +98,13 @@ class Brawl final : public envbridge::Simulator {
     roster = {{"left", "knight", "red"}, {"right", "knight", "blue"}, {"tower", "archer", "red"}};
     state_space = envbridge::Space::box(0, 65536, {1}, envbridge::Dtype::kInt32);
     parameters = {{"prize", 1, 0, 10}};
-    step_duration = 0.25;
+    step_duration = arguments.number("no_duration") != 0 ? 0 : 0.25;
     max_episode_steps = 9;
-    settling_steps = settling;
+    max_episode_seconds = arguments.number("seconds");
+    settling_steps = arguments.number("settling");
+    has_player = arguments.number("has_player") != 0;
+    knights_.is_traced = archers_.is_traced = arguments.number("trace") != 0;
+    if (!arguments.text("player").empty()) knights_.player = arguments.number("player");
   }
 
   void reset_world(envbridge::Seed seed, const envbridge::Value& /*options*/) override {
@@ -133,10 +144,10 @@ class Brawl final : public envbridge::Simulator {
 }  // namespace
 
 int brawl(const Arguments& arguments) {
-  Brawl world(arguments.number("settling"));
+  Brawl world(arguments);
   return serve(world, arguments, [&world](envbridge::Client& client) {
     world.move();
-    client.advanced();
+    client.advanced(0.25);
   });
 }
 

@@ -2,6 +2,7 @@
 //
 // A line is a number of cycles, or an event: "fall", "win", "stuck", "free", "churn" or "nan". Each is answered with
 // "SPEED STOPS EARNED CONNECTED". With arena=1 the robot has a partner, and they share an arena.
+// With own_keys=1 its info has keys that the bridge uses too. Its player always asks for a speed of 0.75.
 #ifndef _WIN32
 
 #include <poll.h>
@@ -21,7 +22,8 @@ constexpr double kCycle = 1.0 / 64;
 
 class Robot final : public envbridge::Simulator {
  public:
-  explicit Robot(bool has_arena) {
+  Robot(bool has_arena, bool has_own_keys) : has_own_keys_(has_own_keys) {
+    has_player = true;
     capacity = has_arena ? 2 : 1;
     observation_space = envbridge::Space::box(0, envbridge::kInfinity, {1});
     action_space = envbridge::Space::box(-1, 1, {1});
@@ -44,6 +46,12 @@ class Robot final : public envbridge::Simulator {
   envbridge::Completion completion(int agent) override {
     return has_fallen_ && agent == 0 ? envbridge::Completion::kTerminated : envbridge::Completion::kRunning;
   }
+  void player_action(int /*agent*/, envbridge::Writer& action) override { action.write(0.75); }
+  void info(int /*agent*/, const envbridge::Info& row) override {
+    if (!has_own_keys_) return;
+    for (const char* key : {"end_reason", "action_age", "missed_ticks", "bridge_missed_ticks"}) row.set(key, key);
+  }
+  void arena_info(int arena, const envbridge::Info& row) override { info(arena, row); }
   void safe_stop() override {
     speed_ = 0;
     ++stops_;
@@ -75,6 +83,7 @@ class Robot final : public envbridge::Simulator {
   int cycles = 0;
 
  private:
+  bool has_own_keys_;
   float speed_ = 0;
   int stops_ = 0, earned_ = 0;
   bool has_fallen_ = false, has_won_ = false, is_stuck_ = false, churns_ = false, is_broken_ = false;
@@ -83,7 +92,7 @@ class Robot final : public envbridge::Simulator {
 }  // namespace
 
 int fake_robot(const Arguments& arguments) {
-  Robot robot(arguments.number("arena") != 0);
+  Robot robot(arguments.number("arena") != 0, arguments.number("own_keys") != 0);
   envbridge::Options options = arguments.options();
   options.clock = [&robot] { return robot.cycles * kCycle; };
   envbridge::Client client(robot, options);

@@ -16,6 +16,8 @@ class Faulty final : public envbridge::Simulator {
     if (mistake_ != "no_space")
       observation_space = Space::dict({{"place", Space::box(0, 9, {2}, envbridge::Dtype::kUint8)}});
     action_space = mistake_ == "bounds" ? Space::box_between({0, 0, 0}, {1, 1}) : Space::box(-1, 1, {2});
+    if (mistake_ == "player_choice") action_space = Space::discrete(2, 1);
+    has_player = mistake_.find("player") != std::string::npos;
     if (mistake_ == "roster") roster = {{"seat", "nobody"}};
     if (mistake_ == "same_names") behaviors = {this, this};
     if (mistake_ == "no_safe_stop") action_timeout = step_duration = 1;
@@ -43,6 +45,13 @@ class Faulty final : public envbridge::Simulator {
     if (mistake_ == "no_act" && steps_ == 1) Simulator::act(agent, action);
   }
 
+  void player_action(int agent, envbridge::Writer& action) override {
+    if (mistake_ == "player_choice") return action.write(0);
+    if (mistake_ == "player_nan") return action.write({0.0, std::nan("")});
+    if (mistake_ == "player_short") return action.write(0);
+    Simulator::player_action(agent, action);
+  }
+
   double reward(int agent) override {
     if (agent == 1 && makes("nan")) return std::nan("");
     if (agent == 1 && makes("flt_max")) return -FLT_MAX;
@@ -61,6 +70,7 @@ class Faulty final : public envbridge::Simulator {
   }
 
   void info(int /*agent*/, const envbridge::Info& row) override {
+    if (mistake_ == "own_keys") row.set("final_obs", steps_);
     if (makes("huge_tick")) row.set("log", std::string(100000, 'x'));
     if (makes("tensor")) row.set("broken", envbridge::Tensor{envbridge::Dtype::kFloat32, {3}, {1}, {}});
   }

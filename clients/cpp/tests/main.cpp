@@ -30,6 +30,12 @@ envbridge::Options Arguments::options() const {
   if (!text("redial").empty()) options.redial = number("redial") != 0;
   if (!text("connect_timeout").empty()) options.connect_timeout = number("connect_timeout");
   if (!text("keepalive").empty()) options.keepalive = number("keepalive");
+  if (!text("policy").empty()) options.policy = envbridge::ExportedPolicy::load(text("policy"));
+  if (!text("own_policy").empty()) {
+    options.policies = {{text("owner"), envbridge::ExportedPolicy::load(text("own_policy"))}};
+  }
+  if (!text("seed").empty()) options.seed = number("seed");
+  options.sample_actions = number("sample") != 0;
   return options;
 }
 
@@ -49,13 +55,15 @@ int serve(envbridge::Simulator& simulator, const Arguments& arguments,
           const std::function<void(envbridge::Client&)>& step) {
   const bool polls = arguments.number("poll") != 0;
   envbridge::Client client(simulator, arguments.options());
-  while (true) {
+  const int last_step = arguments.number("steps");
+  for (int steps = 0;;) {
     const envbridge::Next next = polls ? client.poll() : client.wait();
     if (next == envbridge::Next::kStop) return report_end(client);
     if (next == envbridge::Next::kHold) {
       std::this_thread::sleep_for(std::chrono::milliseconds(1));
     } else {
       step(client);
+      if (++steps == last_step) client.close();
     }
   }
 }
@@ -71,6 +79,8 @@ int main(int count, char** given) {
   if (program == "fake_robot") return testing::fake_robot(arguments);
 #endif
   if (program == "faulty") return testing::faulty(arguments);
+  if (program == "run_policies") return testing::run_policies(arguments);
+  if (program == "swarm") return testing::swarm(arguments);
   if (program == "tally") return testing::tally(arguments);
   if (program == "decode_frames") return testing::decode_frames(arguments);
   return program == "golden_simulator" ? testing::golden_simulator(arguments) : 2;

@@ -64,6 +64,7 @@ class Behavior : public BehaviorSpec {
   /// Takes the agent's next action. It stays in force until another comes.
   virtual void act(int agent, const Actions& action);
   /// What the agent earned in the step that just ran. It is asked once after each.
+  /// NaN, an infinity and FLT_MAX are mistakes, even with the trainer's on_invalid="truncate".
   virtual double reward(int agent);
   virtual Completion completion(int agent);
   /// Begins a new episode. `options` is a map; ignore the fields that you don't know.
@@ -78,6 +79,10 @@ class Behavior : public BehaviorSpec {
   virtual bool deciding(int agent);
   /// In real time: the action that was really in force. Override it if you limit or change the one that was given.
   virtual void applied_action(int agent, const Actions& given, Writer& applied);
+  /// In a demonstration, or for a player in local play: the action that is chosen now. `act` is then called with it.
+  virtual void player_action(int agent, Writer& action);
+  /// In local play: whether `player_action` chooses the agent's next action in place of the policy.
+  virtual bool is_player(int agent);
 
   // The same for many agents, with a row for each.
 
@@ -92,6 +97,7 @@ class Behavior : public BehaviorSpec {
   virtual void info_batch(Ids agents, const Info& rows);
   /// Each flag starts as true.
   virtual void deciding_batch(Ids agents, Span<bool> flags);
+  virtual void player_action_batch(Ids agents, Writer& actions);
 
   // What a simulator can do at any time, in a callback or outside one.
 
@@ -100,6 +106,10 @@ class Behavior : public BehaviorSpec {
   bool has_agent(int agent) const;
   /// Adds an agent in this slot, or in the lowest free one, and returns its id. `reset` is called for it.
   /// If that slot is not free, or none is, it fails and returns -1.
+  ///
+  /// A reset of everything brings back the agents that were there when the Client was made, and no others. So add
+  /// agents before that, or in `reset_world`. In real time a reset leaves them as they are, and one that is added
+  /// between commands begins its episode at the next.
   int add_agent(std::optional<int> slot = std::nullopt);
   /// Removes an agent, with a last reward. A death is kTerminated; with kRunning, the episode is truncated.
   void remove_agent(int agent, Completion ending = Completion::kRunning, double final_reward = 0);
@@ -114,6 +124,7 @@ class Behavior : public BehaviorSpec {
   /// The agent's latest completion, limits included, if it has had one in this episode.
   std::optional<Completion> last_completion(int agent) const;
   /// In place of an exception: the trainer gets this error and no data from the step, and the Client stops.
+  /// A callback must not throw.
   void fail(std::string_view message) const;
 
  private:

@@ -6,16 +6,21 @@
 #include <optional>
 #include <string>
 #include <string_view>
+#include <utility>
+#include <vector>
 
+#include "envbridge/policy.h"
 #include "envbridge/simulator.h"
 
 namespace envbridge {
 
 /// Where and how to dial. What is left unset comes from the variables that a launcher puts in the environment.
+/// All text is UTF-8, on Windows too.
 struct Options {
   /// HOST:PORT for gRPC, or tcp://HOST:PORT. With no launcher, port 9630 (gRPC) or 9631 (tcp) on this machine.
   std::string address;
-  /// "grpc", "tcp", "shm" (which falls back to tcp), or "auto" for the fastest that works.
+  /// "grpc", "tcp", "shm", or "auto" for the fastest that works. shm falls back to tcp when the server is another
+  /// user's, container's or machine's.
   std::string transport = "auto";
   /// The default is ENVBRIDGE_TOKEN.
   std::optional<std::string> token;
@@ -33,7 +38,8 @@ struct Options {
   std::optional<double> connect_timeout;
   /// About how many seconds it takes to notice a server that vanished; 0 turns that off. The default is 30.
   std::optional<double> keepalive;
-  /// Compress uint8 images, losslessly. It saves time only on a slow link.
+  /// Compress uint8 images, losslessly. It saves time only on a slow link. Like a text space, it turns off the planned
+  /// frames that the server reads fastest.
   bool compress = false;
   /// Let gRPC use the proxy in `https_proxy` or `http_proxy`.
   bool use_proxy = false;
@@ -41,6 +47,18 @@ struct Options {
   std::function<void(std::string_view)> log;
   /// The seconds that actions age by in real time. The default is the steady clock.
   std::function<double()> clock;
+
+  // With a policy the Client dials nobody and plays locally, unless a trainer launched this process. Episodes end,
+  // meet their limits and begin again as in training. No call waits, so your loop sets the pace.
+
+  /// For every behavior that `policies` does not name.
+  std::optional<ExportedPolicy> policy;
+  /// By behavior name. A behavior with no policy is played by its `player_action`.
+  std::vector<std::pair<std::string, ExportedPolicy>> policies;
+  /// Draw each action from the policy's distribution, instead of taking the likeliest.
+  bool sample_actions = false;
+  /// Seeds the first reset, as `reset(seed=...)` does in Python, and the draws.
+  Seed seed;
 };
 
 /// What the engine must do in this frame.
@@ -53,7 +71,7 @@ enum class Next : std::uint8_t {
   kStop,
 };
 
-/// Connects a simulator to a trainer. The engine keeps its own loop:
+/// Connects a simulator to a trainer, or plays it on a policy. The engine keeps its own loop:
 ///
 ///     while (client.wait() == envbridge::Next::kAdvance) {
 ///       physics.step();
@@ -80,7 +98,7 @@ class Client {
   /// Quits on purpose, so that the trainer does not launch this simulator again.
   void close(std::string_view reason = "exited");
 
-  /// Whether a trainer has reset the world and not yet let go of it.
+  /// Whether a trainer, or local play, has reset the world and not yet let go of it.
   bool is_driven() const;
   /// "grpc", "tcp" or "shm" while connected, and otherwise empty.
   std::string_view lane() const;

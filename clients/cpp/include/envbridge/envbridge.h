@@ -2,4 +2,5 @@
 #pragma once
 
 #include "envbridge/client.h"
+#include "envbridge/policy.h"
 #include "envbridge/simulator.h"

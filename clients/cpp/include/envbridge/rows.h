@@ -42,6 +42,8 @@ class Writer {
     append(key, Dtype::kFloat64, values.begin(), values.size());
   }
   void write_text(std::string_view key, std::string_view text);
+  /// Ends a row's list of entities, whose key is "" if it is the whole space. Only a batch callback must call this.
+  void end_list(std::string_view key = "");
 
   /// The same, for a space that is one leaf.
   template <class T>
@@ -102,7 +104,8 @@ class Info {
  public:
   Info(detail::InfoTable& table, std::size_t first, std::size_t rows) : table_(&table), first_(first), rows_(rows) {}
 
-  /// Sets a key, in every row if this is a batch.
+  /// Sets a key, in every row if this is a batch. Text or a list makes its tick slower for the server to read.
+  /// If the bridge uses the same key, such as "end_reason", both values are kept and one is renamed.
   void set(std::string_view key, const Value& value) const;
   /// One row of a batch.
   Info operator[](std::size_t row) const;

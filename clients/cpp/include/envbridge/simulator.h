@@ -63,6 +63,9 @@ struct SimulatorSpec {
   std::vector<Seat> roster;
   /// The space of an arena's global state, if it has one.
   Space state_space;
+
+  /// True if every behavior overrides `player_action`, so that `envbridge record` can record a demonstration.
+  bool has_player = false;
 };
 
 /// A world with agents in it.
@@ -80,9 +83,10 @@ class Simulator : public Behavior, public SimulatorSpec {
   virtual void on_release();
   /// Cancel every action, and stay safe until `act` is next called. It runs before `on_release`. In real time, where
   /// you must override it, it also runs when an action expires, when the last episode with an action ends, and before a
-  /// reset of everything.
+  /// reset of everything. Expiry is looked for in the Client's `poll`, `wait` and `advanced`, so this is at most one
+  /// cycle late. It cannot run while your loop is stuck, so keep the drive's own watchdog.
   virtual void safe_stop();
-  /// In real time: whether a reset has finished. It is asked in every cycle until it has.
+  /// In real time: whether a reset has finished. It is asked in every cycle until it has, so a reset need not block.
   virtual bool is_ready();
   /// For one of `render_modes`: a picture of the world, or of each arena or agent. A picture is a uint8 Tensor
   /// [height, width, 3], or text.
