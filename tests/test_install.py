@@ -40,15 +40,22 @@ class Install:
         self.run(sys.executable, "-m", "uv", "--quiet", *arguments)
 
     def add(self, requirement):
+        """Install all that it needs but torch, whose default build is gigabytes."""
+        overrides = self.folder / "overrides.txt"
+        overrides.write_text("torch; sys_platform == 'never'\n", encoding="utf-8")
         # Without --python, `python -m uv` installs into the environment that runs the tests.
-        self.uv("pip", "install", "--python", self.venv, requirement)
+        self.uv("pip", "install", "--python", self.venv, "--overrides", overrides, requirement)
 
-    def borrow(self, name):
-        """Link to a package of this Python's, which the installer then takes as installed."""
+    def borrow_torch(self):
+        """Put this Python's torch on the path. The links stay out of the venv, where uv would write through them."""
+        links = self.folder / "borrowed"
+        links.mkdir()
+        for name in ("torch", "sympy", "mpmath", "networkx", "fsspec"):
+            package = importlib.metadata.distribution(name)
+            for top in {file.parts[0] for file in package.files} - {"..", "__pycache__"}:
+                (links / top).symlink_to(package.locate_file(top))
         (site_packages,) = self.venv.glob("lib/*/site-packages")
-        package = importlib.metadata.distribution(name)
-        for top in {file.parts[0] for file in package.files} - {"..", "__pycache__"}:
-            (site_packages / top).symlink_to(package.locate_file(top))
+        (site_packages / "borrowed.pth").write_text(str(links), encoding="utf-8")
 
     def run_demo(self):
         assert "Solved in" in self.run(self.venv / "bin" / "envbridge", "demo")
@@ -60,13 +67,6 @@ class Install:
         return run_examples(tutorial, folder, environment, until)
 
 
-def add_the_trainer(install, url):
-    # Torch is large, and sympy, which it imports, is slow to compile.
-    install.borrow("torch")
-    install.borrow("sympy")
-    install.add(f"envbridge[mappo] @ {url}")
-
-
 def test_a_wheel_runs_the_demo_and_both_tutorials(tmp_path):
     install = Install(tmp_path)
     install.uv("build", "--wheel", "--out-dir", "wheels", ROOT)
@@ -75,7 +75,8 @@ def test_a_wheel_runs_the_demo_and_both_tutorials(tmp_path):
     install.run_demo()
     assert "exit code 1\n" in install.follow(EVALUATION_TUTORIAL)
 
-    add_the_trainer(install, wheel.as_uri())
+    install.add(f"{wheel}[mappo]")
+    install.borrow_torch()
     printed = install.follow(GODOT_TUTORIAL)
     assert "SCRIPT ERROR" not in printed
     # A chaser with no policy stands still, and a few of the 64 runners run into it.
@@ -84,7 +85,8 @@ def test_a_wheel_runs_the_demo_and_both_tutorials(tmp_path):
 
 def test_the_git_url_runs_the_demo_and_trains_in_godot(tmp_path):
     install = Install(tmp_path)
-    add_the_trainer(install, f"git+{ROOT.as_uri()}")
+    install.add(f"envbridge[mappo] @ git+{ROOT.as_uri()}")
+    install.borrow_torch()
     install.run_demo()
     install.follow(GODOT_TUTORIAL, until="## 6. Evaluate")
     assert (tmp_path / GODOT_TUTORIAL.stem / "run" / "policy.json").exists()
