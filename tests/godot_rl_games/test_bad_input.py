@@ -114,7 +114,7 @@ def test_a_wrong_description(change, words):
         ({"obs": [ROW | {"state": [1]}] * 2}, r"'state' has shape \(2, 1\), not \(2, 5\)"),
         ({"obs": [ROW, ROW | {"state": [None] * 5}]}, "'state' must hold numbers"),
         ({"obs": [ROW, ROW | {"level": 0.5}]}, "'level' holds 0.5"),
-        ({"obs": [ROW, ROW | {"camera_2d": "00ff"}]}, "24 bytes in hexadecimal"),
+        ({"obs": [ROW, ROW | {"camera_2d": "00ff"}]}, "has 2 bytes, but its shape .* needs 24"),
         ({"obs": [ROW, ROW | {"camera_2d": None}]}, "show_window"),
         ({"reward": [1, "2"]}, "the reward must hold numbers"),
         ({"done": [0, 2]}, "done holds 2"),

@@ -5,6 +5,7 @@ import pytest
 from gymnasium import spaces
 
 import bridge
+from bridge.client.adapters.godot_rl.answers import Answer
 from bridge.client.adapters.godot_rl.simulator import GodotRlSimulator
 from bridge.conformance import check
 from bridge.evaluation import make_report, wording
@@ -47,6 +48,12 @@ def test_channels_last_keeps_a_pixels_bytes_together(server, serve):
         picture = env.reset()[0]["camera_2d"]
     assert picture.shape == (2, 4, 3)
     assert picture[0, 1].tolist() == [30, 40, 50]
+
+
+def test_an_alpha_channel_that_was_not_declared_is_dropped():
+    space = spaces.Dict(eye_2d=spaces.Box(0, 255, (1, 2, 3), np.uint8))
+    columns = Answer({"obs": [{"eye_2d": "010203ff040506ff"}]}, 1).observations([0], space)
+    assert columns["eye_2d"].tolist() == [[[[1, 2, 3], [4, 5, 6]]]]
 
 
 def test_same_step_loses_nothing_and_never_shows_the_next_episode_as_a_final_observation(server, serve):

@@ -12,6 +12,9 @@ from bridge.errors import UsageError
 from bridge.protocol.conversion import as_column
 from bridge.protocol.tensors import BOOL, FLOAT64, UINT8, Array
 
+_RGB = 3
+_RGBA = 4
+
 
 class Answer:
     """One message, for `count` agents. Each method takes the places of some of them."""
@@ -72,9 +75,16 @@ def _column(values: list[Any], dtype: Any, shape: tuple[int, ...], what: str) ->
 
 def _picture(text: Any, shape: tuple[int, ...], what: str) -> Array:
     try:
-        return np.frombuffer(bytes.fromhex(text), np.uint8).reshape(shape)
+        data = np.frombuffer(bytes.fromhex(text), np.uint8)
     except (TypeError, ValueError):
         raise game_fault(
-            f'{what} has "2d" in its name, so it must be {math.prod(shape):,} bytes in hexadecimal, but is '
-            f"{text!r:.40}. A camera draws nothing without --arg show_window=true"
+            f'{what} has "2d" in its name, so it must be a picture in hexadecimal, but is {text!r:.40}. '
+            "A camera draws nothing without --arg show_window=true"
         ) from None
+    size = math.prod(shape)
+    # With Godot's Compatibility renderer, a camera that declares RGB sends RGBA.
+    if _RGB in shape[:1] + shape[-1:] and data.size * _RGB == size * _RGBA:
+        data = data.reshape(-1, _RGBA)[:, :_RGB]
+    if data.size != size:
+        raise game_fault(f"{what} has {data.size:,} bytes, but its shape {list(shape)} needs {size:,}")
+    return data.reshape(shape)
