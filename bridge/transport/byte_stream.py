@@ -25,6 +25,8 @@ _DISPLACED_SECONDS = 50e-6
 _MOST_RESTS = 256
 # The system refuses more buffers than about this in one call.
 _MAX_GATHERED = 512
+# Windows takes all of a call's bytes into its own memory, however slowly the peer reads.
+_MOST_SENT_BYTES = 2**20
 
 _HAS_POLL = hasattr(select, "poll") and hasattr(os, "sched_yield")
 
@@ -58,7 +60,7 @@ class ByteStream:
         while rest:
             if self._wait(WAIT_SLICE, to_write=True):
                 with contextlib.suppress(*WOULD_BLOCK):
-                    rest = rest[self.socket.send(rest) :]
+                    rest = rest[self.socket.send(rest[:_MOST_SENT_BYTES]) :]
             else:
                 self._check_peer()
             if rest and budget.has_run_out():
