@@ -10,6 +10,7 @@ from gymnasium import spaces
 import bridge
 from bridge.protocol.tensors import encode_dtype
 from tests.support import cpp
+from tests.support.wine import under_wine
 
 
 @dataclass
@@ -59,11 +60,14 @@ def case(policy, behavior, steps=()):
     }
 
 
-def run(folder, cases, command=None):
+def run(folder, cases, on_windows=False):
     text = json.dumps(cases, default=lambda array: array.tolist())
     (folder / "cases.json").write_text(text.replace("Infinity]", "1e999]").replace("Infinity,", "1e999,"))
-    command = [*(command or cpp.program("run_policies")), "cases=cases.json"]
-    result = subprocess.run(command, cwd=folder, capture_output=True, encoding="utf-8", errors="replace")
+    if on_windows:
+        result = under_wine(cpp.build_for_windows(), "run_policies", "cases=cases.json", cwd=folder)
+    else:
+        command = cpp.program("run_policies", cases="cases.json")
+        result = subprocess.run(command, cwd=folder, capture_output=True, encoding="utf-8", errors="replace")
     assert result.returncode == 0, result.stderr
     outcomes = []
     for line in result.stdout.strip("\n").split("\n"):

@@ -55,7 +55,7 @@ def play_locally(exit_code=0, **arguments):
         {},
         {"seed": 5, "poll": 1},
         {"seed": 0, "seconds": 2, "no_duration": 1},
-        {"seed": 1, "settling": 2},
+        {"seed": 1, "seconds": 2, "settling": 2},
     ],
     ids=str,
 )

@@ -36,13 +36,6 @@ MemoryFile::~MemoryFile() { CloseHandle(reinterpret_cast<HANDLE>(handle_)); }
 
 bool MemoryFile::holds(std::uint64_t size) const { return map_view(handle_, size - 1, 1) != nullptr; }
 
-bool MemoryFile::begins_with(std::string_view bytes) const {
-  const std::shared_ptr<char> view = map_view(handle_, 0, bytes.size());
-  MEMORY_BASIC_INFORMATION page{};
-  const bool is_readable = view && VirtualQuery(view.get(), &page, sizeof page) != 0 && page.State == MEM_COMMIT;
-  return is_readable && std::string_view(view.get(), bytes.size()) == bytes;
-}
-
 std::shared_ptr<char> MemoryFile::map(std::uint64_t start, std::size_t size) const {
   const std::shared_ptr<char> view = map_view(handle_, start, size);
   const bool is_committed = view && VirtualAlloc(view.get(), size, MEM_COMMIT, PAGE_READWRITE) != nullptr;
@@ -61,6 +54,7 @@ std::shared_ptr<char> MemoryFile::map(std::uint64_t start, std::size_t size) con
 #include <array>
 #include <cstdio>
 #include <string>
+#include <string_view>
 
 namespace envbridge::detail {
 namespace {
@@ -101,11 +95,6 @@ MemoryFile::~MemoryFile() { close(static_cast<int>(handle_)); }
 bool MemoryFile::holds(std::uint64_t size) const {
   struct stat facts {};
   return fstat(static_cast<int>(handle_), &facts) == 0 && static_cast<std::uint64_t>(facts.st_size) >= size;
-}
-
-bool MemoryFile::begins_with(std::string_view bytes) const {
-  const std::shared_ptr<char> head = map(0, bytes.size());
-  return head && std::string_view(head.get(), bytes.size()) == bytes;
 }
 
 std::shared_ptr<char> MemoryFile::map(std::uint64_t start, std::size_t size) const {

@@ -3,7 +3,6 @@
 
 #include <cstdint>
 #include <memory>
-#include <string_view>
 
 namespace envbridge::detail {
 
@@ -23,8 +22,6 @@ class MemoryFile {
 
   /// Whether it has at least this many bytes. Touching a mapping past its end would kill the engine.
   bool holds(std::uint64_t size) const;
-  /// It must hold that many bytes. This changes nothing in the file, which may turn out to be another program's.
-  bool begins_with(std::string_view bytes) const;
   /// Null if there is no room. The bytes are unmapped with the last copy of the pointer.
   std::shared_ptr<char> map(std::uint64_t start, std::size_t size) const;
 

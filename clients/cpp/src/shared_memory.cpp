@@ -38,7 +38,8 @@ SharedMemory SharedMemory::attach(std::string_view offer) {
   const auto kind = has_kind ? static_cast<MemoryFile::Kind>(offer.back()) : MemoryFile::Kind::kMemfd;
   const std::shared_ptr<const MemoryFile> file = MemoryFile::open(kind, offered.first, offered.second);
   if (!file || !file->holds(kProofBytes + std::uint64_t{2} * offered.half)) return {};
-  if (!file->begins_with({offered.proof.data(), offered.proof.size()})) return {};
+  const std::shared_ptr<char> head = file->map(0, offered.proof.size());
+  if (!head || !std::equal(offered.proof.begin(), offered.proof.end(), head.get())) return {};
   return {{file, kProofBytes, offered.half}, {file, kProofBytes + offered.half, offered.half}};
 }
 
