@@ -113,7 +113,7 @@ def test_a_trainer_that_launches_the_game_takes_the_place_of_its_policy():
         assert fleet.reset().agents()
 
 
-def test_a_real_time_simulator_plays_and_stays_fed(tmp_path):
+def test_a_real_time_simulator_gets_an_action_in_every_cycle(tmp_path):
     seen = NumbersInput("", (1,), np.dtype(np.float32), np.zeros(1), np.ones(1))
     write_weights(Network([seen], [Layer(np.array([[1 / 64]]), np.zeros(1))], [NumbersAction((1,))]), tmp_path / "p")
     command = cpp.program("fake_robot", policy=tmp_path / "p")
@@ -127,4 +127,4 @@ def test_the_lander_lands_on_its_shipped_policy_with_no_trainer():
     command = [cpp.build() / "envbridge_lander", "--play", LANDER]
     result = subprocess.run(command, capture_output=True, text=True, check=True, env={})
     assert not result.stderr
-    assert int(re.fullmatch(r"(\d+) of 200 flights landed\n", result.stdout)[1]) >= 195
+    assert result.stdout == "200 of 200 flights landed\n"

@@ -139,6 +139,7 @@ def test_a_damaged_file_is_refused_with_its_place(tmp_path):
         (changed(["format"], "\x1b[2J"), r"format must be 'envbridge-weights', but is '\?\[2J'"),
         (changed(["version"], 3), "it has version 3, and this SDK reads up to 2"),
         (changed(["inputs", 0, "kind"], "sound"), r"inputs\[0\].kind must be 'numbers' or "),
+        (changed(["inputs", 0, "mean", 1], None), "mean must be 3 numbers, but is a list in which only some are"),
         (changed(["inputs", 0, "std", 1], 0), r"inputs\[0\].std must be above 0"),
         (changed(["inputs", 2, "shape"], [9999, 9999, 2]), "shape must be that of at most 16777216 values"),
         (changed(["inputs", 2, "convolutions", 0, "stride"], 0), r"convolutions\[0\].stride must be a whole number"),

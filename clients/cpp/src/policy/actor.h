@@ -20,8 +20,8 @@ class Actor {
   struct Request {
     const ColumnFiller& observations;
     /// Null if the behavior has none.
-    const ColumnFiller* masks;
-    std::size_t row;
+    const ColumnFiller* masks = nullptr;
+    std::size_t row = 0;
     /// With a seed, the action is drawn.
     Seed seed;
   };

@@ -19,6 +19,7 @@ std::string outline_of(const Json& value) {
     case Json::Kind::kText:
       return join({"'", value.text.substr(0, 100), "'"});
     case Json::Kind::kList:
+      if (!value.numbers.empty() && !value.items.empty()) return "a list in which only some are numbers";
       return join({"another list, of ", value.numbers.size() + value.items.size()});
     case Json::Kind::kObject:
       break;
