@@ -16,8 +16,8 @@ pytestmark = pytest.mark.heavy
 RELEASES = sorted(Path(__file__).parent.glob("samples/surface/*.json"))
 # None acts as the released default did, on every simulator that the release could serve.
 CHANGED_DEFAULTS = {("on_masked", "'error'"): "None"}
-# These flags have no default of their own, so that a config file can give them.
-LATE_DEFAULTS = {("train", "--steps"): str(train.DEFAULT_STEPS)}
+# Flags whose default is None, with what that stands for: the first for a config file's sake, the second as above.
+LATE_DEFAULTS = {("train", "--steps"): str(train.DEFAULT_STEPS), ("eval", "--on-masked"): "error"}
 
 
 def problems_with(old, new):

@@ -31,7 +31,7 @@ def command(
 ) -> None:
     """Check that a simulator, in any language, keeps the protocol. Exits with 1 if a check fails."""
     from bridge.cli.progress import Meter
-    from bridge.conformance import CHECK_NAMES, Status, check
+    from bridge.conformance import CHECK_NAMES, Report, Status, check
     from bridge.transport.address import DEFAULT_ADDRESS
 
     settings = options.server_options(
@@ -40,6 +40,10 @@ def command(
     if launch is None:
         print(f"Waiting for a simulator on {listen or DEFAULT_ADDRESS}, or by tcp on the next port.", file=sys.stderr)
     with contextlib.ExitStack() as at_exit, Meter("Checking", len(CHECK_NAMES)) as meter:
+
+        def print_at_exit(found: Report) -> None:
+            at_exit.callback(print, json.dumps(found.as_dict(), indent=2) if as_json else found)
+
         report = check(
             launch=launch,
             listen=listen,
@@ -47,9 +51,7 @@ def command(
             seconds=seconds,
             allow_hardware=allow_hardware,
             on_check=lambda name: meter.show(CHECK_NAMES.index(name) + 1, name),
-            on_report=lambda found: at_exit.callback(
-                print, json.dumps(found.as_dict(), indent=2) if as_json else found
-            ),
+            on_report=print_at_exit,
             **settings,
         )
     raise Exit(0 if report.passed and not (strict and report.names(Status.WARN)) else 1)

@@ -5,7 +5,8 @@ something unusual, such as adding an agent, the general path can finish the tick
 """
 
 import struct
-from typing import Any
+from collections.abc import Sequence
+from typing import Any, TypeAlias
 
 import numpy as np
 
@@ -20,7 +21,6 @@ from bridge.protocol.codec.planned_steps import (
     ACTS,
     NEXT_ORDER,
     RESET_ORDER,
-    RESET_UNLESS_LIVE,
     RESETS,
     SEEDED,
     SEEDS,
@@ -29,24 +29,27 @@ from bridge.protocol.codec.planned_steps import (
     TRUNCATES,
     action_blocks,
 )
-from bridge.protocol.codec.planned_ticks import PlannedTickEncoder, add_info, add_plain_info
+from bridge.protocol.codec.planned_ticks import PlannedTickEncoder, add_info, add_plain_info, block_arrays
 from bridge.protocol.codec.row_blocks import IS_RESET, RESET, RESTARTS, TICK_HEADER
 from bridge.protocol.commands import Chosen, Command, Targets
 from bridge.protocol.episodes import EVERY_SLOT
-from bridge.protocol.events import AgentsReset, Batch, Completion, Tick, combine
-from bridge.protocol.tensors import Array, Bytes, any_ending, but_not
+from bridge.protocol.events import AgentsReset, ArenaBatch, Batch, Completion, Tick, combine
+from bridge.protocol.tensors import Array, Bytes, all_true, any_ending, but_not
 
 _LONE_ORDERS = bytes([ACT, RESET_ORDER, RESET_ORDER | SEEDED, ACT | TRUNCATE])
-_MEMBER_ORDERS = bytes([0, ACT])
-# From each slot's completion to its status, in a tick that restarts what has ended.
-_RESTART_STATUS = bytes.maketrans(bytes(Completion)[1:], RESTARTS)
-# With no arenas, a tick has only these two blocks.
-_EARLY_BLOCK = 0
-_LATE_BLOCK = 1
+_NO_INFO: dict[str, Any] = {}
+RESTART_STATUS = bytes.maketrans(bytes(Completion)[1:], RESTARTS)
+"""From each slot's completion to its status, in a tick that restarts what has ended."""
+
+EarlierRows: TypeAlias = Sequence[tuple[int, Batch | ArenaBatch]]
+"""The batches of a tick before its last, each with the number of its block."""
 
 
 class PlannedExecutor(CommandExecutor):
     """An executor that can also answer a step in which every live agent of its one behavior acts."""
+
+    # With no arenas, a tick has two blocks: final rows, and a row for every slot.
+    _last_block = 1
 
     def __init__(self, simulator: Simulator) -> None:
         super().__init__(simulator)
@@ -56,14 +59,14 @@ class PlannedExecutor(CommandExecutor):
         self._population = self._runner.population
         self._nest_actions = self._runner.spec.actions.nest
         capacity = self._runner.spec.capacity
-        self._arena_count = 0 if spec.arenas is None else spec.arenas.count
+        arena_count = 0 if spec.arenas is None else spec.arenas.count
         is_mixed = 0 < self._runner.seated < capacity
         is_regular = not (simulator.settling_steps or supplies(self._behavior, "deciding") or is_mixed)
         self.has_plan = len(spec.behaviors) == 1 and is_regular and uses_planned_frames(spec)
         """Whether `answer` may be used."""
         if self.has_plan:
-            self._step_header = struct.Struct(f"{STEP_HEADER.format}{self._arena_count + capacity}s")
-            self._tick_header = struct.Struct(f"{TICK_HEADER.format}{capacity}s")
+            self._step_header = struct.Struct(f"{STEP_HEADER.format}{arena_count + capacity}s")
+            self._tick_header = struct.Struct(f"{TICK_HEADER.format}{arena_count + capacity}s")
             self._action_blocks = {size: blocks[0] for size, blocks in action_blocks(spec).items()}
             self._encoder = PlannedTickEncoder(spec)
         # After a tick that took this path to its end: each live agent acts, and each ended one is reset.
@@ -107,50 +110,51 @@ class PlannedExecutor(CommandExecutor):
         episodes.answer()
         self._behavior.act_batch(ids, self._nest_actions(block.read(attachment, offset, len(ids))))
         self._advance(ids)
-        if self._arenas is not None:
-            self._finish_arenas(stream, orders, restart=restart)
-            return True
+        self._finish_step(stream, orders, attachment, restart, is_usual)
+        return True
+
+    def _finish_step(self, stream: Stream, orders: bytes, attachment: Bytes, restart: bool, is_usual: bool) -> None:
+        """Time has passed: reset or restart, and send the tick."""
+        episodes = self._population.episodes
         reset = None if episodes.steady and is_usual else self._resets(orders, attachment)
-        if tick.events or (restart and reset is not None):
+        if self._tick.events or (restart and reset is not None):
             if reset is not None:
                 self._reset(Targets({0: reset}), {})
             self._finish_generally(stream, restart=restart)
-            return True
-        completions = population.completions
+            return
+        completions = self._population.completions
         if not is_usual and any_ending(episodes.imposed):
             completions = combine(completions, episodes.imposed)
         if reset is not None:
             self._reset_and_report(stream, reset, completions)
-            return True
+            return
         status = completions.tobytes()
         if restart and status != self._all_running:
-            self._restart_and_report(stream, completions, status.translate(_RESTART_STATUS))
+            self._restart_and_report(stream, completions, status.translate(RESTART_STATUS))
         else:
-            self._report_everyone(stream, completions, status, None)
-        return True
+            self._report_agents(stream, completions, status, ())
 
     def _prepare(self, orders: bytes) -> None:
         """What a step needs first, unless it has the usual orders after a planned tick."""
         self._tick = self._own_tick
         self._population.fresh.fill(False)
-        if self._arenas is not None:
-            self._arenas.forget_ended()
-        elif ACT | TRUNCATE in orders:
+        if ACT | TRUNCATE in orders:
             self._runner.truncate(flagged(orders.translate(TRUNCATES)))
 
-    def _fits(self, all_orders: bytes) -> bool:
+    def _fits(self, orders: bytes) -> bool:
         """Whether the live agents act, some perhaps for the last time, and exactly the ended episodes are reset."""
-        episodes = self._population.episodes
-        arena_orders = all_orders[: self._arena_count]
-        orders = all_orders[self._arena_count :]
-        live = episodes.live.tobytes()
-        if self._is_demonstrating or not (True in live and orders.translate(ACTS) == live == episodes.asking.tobytes()):
+        is_partly_seeded = RESET_ORDER in orders and RESET_ORDER | SEEDED in orders
+        if is_partly_seeded or orders.translate(None, _LONE_ORDERS):
             return False
-        if self._arenas is None:
-            is_partly_seeded = RESET_ORDER in orders and RESET_ORDER | SEEDED in orders
-            return not (is_partly_seeded or orders.translate(None, _LONE_ORDERS) or False in episodes.present.tobytes())
-        wanted = self._arenas.episodes.live.tobytes().translate(RESET_UNLESS_LIVE)
-        return arena_orders == wanted and not orders.translate(None, _MEMBER_ORDERS)
+        return self._are_asked(orders) and all_true(self._population.episodes.present)
+
+    def _are_asked(self, orders: bytes) -> bool:
+        """Whether the agents that these orders give actions are the live ones, and all of those ask."""
+        episodes = self._population.episodes
+        live = episodes.live.tobytes()
+        return (
+            not self._is_demonstrating and True in live and orders.translate(ACTS) == live == episodes.asking.tobytes()
+        )
 
     def _resets(self, orders: bytes, attachment: Bytes) -> Chosen | None:
         """The agents that the step resets. Either all of them have a seed, or none has."""
@@ -170,7 +174,7 @@ class PlannedExecutor(CommandExecutor):
         completions[reset.ids] = 0
         statuses = completions.copy()
         statuses[reset.ids] = RESET
-        self._report_everyone(stream, completions, statuses.tobytes(), None)
+        self._report_agents(stream, completions, statuses.tobytes(), ())
 
     def _restart_and_report(self, stream: Stream, completions: Array, status: bytes) -> None:
         """The rest of a step in which episodes end, and begin again at once."""
@@ -186,7 +190,7 @@ class PlannedExecutor(CommandExecutor):
             return
         self._tick.events.append(finals)
         if self._begin_again(Chosen(ended)):
-            self._report_everyone(stream, population.completions, status, finals)
+            self._report_agents(stream, population.completions, status, [(0, finals)])
         else:
             self._finish_generally(stream, restart=True)
 
@@ -205,18 +209,28 @@ class PlannedExecutor(CommandExecutor):
         population.fresh[ids] = True
         return False
 
-    def _finish_arenas(self, stream: Stream, orders: bytes, *, restart: bool) -> None:
-        if RESET_ORDER in orders:
-            self._reset(Targets({}, Chosen(flagged(orders.translate(RESETS)))), {})
-        self._finish_generally(stream, restart=restart)
-
     def _finish_generally(self, stream: Stream, *, restart: bool) -> None:
         self._usual_orders = None
         self._finish(restart=restart)
         stream.send(self._tick, is_sorted=True)
 
-    def _report_everyone(self, stream: Stream, completions: Array, status: bytes, finals: Batch | None) -> None:
-        """Send a row for every slot, after the final rows and the resets that `status` tells of."""
+    def _report_agents(self, stream: Stream, completions: Array, status: bytes, earlier: EarlierRows) -> None:
+        if not self._report_everyone(stream, completions, status, earlier):
+            return
+        # The tables catch up while the server works.
+        population = self._population
+        orders = status.translate(NEXT_ORDER)
+        if RESET_ORDER in orders:
+            population.episodes.record_all(completions)
+            if completions is not population.completions:
+                population.completions[...] = completions
+        else:
+            population.episodes.record_all(None)
+        # With nobody to act, a step needs the general path.
+        self._usual_orders = orders if ACT in orders else None
+
+    def _report_everyone(self, stream: Stream, completions: Array, status: bytes, earlier: EarlierRows) -> bool:
+        """Send the tick, with a row for every slot last. Returns true if the tables have yet to note those rows."""
         runner = self._runner
         spec = runner.spec
         population = self._population
@@ -229,40 +243,30 @@ class PlannedExecutor(CommandExecutor):
             observations = spec.observations.columns(given, spec.capacity, "the observation")
         masks = runner.masks(ids) if spec.has_masks else []
         arrays = [rewards, *observations, *masks]
-        info = self._behavior.info_batch(ids) if runner.has_info else None
-        kinds = () if info is None else add_plain_info(info, spec.capacity, _LATE_BLOCK, arrays)
+        info = self._behavior.info_batch(ids) if runner.has_info else _NO_INFO
         columns = None
+        kinds = () if info is _NO_INFO else add_plain_info(info, spec.capacity, self._last_block, arrays)
         if kinds is None:
             columns = info_columns(info, spec.capacity)
-            kinds = add_info(columns, _LATE_BLOCK, arrays)
-        if finals is not None:
-            final_arrays = [finals.rewards, *finals.observations, *finals.masks]
-            kinds = add_info(finals.info, _EARLY_BLOCK, final_arrays) + kinds
+            kinds = add_info(columns, self._last_block, arrays)
+
+        filled = [(self._last_block, arrays)]
+        for block, batch in earlier[::-1]:
+            arrays = block_arrays(batch)
+            kinds = add_info(batch.info, block, arrays) + kinds
+            filled.insert(0, (block, arrays))
         plan = self._encoder.plans.get(kinds) or self._encoder.new_plan(kinds)
         if plan is None or population.changes:
-            if columns is None:
-                columns = {} if info is None else info_columns(info, spec.capacity)
+            columns = info_columns(info, spec.capacity) if columns is None else columns
+            everyone = Batch(0, None, observations, rewards, completions.copy(), None, masks, columns)
             self._usual_orders = None
-            runner.record(
-                Batch(0, None, observations, rewards, completions.copy(), None, masks, columns), self._tick.events
-            )
+            runner.record(everyone, self._tick.events)
             stream.send(self._tick, is_sorted=True)
-            return
+            return False
         message, blocks = plan
         parts: list[Any] = [self._tick_header.pack(stream.command_number, self._tick.elapsed, status)]
         size = self._tick_header.size
-        if finals is not None:
-            size += blocks[_EARLY_BLOCK].all.write(final_arrays, parts)
-        size += blocks[_LATE_BLOCK].all.write(arrays, parts)
+        for block, arrays in filled:
+            size += blocks[block].all.write(arrays, parts)
         stream.send_frame(message, parts, size)
-
-        # The tables catch up while the server works.
-        orders = status.translate(NEXT_ORDER)
-        if RESET_ORDER in orders:
-            population.episodes.record_all(completions)
-            if completions is not population.completions:
-                population.completions[...] = completions
-        else:
-            population.episodes.record_all(None)
-        # With nobody to act, a step needs the general path.
-        self._usual_orders = orders if ACT in orders else None
+        return True

@@ -11,6 +11,7 @@ from typing import Any
 from bridge.client.adapters.targets import as_simulator
 from bridge.client.dialling import Dialler, send_parting_tick
 from bridge.client.planned import PlannedExecutor
+from bridge.client.planned_arenas import planned_executor
 from bridge.client.real_time.executor import RealTimeExecutor
 from bridge.client.real_time.loop import serve_in_real_time
 from bridge.client.route import find_route
@@ -74,7 +75,7 @@ def run(
         connect_timeout = 0
     simulator = as_simulator(target, expose, masks)
     is_real_time = simulator.action_timeout is not None
-    executor = RealTimeExecutor(simulator, time) if is_real_time else PlannedExecutor(simulator)
+    executor = RealTimeExecutor(simulator, time) if is_real_time else planned_executor(simulator)
     spec = replace(
         executor.spec,
         labels={**executor.spec.labels, **(labels or {})},

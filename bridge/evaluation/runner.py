@@ -178,7 +178,7 @@ class EpisodeRunner:
         asking = self._slots.asking(requests)
         self._scoreboard.count_step(requests, asking)
         for simulator in simulators:
-            simulator.note_asking(np.count_nonzero(asking[simulator.span]) > 0)
+            simulator.note_asking(bool(np.count_nonzero(asking[simulator.span])))
             if self._plan.pace is not None:
                 simulator.keep_pace(self._plan.pace)
         try:

@@ -417,13 +417,14 @@ class Fleet:
     def requests(self, behavior: str | None = None, simulators: Iterable[int] | None = None) -> Snapshot:
         """The agents that the next `send` must answer, and what they see."""
         index = self.spec.behavior_index(behavior)
-        asking = [(handle, handle.ledger.answerable(index, None)) for handle in self._claims.idle(simulators)]
-        return views.snapshot(index, asking or [(self._handles[0], np.zeros(0, np.intp))])
+        handles = self._claims.idle(simulators)
+        if not handles:
+            return views.snapshot(index, self._handles[:1], only_requests=True).take(np.zeros(0, np.intp))
+        return views.snapshot(index, handles, only_requests=True)
 
     def snapshot(self, behavior: str | None = None) -> Snapshot:
         """Every slot of a behavior, as it last reported."""
-        index = self.spec.behavior_index(behavior)
-        return views.snapshot(index, [(one, one.ledger.agents[index].episodes.every_id) for one in self._handles])
+        return views.snapshot(self.spec.behavior_index(behavior), self._handles, only_requests=False)
 
     def episodes(self, behavior: str | None = None, simulator: int | None = None) -> EpisodeStates:
         """Where the episode in each of a behavior's slots stands, in every simulator or in one."""

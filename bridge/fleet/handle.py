@@ -7,6 +7,7 @@ from bridge.fleet.supervisor import BUSY, READY, STARTING, State, Supervisor
 from bridge.fleet.update import Update
 from bridge.protocol.commands import Reset, Step
 from bridge.protocol.events import Tick
+from bridge.protocol.ledger.agent_table import AgentTable
 from bridge.protocol.ledger.episode_table import Rules
 from bridge.protocol.ledger.ledger import Ledger
 from bridge.protocol.ledger.planned_arenas import plan_ledger
@@ -14,6 +15,7 @@ from bridge.protocol.parameters import ParameterValue
 from bridge.protocol.rows import AgentRows, AnyRows
 from bridge.protocol.slot_rows import SlotRows
 from bridge.protocol.spec import Capability
+from bridge.protocol.tensors import Array
 from bridge.server.connection import Connection
 
 
@@ -49,6 +51,14 @@ class SimulatorHandle:
         if self.planned is not None:
             self.planned.hand_back()
         return self._ledger
+
+    def view(self, behavior: int) -> tuple[AgentTable, Array, Array]:
+        """To read only: a behavior's table, and in place of its flags, which slots are live and which ask."""
+        live = None if self.planned is None else self.planned.live()
+        if live is not None:
+            return self._ledger.agents[behavior], live, live
+        table = self.ledger.agents[behavior]
+        return table, table.episodes.live, table.episodes.asking
 
     @property
     def truncated_values(self) -> int:

@@ -65,8 +65,8 @@ def divide(selection: Selection, handles: Sequence[SimulatorHandle]) -> list[Tar
     """Each simulator's part, in its own ids."""
     parts = [Targets() for _ in handles]
     last = handles[-1]
-    strays = selection.seeds.keys() - selection.agents.keys()
-    if strays:
+    if not selection.seeds.keys() <= selection.agents.keys():
+        strays = selection.seeds.keys() - selection.agents.keys()
         raise UsageError(f"the selection has seeds for {min(strays)!r}, but no ids for it in `agents`")
     for name, ids in selection.agents.items():
         behavior = last.spec.behavior_index(name)

@@ -15,22 +15,23 @@ from bridge.protocol.spec import SimulatorSpec
 from bridge.protocol.tensors import Array
 
 
-def snapshot(behavior: int, slots: Sequence[tuple[SimulatorHandle, Array]]) -> Snapshot:
-    """These slots of each simulator, as they last reported."""
+def snapshot(behavior: int, handles: Sequence[SimulatorHandle], *, only_requests: bool) -> Snapshot:
+    """The slots of these simulators, or those that ask for a decision, as they last reported."""
     parts = []
-    for handle, ids in slots:
-        table = handle.ledger.agents[behavior]
-        arrays = [table.episodes.steps, table.episodes.asking, table.episodes.live, *table.columns, *table.masks]
-        parts.append([ids + handle.offsets[behavior], *take_rows(arrays, ids)])
+    for handle in handles:
+        table, live, asking = handle.view(behavior)
+        ids = asking.nonzero()[0] if only_requests else table.episodes.every_id
+        arrays = take_rows([table.episodes.steps, asking, live, *table.columns, *table.masks], ids)
+        parts.append([ids + handle.offsets[behavior], *arrays])
     ids, steps, asking, live, *columns = join_columns(parts)
-    spec = slots[0][0].spec.behaviors[behavior]
+    spec = handles[0].spec.behaviors[behavior]
     leaves = len(spec.observations.leaves)
     return Snapshot(spec, ids, columns[:leaves], columns[leaves:], steps, asking, live)
 
 
 def agent_episodes(behavior: int, handles: Sequence[SimulatorHandle]) -> EpisodeStates:
     """Every slot of a behavior in these simulators."""
-    return episode_states([(handle.ledger.agents[behavior], handle.offsets[behavior]) for handle in handles])
+    return EpisodeStates(*join_columns([_states(*one.view(behavior), one.offsets[behavior]) for one in handles]))
 
 
 def arena_episodes(handles: Sequence[SimulatorHandle]) -> EpisodeStates:
@@ -40,12 +41,14 @@ def arena_episodes(handles: Sequence[SimulatorHandle]) -> EpisodeStates:
 
 def episode_states(tables: Sequence[tuple[EpisodeTable, int]]) -> EpisodeStates:
     """From tables, each with the id of its first row."""
-    parts = []
-    for table, first_id in tables:
-        episodes = table.episodes
-        own = (episodes.present, episodes.live, episodes.asking, episodes.steps, episodes.seconds, table.returns)
-        parts.append([episodes.every_id + first_id, *(column.copy() for column in own)])
+    parts = [_states(table, table.episodes.live, table.episodes.asking, first_id) for table, first_id in tables]
     return EpisodeStates(*join_columns(parts))
+
+
+def _states(table: EpisodeTable, live: Array, asking: Array, first_id: int) -> list[Array]:
+    episodes = table.episodes
+    own = (episodes.present, live, asking, episodes.steps, episodes.seconds, table.returns)
+    return [episodes.every_id + first_id, *map(np.ndarray.copy, own)]
 
 
 def ended(spec: SimulatorSpec, handles: Sequence[SimulatorHandle]) -> Selection:

@@ -149,9 +149,9 @@ class SimulatorSpec:
 
     def behavior_index(self, name: str | None) -> int:
         """A behavior's position. None means the only one."""
-        names = [behavior.name for behavior in self.behaviors]
-        if name is None and len(names) == 1:
+        if len(self.behaviors) == 1 and name in (None, self.behaviors[0].name):
             return 0
+        names = [behavior.name for behavior in self.behaviors]
         if name is None:
             raise UsageError(f"the simulator has the behaviors {names}" + advice("; choose one with `behavior=`"))
         if name not in names:

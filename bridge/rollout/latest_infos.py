@@ -20,19 +20,31 @@ class LatestInfos:
         # For each slot, the info columns of a block, and its row in them. Both are empty until some info comes.
         self._columns: Array = np.zeros(0, object)
         self._rows: Array = np.zeros(0, np.intp)
+        # For each simulator, a block with a row for all its slots. It is spread over them only when it must be.
+        self._whole: dict[int, AgentRows] = {}
 
     def note(self, update: Update) -> None:
         """Take in an update's rows."""
         for rows in update.events:
             if not isinstance(rows, AgentRows) or rows.behavior.name != self._behavior:
                 continue
-            if rows.info_columns or len(self._rows):
-                self._grow()
-                self._columns[rows.ids] = rows.info_columns
-                self._rows[rows.ids] = np.arange(len(rows))
+            if rows.is_complete:
+                self._whole[rows.simulator] = rows
+                continue
+            if rows.simulator in self._whole:
+                self._spread(self._whole.pop(rows.simulator))
+            self._spread(rows)
+
+    def _spread(self, rows: AgentRows) -> None:
+        if rows.info_columns or len(self._rows):
+            self._grow()
+            self._columns[rows.ids] = rows.info_columns
+            self._rows[rows.ids] = np.arange(len(rows))
 
     def of(self, requests: Snapshot) -> list[dict[str, Any]]:
         """A dict for each request."""
+        while self._whole:
+            self._spread(self._whole.popitem()[1])
         self._grow()
         places = zip(self._columns[requests.ids], self._rows[requests.ids].tolist(), strict=True)
         return [info_of_row(columns, row) if columns else {} for columns, row in places]

@@ -164,13 +164,14 @@ class PolicyRouter:
         self.admit()
         behavior = requests.behavior
         routes = self._routes[behavior.name]
+        count = len(requests.ids)
+        if not count:
+            return behavior.actions.zeros(0)
+        size = self._max_batch or count
+        if routes.only_actor is not None and size >= count:
+            return self._call(routes.only_actor, requests, seeds)
         numbers = routes.numbers[requests.ids]
         self._require_policies(behavior.name, requests.ids[numbers == CALLER])
-        if not len(requests):
-            return behavior.actions.zeros(0)
-        size = self._max_batch or len(requests)
-        if len(routes.actors) == 1 and size >= len(requests):
-            return self._call(next(iter(routes.actors.values())), requests, seeds)
         parts = []
         for number, actor in routes.actors.items():
             rows = np.flatnonzero(numbers == number)

@@ -18,6 +18,8 @@ class Routes:
     def __init__(self, behavior: BehaviorSpec) -> None:
         self.numbers = np.zeros(0, np.int64)
         self.actors: dict[int, Actor] = {}
+        self.only_actor: Actor | None = None
+        """The actor of every slot, if they all have the same."""
         self._behavior = behavior
 
     def change(self, slots: int, choices: Sequence[tuple[Array, Policy | None]]) -> None:
@@ -35,6 +37,7 @@ class Routes:
             if number in in_use
         }
         self.numbers = numbers
+        self.only_actor = self.actors.get(min(in_use)) if len(in_use) == 1 else None
         # A recurrent policy must not go on from what it remembered when it last had the slot.
         for actor in self.actors.values():
             actor.forget(np.flatnonzero(numbers != before))

@@ -2,7 +2,6 @@
 
 import contextlib
 import copy
-import dataclasses
 import functools
 from dataclasses import replace
 
@@ -23,11 +22,12 @@ from bridge.protocol.spec import Capability
 from bridge.recording.mcap_file import McapFile
 from bridge.server.recorder import COMMANDS, TICKS
 from tests.support.carnival import Carnival, draw
-from tests.support.comparing import assert_same
+from tests.support.comparing import assert_same, plain
 from tests.support.recorded import serving, standing_in
 from tests.support.saboteur import Client, Teams, Walkers, check_client
 
 STEPS = 30
+FLEET_SEEDS = range(8)
 # The seeds give agents on their own with a Box of actions, the same with masks, and arenas.
 SETUPS = [(1, "tcp", 2), (5, "shm", 1), (17, "grpc", 1)]
 
@@ -90,10 +90,42 @@ def play(server, mode, *, overwrites=False, **options):
                 overwrite(result)
             # Not in every step, since looking makes the planned path bring the tables up to date.
             if dice.random() < 0.3:
-                seen.append([envs.fleet.snapshot().columns, dataclasses.asdict(envs.fleet.episodes())])
+                seen.append([envs.fleet.snapshot().columns, plain(envs.fleet.episodes())])
             if mode == "disabled" and ended.any():
                 seen.append(envs.reset(options={"reset_mask": ended}))
     return seen
+
+
+def steps_of_a_fleet(server, mode, limit):
+    """Every update of a fleet, and now and then where its episodes stand, also while a step is under way."""
+    dice = np.random.default_rng(0)
+    seen = []
+    with bridge.Fleet(server, autoreset_mode=mode, max_episode_steps=limit) as fleet:
+        fleet.reset(seed=0)
+        for _ in range(2 * STEPS):
+            requests = fleet.requests()
+            fleet.send({"clown": draw(requests.behavior.action_space, len(requests), dice)} if len(requests) else {})
+            if dice.random() < 0.1:
+                seen.append(plain(fleet.episodes()))
+            seen.append(plain(fleet.recv().events))
+            if dice.random() < 0.3:
+                seen.append(plain(fleet.episodes()))
+            if fleet.arena_count and dice.random() < 0.1:
+                seen.append(plain(fleet.arena_episodes()))
+    return seen
+
+
+@pytest.mark.parametrize("mode", ["next_step", "same_step"])
+def test_a_fleet_gives_the_same_as_steps_pass_to_and_fro_between_the_paths(planned_results, mode):
+    for seed in FLEET_SEEDS:
+        runs = []
+        for is_planned in (False, True):
+            world = Carnival(seed, is_regular=True, meddling=0.004 * (seed % 2))
+            with clients(is_planned), serving(world) as server:
+                runs.append([steps_of_a_fleet(server, mode, None if seed % 3 else 6), world.log])
+        assert_same(*runs, f"seed {seed}")
+    for results in planned_results.values():
+        assert 0.5 * len(results) < sum(results) < len(results)
 
 
 @pytest.mark.parametrize("mode", ["next_step", "same_step", "disabled"])

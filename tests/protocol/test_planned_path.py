@@ -2,12 +2,11 @@
 
 import collections
 import copy
-import dataclasses
 
 import numpy as np
 import pytest
 
-from bridge.client.planned import PlannedExecutor
+from bridge.client.planned_arenas import planned_executor
 from bridge.errors import ProtocolError
 from bridge.protocol.codec.blocks import table_sizes
 from bridge.protocol.codec.commands import CommandDecoder, CommandEncoder
@@ -25,22 +24,11 @@ from bridge.protocol.ledger.ledger import Ledger
 from bridge.protocol.ledger.planned_arenas import plan_ledger
 from bridge.protocol.limits import Limits
 from tests.support.carnival import Carnival, draw
-from tests.support.comparing import assert_same
+from tests.support.comparing import assert_same, plain
 
 STEPS = 25
 NUMBER = 7
 DAMAGED_SEEDS = 200
-
-
-def plain(value):
-    """Dataclasses and tables as dicts, for `assert_same`. Specs are left out."""
-    if dataclasses.is_dataclass(value):
-        fields = {field.name: getattr(value, field.name) for field in dataclasses.fields(value)}
-        left_out = ("behavior", "arenas") if "completions" in fields and "first" in fields else ()
-        return {"type": type(value).__name__, **{key: plain(one) for key, one in fields.items() if key not in left_out}}
-    if isinstance(value, dict):
-        return {key: plain(one) for key, one in value.items()}
-    return [plain(one) for one in value] if isinstance(value, list) else value
 
 
 def state_of(ledger):
@@ -57,8 +45,10 @@ class Session:
     def __init__(self, seed, is_planned):
         self.dice = dice = np.random.default_rng(seed)
         is_tolerant = dice.random() < 0.2
-        self.world = Carnival(seed, is_regular=seed % 2, invalid=0.02 * is_tolerant)
-        self.executor = PlannedExecutor(self.world)
+        self.world = Carnival(
+            seed, is_regular=seed % 2, invalid=0.02 * is_tolerant, meddling=0.01 * (seed % 8 in (0, 1, 2, 4))
+        )
+        self.executor = planned_executor(self.world)
         self.spec = spec = self.executor.spec
         max_seconds = 0.75 if spec.step_duration and dice.random() < 0.2 else None
         max_steps = 4 if dice.random() < 0.3 else None

@@ -109,7 +109,7 @@ class Performers(Behavior):
     def _meddle(self):
         """Now and then an agent joins, leaves or starts again, in the middle of a step."""
         dice = self.world.dice
-        if self.world.is_regular or dice.random() > 0.025:
+        if not self.world.meddling or dice.random() > self.world.meddling:
             return
         agent = int(dice.integers(self.capacity))
         if agent not in self.agent_ids:
@@ -121,11 +121,12 @@ class Performers(Behavior):
 
 
 class Carnival(Simulator):
-    """With `is_regular`, there is one behavior, and agents never join, leave or skip a decision."""
+    """With `is_regular`, there is one behavior, and agents never skip a decision. Only `meddling` adds any."""
 
-    def __init__(self, seed, *, is_regular=False, invalid=0.0):
+    def __init__(self, seed, *, is_regular=False, invalid=0.0, meddling=None):
         self.dice = dice = np.random.default_rng(seed)
         self.is_regular = is_regular
+        self.meddling = (0 if is_regular else 0.025) if meddling is None else meddling
         self.invalid = invalid
         self.log = []
         self.step_duration = dice.choice([0, 0.1])
@@ -162,6 +163,7 @@ class Carnival(Simulator):
         return self.dice.normal(size=(len(arenas), len({seat.team for seat in self.roster})))
 
     def arena_state_batch(self, arenas):
+        self.behaviors[0]._meddle()
         return draw(self.state_space, len(arenas), self.dice)
 
     def arena_info_batch(self, arenas):

@@ -1,5 +1,7 @@
 """Exact comparison of what environments return."""
 
+import dataclasses
+
 import numpy as np
 from gymnasium.vector import AutoresetMode
 
@@ -45,3 +47,14 @@ def compare_runs(bridged, local, steps=80):
             actions = actions.astype(np.float64) * 1.7
         ours, theirs = bridged.step(actions), local.step(actions)
     assert endings >= local.num_envs
+
+
+def plain(value):
+    """Dataclasses and tables as dicts, for `assert_same`. Specs are left out."""
+    if dataclasses.is_dataclass(value):
+        fields = {field.name: getattr(value, field.name) for field in dataclasses.fields(value)}
+        left_out = ("behavior", "arenas") if "completions" in fields and "first" in fields else ()
+        return {"type": type(value).__name__, **{key: plain(one) for key, one in fields.items() if key not in left_out}}
+    if isinstance(value, dict):
+        return {key: plain(one) for key, one in value.items()}
+    return [plain(one) for one in value] if isinstance(value, list) else value

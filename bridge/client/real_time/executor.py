@@ -15,6 +15,7 @@ from bridge.client.real_time.tick_clock import Clock, TickClock
 from bridge.client.simulator import Simulator
 from bridge.protocol.commands import Command, Release, Reset, Step, Targets
 from bridge.protocol.events import ArenaBatch, ArenasReset, Batch, Event, Tick
+from bridge.protocol.tensors import Array
 
 log = logging.getLogger("bridge.client")
 
@@ -173,7 +174,7 @@ class RealTimeExecutor(CommandExecutor):
                 targets.add_arenas(event.ids[event.completions != 0])
         return targets
 
-    def _advance(self) -> None:
+    def _advance(self, acting: Array | None = None) -> None:
         self._follow()
         self.clock.await_tick()
         self.expire()

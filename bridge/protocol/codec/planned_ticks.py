@@ -65,15 +65,14 @@ class PlannedTickEncoder:
             later = place
             if type(event) is Batch and event.deciding is None and not event.actions:
                 table = self._first_behavior + event.behavior
-                arrays = [event.rewards, *event.observations, *event.masks]
             elif type(event) is ArenaBatch:
                 table = 0
-                arrays = [event.team_rewards, *event.states]
             else:
                 place = self._add_reset(event, statuses)
                 if not 0 <= place < later:
                     return None
                 continue
+            arrays = block_arrays(event)
             place = 2 * tables + table
             if place < later and len(arrays[0]) == self._sizes[table]:
                 block = tables + table
@@ -125,6 +124,13 @@ class PlannedTickEncoder:
         plan = (request.SerializeToString(), plan_blocks(self._spec, kinds))
         remember(self.plans, info, plan)
         return plan
+
+
+def block_arrays(batch: Batch | ArenaBatch) -> list[Array]:
+    """A batch's arrays in the order of its block, without the info."""
+    if isinstance(batch, ArenaBatch):
+        return [batch.team_rewards, *batch.states]
+    return [batch.rewards, *batch.observations, *batch.masks]
 
 
 def _index(batch: Batch | ArenaBatch) -> Array | slice:

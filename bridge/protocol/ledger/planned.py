@@ -94,6 +94,12 @@ class PlannedLedger:
 
     # Taking over from the tables, and handing back
 
+    def live(self) -> Array | None:
+        """Between its steps: which slots are live, and so ask. All else that a reader needs is in the tables."""
+        if self._orders is None or self._is_step_under_way:
+            return None
+        return np.frombuffer(self._orders.translate(ACTS), BOOL)
+
     def _orders_in_tables(self) -> bytes | None:
         """None unless every slot is filled, and its agent has had a row or waits for a reset."""
         episodes = self._episodes
@@ -148,7 +154,7 @@ class PlannedLedger:
         return with_truncations.tobytes()
 
     def asking(self) -> Array | None:
-        """After `orders`: the ids of the agents that ask, or None if all do."""
+        """Once it has taken over: the ids of the agents that ask, or None if all do."""
         assert self._orders is not None
         return flagged(self._orders.translate(ACTS)) if RESET_ORDER in self._orders else None
 
