@@ -8,9 +8,10 @@ import argparse
 import contextlib
 import io
 import itertools
+import math
 import struct
 import uuid
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -58,14 +59,15 @@ class Agent:
     has_cameras: bool = False
     is_reborn: bool = False
     """After each episode it is destroyed, and comes back later with another id."""
-    begins_at: int = 0
+    match: int | None = None
+    """After each episode it is switched off, until all in its match are."""
+    begins_at: float = 0
     id: int = 0
     episode: int = 0
     decisions: int = 0
     last_action: float = 0.0
     reward: float = 0.0
     group_reward: float = 0.0
-    earned: list = field(default_factory=list)
 
     @property
     def length(self):
@@ -99,7 +101,6 @@ class Agent:
         self.episode += 1
         self.decisions = 0
         self.last_action = 0.0
-        self.earned = []
 
 
 def balls():
@@ -124,7 +125,17 @@ def crowd():
     return [Agent("Ball?team=0", (1000,), period=1, begins_at=10 * index) for index in range(20)]
 
 
-SCENES = {"balls": balls, "zoo": zoo, "crowd": crowd, "one": lambda: balls()[:1]}
+def matches():
+    """Two matches of two against two. Members decide at their own rates, and whoever is out waits for the next."""
+    seats = [(0, (2,), 2), (0, (3, 5), 2), (1, (1, 2), 3), (1, (2,), 2)]
+    return [
+        Agent(f"Squad?team={team}", lengths[::order], period, group=1 + team + 2 * match, match=match)
+        for match, order in enumerate([1, -1])
+        for team, lengths, period in seats
+    ]
+
+
+SCENES = {"matches": matches, "balls": balls, "zoo": zoo, "crowd": crowd, "one": lambda: balls()[:1]}
 
 
 class Player:
@@ -134,9 +145,6 @@ class Player:
         self.welcome = None
         self.engine = {}
         self.parameters = {}
-        self.resets = 0
-        self.finished = []
-        """The rewards of each episode that has ended since the last reset, by the agent's id and its number."""
         self.was_told_to_quit = False
         self.edit = lambda message: message.SerializeToString()
         """Makes the bytes of each message that has rows."""
@@ -165,9 +173,7 @@ class Player:
             elif channel == ENGINE:
                 self.engine[body[0]] = body[4:]
         if answer.input.orders.command == 1:
-            self.resets += 1
             self.time = 0
-            self.finished = []
             self.ids = itertools.count(10)
             self.agents = self.make_agents()
             for agent in self.agents:
@@ -216,20 +222,24 @@ class Player:
         weighted = [(place + 1) * value for place, value in enumerate([*action.continuous, *action.discrete])]
         agent.last_action = sum(weighted)
         agent.decisions += 1
-        reward = self.parameters.get("wage", 1.0) + agent.last_action
-        agent.reward += reward
-        agent.earned.append(reward)
+        agent.reward += self.parameters.get("wage", 1.0) + agent.last_action
         for other in present:
             if agent.group and other.group == agent.group:
                 other.group_reward += 0.25
 
     def end(self, agent):
         self.pending.append((agent, agent.row(done=True)))
-        self.finished.append(((agent.id, agent.episode), agent.earned))
         agent.begin()
         if agent.is_reborn:
             agent.id = next(self.ids)
             agent.begins_at = self.time + 3
+        if agent.match is not None:
+            agent.begins_at = math.inf
+            mates = [other for other in self.agents if other.match == agent.match]
+            if all(mate.begins_at == math.inf for mate in mates):
+                for mate in mates:
+                    mate.id = next(self.ids)
+                    mate.begins_at = 6 * math.ceil(self.time / 6)
 
 
 if __name__ == "__main__":

@@ -126,7 +126,7 @@ def test_a_limit_on_quicker_bystanders_does_not_cut_scored_episodes(server, play
 
 
 def test_settings_and_parameters_reach_the_game(server, play):
-    player = play("one", parameters={"wage": 2}, time_scale=5, seed=7, areas=4)
+    player = play("one", parameters={"wage": 2}, time_scale=5, seed=7, num_areas=4)
     assert (player.welcome.seed, player.welcome.areas) == (7, 4)
     assert player.engine[2] == struct.pack("<f", 5)
     assert player.parameters == {"wage": 2}

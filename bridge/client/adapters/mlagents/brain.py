@@ -16,11 +16,7 @@ MAX_ACTION_VALUES = 2**20
 
 _CONTINUOUS = "continuous"
 _DISCRETE = "discrete"
-
-
-def behavior_name(brain_name: str) -> str:
-    """Ball?team=0 is Ball, and Ball?team=1 is Ball.team1. The game's own name could not stand in NAME=VALUE."""
-    return re.sub(r"\?team=(-?\d+)$", r".team\1", brain_name.removesuffix("?team=0"))
+_NAME_AND_TEAM = re.compile(r"(.*)\?team=(-?\d{1,10})")
 
 
 class Brain:
@@ -33,7 +29,10 @@ class Brain:
     """
 
     def __init__(self, announced: pb.Brain, first: pb.Row, package_version: str) -> None:
-        self.name = behavior_name(announced.name)
+        named = _NAME_AND_TEAM.fullmatch(announced.name)
+        name, self.team = (named[1], int(named[2])) if named else (announced.name, 0)
+        # The game's own name, such as Ball?team=1, could not stand in a flag's NAME=VALUE.
+        self.name = f"{name}.team{self.team}" if self.team else name
         self._label = f"the behavior {self.name!r:.200}"
         self._continuous_size = announced.actions.continuous
         self._branches = list(announced.actions.branches)

@@ -9,7 +9,7 @@ from bridge.client.adapters.game_process import GameProcess
 from bridge.client.adapters.mlagents.brain import Brain
 from bridge.client.adapters.mlagents.communicator import Communicator
 from bridge.client.adapters.mlagents.side_channels import read_statistics
-from bridge.errors import ProtocolError, printable
+from bridge.errors import ProtocolError, UsageError
 from bridge.protocol.generated import mlagents_pb2 as pb
 from bridge.version import __version__
 
@@ -49,6 +49,7 @@ class Game:
         """What the game has recorded since this was cleared."""
         self.side_channels = b""
         """Messages that go with the next command."""
+        self.takes_new_behaviors = True
         self._asking: dict[str, list[pb.Row]] = {}
         self._package_version = ""
         self._has_connected = False
@@ -118,21 +119,28 @@ class Game:
         """Add a message's rows to `found`, and note its requests and new behaviors."""
         if not output.HasField("report"):
             raise ProtocolError("a message with no agents came in mid-game, as when a second game connects")
-        announced = {brain.name: brain for brain in output.announcement.brains}
         for brain_name, listed in output.report.rows.items():
             rows = list(listed.rows)
             if not rows:
                 continue
             if brain_name not in self.brains:
-                if brain_name not in announced:
-                    raise ProtocolError(
-                        printable(f"the game has agents of {brain_name!r:.200}, but never announced it")
-                    )
-                self.brains[brain_name] = Brain(announced[brain_name], rows[0], self._package_version)
+                self._add_brain(brain_name, output.announcement, rows[0])
             found.setdefault(self.brains[brain_name].name, []).extend(rows)
             asking = [row for row in rows if not row.done]
             if asking:
                 self._asking[brain_name] = asking
+
+    def _add_brain(self, name: str, announcement: pb.Announcement, first: pb.Row) -> None:
+        announced = next((brain for brain in announcement.brains if brain.name == name), None)
+        if announced is None:
+            raise ProtocolError(f"the game has agents of {name!r:.200}, but never announced it")
+        brain = Brain(announced, first, self._package_version)
+        if not self.takes_new_behaviors:
+            raise UsageError(
+                f"the behavior {brain.name!r:.200} first appeared after the warm-up, too late to be declared. "
+                "Raise --arg warmup"
+            )
+        self.brains[name] = brain
 
     def close(self) -> None:
         """End a game that was launched. The editor leaves Play mode."""

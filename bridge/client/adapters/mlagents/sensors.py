@@ -104,7 +104,7 @@ class Sensor:
         if (mapping >= 0).sum() == channels:
             return pixels[:, :, np.argsort(mapping)[-channels:]]
         means = [pixels[:, :, mapping == channel].mean(axis=2) for channel in range(channels)]
-        return np.rint(np.stack(means, axis=2)).astype(np.uint8)
+        return np.asarray(np.rint(np.stack(means, axis=2)), np.uint8)
 
     def _unpack(self, file: bytes) -> Array:
         """One file's pixels, with their channels last."""

@@ -7,12 +7,15 @@ from typing import Any
 import numpy as np
 
 from bridge.client.adapters.game_process import START_SECONDS, game_seed
+from bridge.client.adapters.mlagents.arenas import Arenas
 from bridge.client.adapters.mlagents.behavior import UnityBehavior
-from bridge.client.adapters.mlagents.game import Game, Rows
+from bridge.client.adapters.mlagents.game import Game
+from bridge.client.adapters.mlagents.lone_agents import LoneAgents
 from bridge.client.adapters.mlagents.side_channels import engine_settings, environment_parameters
 from bridge.client.adapters.mlagents.warm_up import Census, warm_up
 from bridge.client.simulator import Simulator
 from bridge.errors import UsageError
+from bridge.protocol.events import Completion
 from bridge.protocol.limitations import Limitation, as_metadata
 from bridge.protocol.limits import Limits
 from bridge.protocol.parameters import Parameter, ParameterValue
@@ -35,7 +38,8 @@ class UnitySimulator(Simulator):
         warmup: How many steps to play at the start, to find the behaviors and count their agents.
         slots: The most agents at once, for every behavior or for some by name. The default is twice the warm-up's.
         parameters: The environment parameters that the trainer may set, with their first values.
-        areas: For a Training Area Replicator.
+        arenas: Make the game's groups the teams of arenas. `slots` then counts one arena's seats.
+        num_areas: For a Training Area Replicator.
         time_scale: `Time.timeScale`.
         width: The window's.
         height: The window's.
@@ -55,7 +59,8 @@ class UnitySimulator(Simulator):
         warmup: int = 100,
         slots: int | dict[str, int] | None = None,
         parameters: dict[str, float] | None = None,
-        areas: int = 1,
+        arenas: bool = False,
+        num_areas: int = 1,
         time_scale: float = 20.0,
         width: int = 84,
         height: int = 84,
@@ -71,7 +76,7 @@ class UnitySimulator(Simulator):
         for given in slots.values() if isinstance(slots, dict) else [1 if slots is None else slots]:
             _checked("slots", given, 1, Limits().max_agents)
         _checked("warmup", warmup, 0)
-        _checked("areas", areas, 1)
+        _checked("num_areas", num_areas, 1)
         _checked("start_timeout", start_timeout, 0.0)
         self.parameters = {name: _parameter(name, value) for name, value in (parameters or {}).items()}
         settings = engine_settings(
@@ -84,94 +89,99 @@ class UnitySimulator(Simulator):
         )
         self.name = Path(program).stem if Path(program).is_file() else "Unity"
         self._has_paused = False
-        # Adding or restarting an agent resets it at once, and the game must not be reset in the middle of that.
-        self._is_rearranging = False
         flags = ["-nographics", "-batchmode"] if no_graphics else []
         self._game = Game(program, flags, _checked("port", port, 0, 65535))
         try:
             seconds = (program and start_timeout) or None
-            self._game.greet(seed=game_seed(seed), areas=areas, seconds=seconds)
+            self._game.greet(seed=game_seed(seed), areas=num_areas, seconds=seconds)
             self._game.side_channels = settings + environment_parameters(self._parameter_values)
-            self._declare(warm_up(self._game, warmup, seconds), slots)
+            self._declare(warm_up(self._game, warmup, seconds), slots, has_arenas=arenas)
         except BaseException:
             self._game.close()
             raise
 
-    def _declare(self, census: Mapping[str, Census], slots: int | dict[str, int] | None) -> None:
+    def _declare(self, census: Census, slots: int | dict[str, int] | None, *, has_arenas: bool) -> None:
+        self._game.takes_new_behaviors = False
         brains = sorted(self._game.brains.values(), key=lambda brain: brain.name)
-        wanted = slots if isinstance(slots, dict) else dict.fromkeys(census if slots else (), slots or 0)
-        for name in wanted:
-            if name not in census:
-                raise UsageError(
-                    f"--arg slots names the behavior {name!r}, but the warm-up found only {sorted(census)!r:.300}. "
-                    "If it comes later, raise --arg warmup"
-                )
-        self._behaviors = {}
-        for brain in brains:
-            counted = census[brain.name]
-            behavior = UnityBehavior(brain, wanted.get(brain.name, counted.slots), self._game, self._reset_if_stuck)
-            behavior.require_room(counted.most)
-            self._behaviors[brain.name] = behavior
-        self.behaviors = list(self._behaviors.values())
-        self.env_metadata = {
-            **as_metadata(Limitation.SEEDS, Limitation.SINGLE_RESETS),
-            USUAL_AGENTS_KEY: {name: counted.most for name, counted in census.items() if counted.is_constant},
-            "sensors": {brain.name: brain.sensor_names for brain in brains},
-        }
+        # In arenas, slots are counted for one arena.
+        found = census.members if has_arenas else census.agents
+        sizes = {name: max(found[name], 1) if has_arenas else census.slots(name) for name in found}
+        sizes.update(_given_slots(slots, sorted(found)))
+        if has_arenas:
+            self.arena_count = _arena_count(census)
+        self._behaviors = [
+            UnityBehavior(brain, sizes[brain.name] * (self.arena_count or 1), self._game.statistics) for brain in brains
+        ]
+        for behavior in self._behaviors:
+            behavior.require_room(found[behavior.behavior_name], sizes[behavior.behavior_name])
+        self.behaviors = self._behaviors
+        metadata = as_metadata(Limitation.SEEDS, Limitation.SINGLE_RESETS)
+        metadata["sensors"] = {brain.name: brain.sensor_names for brain in brains}
+        self._seating: Arenas | LoneAgents
+        if has_arenas:
+            self._seating = self._arenas = Arenas(self._game, self._behaviors, self.arena_count)
+            self.roster = self._arenas.roster
+        else:
+            self._seating = LoneAgents(self._game, self._behaviors)
+            metadata[USUAL_AGENTS_KEY] = {name: found[name] for name in sorted(census.constant)}
+        self.env_metadata = metadata
 
     def reset_world(self, seed: int | None, options: Mapping[str, Any]) -> None:
         self._game.statistics.clear()
-        for behavior in self._behaviors.values():
+        self._has_paused = False
+        for behavior in self._behaviors:
             behavior.forget_everything()
-        self._read(self._game.reset())
+        self._seating.reset_everything()
 
     def advance(self) -> None:
         self._game.statistics.clear()
-        behaviors = self._behaviors.values()
-        is_anyone_acting = any(behavior.has_actions for behavior in behaviors)
-        if not (is_anyone_acting or self._has_paused) and any(behavior.holds_first_rows for behavior in behaviors):
-            # This step may be only the reset of NEXT_STEP autoreset, and then no episode need miss its first step.
-            self._has_paused = True
+        is_anyone_acting = any(behavior.has_actions for behavior in self._behaviors)
+        may_pause = not (is_anyone_acting or self._has_paused)
+        # A step with no actions may be only NEXT_STEP autoreset's reset. If the game waits, no first step is missed.
+        self._has_paused = may_pause and any(behavior.holds_first_rows for behavior in self._behaviors)
+        if self._has_paused:
             return
         actions = {}
-        for behavior in behaviors:
+        for behavior in self._behaviors:
             actions.update(behavior.take_actions())
-        self._read(self._game.step(actions))
-        self._reset_if_stuck()
+        self._seating.read(self._game.step(actions))
 
-    def _reset_if_stuck(self) -> None:
-        """An agent that the trainer reset in mid-episode can begin again only with the whole game.
+    def reset_arena(self, arena: int, seed: int | None, options: Mapping[str, Any]) -> None:
+        self._arenas[arena].reset()
 
-        That must not cut short another behavior's episodes, which an evaluation may be scoring. So it idles until
-        the game ends its episode, or until no such episodes are left.
-        """
-        behaviors = self._behaviors.values()
-        if self._is_rearranging or not any(behavior.is_stuck for behavior in behaviors):
-            return
-        if all(behavior.is_stuck or not behavior.is_followed for behavior in behaviors):
-            self._is_rearranging = True
-            for behavior in behaviors:
-                behavior.cut_episodes()
-            self._read(self._game.reset())
+    def arena_completion(self, arena: int) -> Completion:
+        return self._arenas[arena].completion
 
-    def _read(self, rows: Rows) -> None:
-        self._has_paused = False
-        for name in rows:
-            if name not in self._behaviors:
-                raise UsageError(
-                    f"the behavior {name!r:.200} first appeared after the warm-up, too late to be declared. "
-                    "Raise --arg warmup"
-                )
-        self._is_rearranging = True
-        for name, behavior in self._behaviors.items():
-            behavior.read(rows.get(name, []))
-        self._is_rearranging = False
+    def team_rewards(self, arena: int) -> list[float]:
+        return self._arenas[arena].take_rewards()
 
     def on_parameters(self, changed: Mapping[str, ParameterValue]) -> None:
         self._game.side_channels += environment_parameters(changed)
 
     def close(self) -> None:
         self._game.close()
+
+
+def _given_slots(slots: int | dict[str, int] | None, behaviors: list[str]) -> dict[str, int]:
+    if not isinstance(slots, dict):
+        return {} if slots is None else dict.fromkeys(behaviors, slots)
+    for name in slots:
+        if name not in behaviors:
+            raise UsageError(
+                f"--arg slots names the behavior {name!r}, but the warm-up found only {behaviors!r:.300}. "
+                "If it comes later, raise --arg warmup"
+            )
+    return {name: int(count) for name, count in slots.items()}
+
+
+def _arena_count(census: Census) -> int:
+    counts = set(census.groups.values())
+    if len(counts) > 1:
+        raise UsageError(
+            "--arg arenas needs as many groups in each team, where an agent in no group counts as one. "
+            f"By team, the warm-up found {dict(sorted(census.groups.items()))}"
+        )
+    return max(counts, default=1)
 
 
 def _checked(name: str, value: Any, low: float, high: float = _MAX_INT) -> Any:
