@@ -193,7 +193,9 @@ class Section(MemoryFile):
             self._handle = None
 
 
-OWN_KIND: type[MemoryFile] = {"linux": SealedFile, "win32": Section}.get(sys.platform, NamedFile)
+_BY_SYSTEM: dict[str, type[MemoryFile]] = {"linux": SealedFile, "win32": Section}
+
+OWN_KIND = _BY_SYSTEM.get(sys.platform, NamedFile)
 """The kind that a server on this system offers."""
 
 KINDS = {kind.MARK: kind for kind in ([Section] if sys.platform == "win32" else [SealedFile, NamedFile])}
