@@ -14,6 +14,10 @@ class Limitation(enum.Enum):
     SINGLE_RESETS = "One agent cannot be reset alone. It restarts by itself, or the whole game is reset."
     TRUNCATIONS = "The game does not tell a time limit from a real ending, so its endings all count as terminated."
     FINAL_OBSERVATIONS = "The game sends no final observation, so an episode's last row repeats the one before it."
+    GROUPS = (
+        "The game has groups, but each agent is served on its own. In an evaluation, a teammate with no episode to "
+        "play stands idle. Give the adapter --arg arenas=true to play whole matches."
+    )
 
 
 def as_metadata(*limitations: Limitation) -> dict[str, Any]:

@@ -6,7 +6,6 @@ from gymnasium import spaces
 
 import bridge
 from bridge.errors import SimulatorError
-from bridge.protocol.limitations import Limitation
 from tests.unity.player import Player
 
 ID, EPISODE, DECISIONS, LAST_ACTION = range(4)
@@ -20,6 +19,7 @@ def test_behaviors_get_their_spaces_and_headroom(server, play):
     play("zoo", slots={"Scout": 3})
     with bridge.Fleet(server) as fleet:
         behaviors = {behavior.name: behavior for behavior in fleet.spec.behaviors}
+        assert "groups" in fleet.spec.metadata["bridge_limitations"]
     capacities = {name: behavior.capacity for name, behavior in behaviors.items()}
     assert capacities == {"Late": 8, "Scout": 3, "Striker": 8, "Striker.team1": 8}
     assert behaviors["Late"].action_space == spaces.Box(-1, 1, (1,))
@@ -73,6 +73,14 @@ def test_next_step_autoreset_says_that_an_episode_missed_its_first_step(server, 
     assert results[2][4]["_missed_steps"].tolist() == [True, False, False]
 
 
+def test_with_padding_the_spare_slots_take_newcomers(server, play):
+    play("crowd", warmup=1)
+    with bridge.VectorEnv(server, padding=True) as envs:
+        observations, _ = envs.reset()
+        infos = [envs.step(push(observations))[4] for _ in range(11)]
+    assert [infos[step]["active"].sum() for step in (0, 10)] == [1, 2]
+
+
 def test_an_agent_on_its_own_misses_no_step(server, play):
     play("one")
     with bridge.VectorEnv(server) as envs:
@@ -119,6 +127,12 @@ def test_evaluation_plays_every_episode_that_it_begins(server, play):
     assert [episode.return_ for episode in result.episodes] == [1.5 * episode.length for episode in result.episodes]
 
 
+def test_evaluation_waits_for_a_behavior_that_comes_late(server, play):
+    play("zoo")
+    result = bridge.evaluate("random", server, episodes=3, score="Late")
+    assert [episode.length for episode in result.episodes] == [1, 1, 1]
+
+
 def test_a_limit_on_quicker_bystanders_does_not_cut_scored_episodes(server, play):
     play("zoo")
     result = bridge.evaluate("random", server, episodes=2, score="Scout", max_episode_steps=3)
@@ -133,7 +147,7 @@ def test_settings_and_parameters_reach_the_game(server, play):
     with bridge.GymEnv(server, parameters={"wage": 3.5}) as env:
         env.reset()
         assert env.step([0.0])[1] == 3.5
-        assert env.metadata["bridge_limitations"] == [Limitation.SEEDS.name.lower(), "single_resets"]
+        assert env.metadata["bridge_limitations"] == ["seeds", "single_resets"]
 
 
 @pytest.mark.parametrize(

@@ -137,6 +137,17 @@ def test_a_model_for_other_spaces_is_refused(model, change, message):
         bridge.load_policy(model).bind(replace(BEHAVIOR, **change))
 
 
+def test_a_model_with_no_deterministic_outputs_is_run_on_its_others(model, tmp_path):
+    older = onnx.load(model)
+    for output in [one for one in older.graph.output if one.name.startswith("deterministic")]:
+        older.graph.output.remove(output)
+    onnx.save(older, tmp_path / "older.onnx")
+    observations, masks = batch(np.random.default_rng(3))
+    wanted, _ = unity_network().bind(BEHAVIOR)(observations, masks, None)
+    found, _ = bridge.load_policy(tmp_path / "older.onnx").bind(BEHAVIOR)(observations, masks, None)
+    np.testing.assert_array_equal(found["discrete"], wanted["discrete"])
+
+
 def test_an_older_model_is_refused(model, tmp_path):
     older = onnx.load(model)
     (maker,) = [node for node in older.graph.node if "version_number" in node.output]

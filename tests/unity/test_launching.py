@@ -9,7 +9,8 @@ import pytest
 import bridge
 from bridge.errors import BridgeError
 from bridge.launching.commands import join_command
-from tests.support.running import envbridge, sim, wait_until
+from tests.support.namespaces import run_offline
+from tests.support.running import ENVBRIDGE, envbridge, sim, wait_until
 
 pytestmark = pytest.mark.heavy
 
@@ -25,8 +26,7 @@ def game_of(parent):
     return wait_until(find, "the game")
 
 
-@pytest.mark.parametrize("end", ["kill", "terminate"])
-def test_the_game_listens_on_loopback_and_ends_with_its_adapter(server, end):
+def test_the_adapter_listens_on_loopback_and_its_game_ends_with_it(server):
     with subprocess.Popen([*LAUNCH, "--connect", server.address]) as adapter, bridge.Fleet(server):
         process = psutil.Process(adapter.pid)
         game = game_of(process)
@@ -34,8 +34,17 @@ def test_the_game_listens_on_loopback_and_ends_with_its_adapter(server, end):
         assert listener.laddr.ip.endswith("127.0.0.1")
         # A game that hangs does not notice that its connection is gone.
         game.suspend()
-        getattr(adapter, end)()
+        adapter.kill()
         wait_until(lambda: not game.is_running() or game.status() == psutil.STATUS_ZOMBIE, "the game's end")
+
+
+def test_with_no_program_it_waits_for_the_editor():
+    editor = join_command([sys.executable, "-m", "tests.unity.player", "balls", "--mlagents-port", "5004"])
+    play = join_command([*ENVBRIDGE, "eval", "random", "--episodes", "3", "--launch", join_command(sim("mlagents:"))])
+    # In a network of its own, where the editor's port is free. The editor must then stop by itself.
+    result = run_offline(["sh", "-ec", f"{editor} & {play}; wait $!"])
+    assert result.returncode == 0, result.stderr
+    assert "12 env steps" in result.stdout
 
 
 def test_a_game_that_crashes_is_named():

@@ -12,7 +12,7 @@ import numpy as np
 from bridge.client.adapters.mlagents.brain import Brain
 from bridge.client.adapters.mlagents.episode import Episode
 from bridge.client.behavior import Behavior
-from bridge.errors import UsageError
+from bridge.errors import UsageError, printable
 from bridge.protocol.events import Completion
 from bridge.protocol.generated import mlagents_pb2 as pb
 from bridge.protocol.tensors import Array
@@ -105,9 +105,10 @@ class UnityBehavior(Behavior):
     def require_room(self, agents: int, slots: int) -> None:
         """Raise an error unless this many agents fit."""
         if agents > slots:
+            name = printable(self.behavior_name)
             raise UsageError(
-                f"the behavior {self.behavior_name!r} has {agents} agents at once, and only {slots} slots. "
-                f"Give more, as in --arg slots.{self.behavior_name}={2 * agents}"
+                f"the behavior {name!r} has {agents} agents at once, and only {slots} slots. "
+                f"Give more, as in --arg slots.{name}={2 * agents}"
             )
 
     # Between the two sides

@@ -1,5 +1,6 @@
 """The simulator behind `envbridge sim mlagents:PROGRAM`."""
 
+import os
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
@@ -36,7 +37,7 @@ class UnitySimulator(Simulator):
         seed: For Unity's random numbers, once at the start. The default is a random one.
         no_graphics: Start the program with no window and no rendering, which camera sensors need.
         warmup: How many steps to play at the start, to find the behaviors and count their agents.
-        slots: The most agents at once, for every behavior or for some by name. The default is twice the warm-up's.
+        slots: The most agents at once, for every behavior or for some by name. The default leaves headroom.
         parameters: The environment parameters that the trainer may set, with their first values.
         arenas: Make the game's groups the teams of arenas. `slots` then counts one arena's seats.
         num_areas: For a Training Area Replicator.
@@ -87,7 +88,7 @@ class UnitySimulator(Simulator):
             target_frame_rate=_checked("target_frame_rate", target_frame_rate, -1),
             capture_frame_rate=_checked("capture_frame_rate", capture_frame_rate, 0),
         )
-        self.name = Path(program).stem if Path(program).is_file() else "Unity"
+        self.name = Path(program).stem if os.path.isfile(program) else "Unity"
         self._has_paused = False
         flags = ["-nographics", "-batchmode"] if no_graphics else []
         self._game = Game(program, flags, _checked("port", port, 0, 65535))
@@ -115,7 +116,8 @@ class UnitySimulator(Simulator):
         for behavior in self._behaviors:
             behavior.require_room(found[behavior.behavior_name], sizes[behavior.behavior_name])
         self.behaviors = self._behaviors
-        metadata = as_metadata(Limitation.SEEDS, Limitation.SINGLE_RESETS)
+        lost = [Limitation.GROUPS] if census.has_groups and not has_arenas else []
+        metadata = as_metadata(Limitation.SEEDS, Limitation.SINGLE_RESETS, *lost)
         metadata["sensors"] = {brain.name: brain.sensor_names for brain in brains}
         self._seating: Arenas | LoneAgents
         if has_arenas:

@@ -11,7 +11,7 @@ _FEWEST_SLOTS = 8
 
 @dataclass
 class Census:
-    """The most that were in an episode at once."""
+    """What a warm-up found. Each count is the most that were in an episode at once."""
 
     agents: Counter[str] = field(default_factory=Counter)
     """Of each behavior."""
@@ -19,6 +19,8 @@ class Census:
     """Of each behavior, in any one group."""
     groups: Counter[int] = field(default_factory=Counter)
     """Of each team."""
+    has_groups: bool = False
+    """Whether any agent was in a group of the game's own."""
     constant: set[str] = field(default_factory=set)
     """The behaviors that always had the same number of agents."""
 
@@ -37,6 +39,7 @@ def warm_up(game: Game, steps: int, seconds: float | None) -> Census:
         for name, rows in found.items():
             for row in rows:
                 playing[name][row.agent_id] = group_of(row)
+                census.has_groups |= bool(row.group_id)
                 if row.done:
                     del playing[name][row.agent_id]
         if not step:
