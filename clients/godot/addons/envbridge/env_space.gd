@@ -125,30 +125,29 @@ func split(value: Variant, into: Array) -> String:
 
 ## Adds a value's numbers to [param into]. Returns false if it holds anything else.
 static func append_floats(value: Variant, into: PackedFloat32Array) -> bool:
-	match typeof(value):
-		TYPE_PACKED_FLOAT32_ARRAY:
-			into.append_array(value)
-		TYPE_VECTOR2:
-			into.append(value.x)
-			into.append(value.y)
-		TYPE_VECTOR3:
-			into.append_array([value.x, value.y, value.z])
-		TYPE_VECTOR4:
-			into.append_array([value.x, value.y, value.z, value.w])
-		TYPE_ARRAY:
-			for item: Variant in value:
-				if item is float:
-					into.append(item)
-				elif not append_floats(item, into):
-					return false
-		TYPE_FLOAT, TYPE_INT, TYPE_BOOL:
-			into.append(float(value))
-		_:
-			if Values.is_list(value):
-				return append_floats(Array(value), into)
-			var components := Values.components(value)
-			into.append_array(components)
-			return not components.is_empty()
+	if value is PackedFloat32Array:
+		into.append_array(value)
+	elif value is Vector2:
+		into.append(value.x)
+		into.append(value.y)
+	elif value is Vector3:
+		into.append_array([value.x, value.y, value.z])
+	elif value is Vector4:
+		into.append_array([value.x, value.y, value.z, value.w])
+	elif value is Array:
+		for item: Variant in value:
+			if item is float:
+				into.append(item)
+			elif not append_floats(item, into):
+				return false
+	elif value is float or value is int or value is bool:
+		into.append(float(value))
+	elif Values.is_list(value):
+		return append_floats(Array(value), into)
+	else:
+		var components := Values.components(value)
+		into.append_array(components)
+		return not components.is_empty()
 	return true
 
 

@@ -199,11 +199,12 @@ func _floats_of(episodes: Array[Episode], leaf: int) -> PackedFloat32Array:
 	var space := _observed[leaf]
 	var floats := PackedFloat32Array()
 	var sensor := leaf - int(_has_state)
+	var width := space.size
 	var size := 0
 	for episode in episodes:
 		var agent: Agent = episode.node
 		var value: Variant = agent._observe() if sensor < 0 else agent.sensors[sensor].call(&"read")
-		size += space.size
+		size += width
 		if not Space.append_floats(value, floats) or floats.size() != size:
 			# The long way round says what is wrong.
 			split(space, value, agent, "_observe()" if sensor < 0 else "sensor %s" % agent.sensors[sensor].name)

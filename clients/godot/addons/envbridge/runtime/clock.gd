@@ -33,8 +33,6 @@ var _first_scale := Engine.time_scale
 var _game_scale := Engine.time_scale
 var _applied_scale := Engine.time_scale
 var _wanted_delta := frame_duration
-## The delta of the latest frame if it was the wanted one and nothing has changed since, or else NAN.
-var _steady_delta := NAN
 var _max_steps := Engine.max_physics_steps_per_frame
 var _max_fps := Engine.max_fps
 var _jitter_fix := Engine.physics_jitter_fix
@@ -94,15 +92,12 @@ func begin_frame(delta: float, is_timeless: bool) -> bool:
 	if _draws_rarely and Time.get_ticks_msec() >= _next_draw:
 		RenderingServer.force_draw()
 		_next_draw = Time.get_ticks_msec() + _MSEC_BETWEEN_DRAWS
-	var is_wanted := absf(delta - _wanted_delta) <= _wanted_delta * _DELTA_TOLERANCE
-	if is_wanted and not (_is_accelerating or _draws_rarely):
-		_steady_delta = delta
-	return is_wanted
+	return absf(delta - _wanted_delta) <= _wanted_delta * _DELTA_TOLERANCE
 
 
-## Whether a frame that begins with this delta needs nothing of `begin_frame`.
-func is_steady(delta: float) -> bool:
-	return delta == _steady_delta and Engine.get_time_scale() == _applied_scale
+## Whether frames need nothing of `begin_frame`, for as long as their delta and the time scale stay the same.
+func is_steady() -> bool:
+	return not (_is_accelerating or _draws_rarely)
 
 
 ## The game has set the time scale or the tick rate itself, as for slow motion.
@@ -140,7 +135,6 @@ func _accelerate() -> void:
 
 func _multiply(factor: int) -> void:
 	_factor = factor
-	_steady_delta = NAN
 	_wanted_delta = (_TIMELESS_SCALE if _is_timeless else _game_scale) / _ticks
 	_applied_scale = (_TIMELESS_SCALE if _is_timeless else _game_scale) * factor
 	Engine.physics_ticks_per_second = _ticks * factor

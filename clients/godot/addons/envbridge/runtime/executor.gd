@@ -23,6 +23,8 @@ var is_busy := false
 var is_overtime := false
 ## The simulated time of the tick so far, in frames.
 var frames := 0.0
+## How much a frame adds to that. Slow motion makes it less than 1.
+var frame_length := 1.0
 
 var _period: int
 var _command: Response
@@ -80,14 +82,16 @@ func step(command: Response, actions: Array) -> void:
 	_carry_on()
 
 
-## Call this when a physics frame of this length has passed. Returns whether the tick just needs an ordinary one more.
-func pass_frame(length: float) -> bool:
+## Call this when a physics frame has passed. Returns whether the tick just needs an ordinary one more.
+func pass_frame() -> bool:
 	if not is_busy:
 		return false
 	population.is_time_passing = false
 	if not is_overtime:
-		frames += length
-		lifecycle.judge()
+		frames += frame_length
+		var journal := population.journal
+		for episode in population.everyone:
+			episode.judge(journal)
 	if lifecycle.settling:
 		lifecycle.settle()
 	if population.newcomers or _new_endings:
@@ -232,9 +236,9 @@ func _await_arenas() -> int:
 
 
 func _end_truncated() -> void:
-	for episode in population.everyone():
+	for episode in population.everyone:
 		# Otherwise a truncated agent's last action runs until it would next decide.
 		if episode.is_truncating and (episode.is_cut_short or episode.node._deciding()):
 			episode.ending = Agent.Completion.TRUNCATED
 	lifecycle.end_episodes()
-	_has_truncations = population.everyone().any(func(episode: Episode) -> bool: return episode.is_truncating)
+	_has_truncations = population.everyone.any(func(episode: Episode) -> bool: return episode.is_truncating)

@@ -2,7 +2,6 @@ extends RefCounted
 ## The rules of an episode's life, with a trainer or without: it begins, settles, earns and ends.
 
 const Agent := preload("../env_agent.gd")
-const Arena := preload("../env_arena.gd")
 const Episode := preload("episode.gd")
 const Population := preload("population.gd")
 
@@ -25,26 +24,6 @@ func _init(of_population: Population, of_settling_frames: int) -> void:
 	population = of_population
 	settling_frames = of_settling_frames
 	population.arena_leaving.connect(_on_arena_leaving)
-
-
-## Asks for the rewards and completions of the physics frame that just ran.
-func judge() -> void:
-	for episode in population.arenas:
-		if episode.counts:
-			var arena: Arena = episode.node
-			arena.end_episode(arena._completion())
-	for behavior in population.behaviors:
-		for episode in behavior.present:
-			# This is EnvAgent.judge, written out because it runs for every agent in every frame.
-			if episode.counts:
-				var agent: Agent = episode.node
-				var reward := agent._reward()
-				episode.owed += reward
-				var completion := agent._completion()
-				if not episode.counts:
-					population.journal.amend_removal(episode, reward, completion)
-				elif completion:
-					agent.end_episode(completion)
 
 
 ## Counts a physics frame for those that are settling.
@@ -103,7 +82,7 @@ func abandon(episodes: Array[Episode]) -> void:
 
 ## Stops every episode with no ending.
 func abandon_all() -> void:
-	abandon(population.everyone())
+	abandon(population.everyone)
 	awaited_arenas.clear()
 	ended.clear()
 	finish_tick()
@@ -131,7 +110,7 @@ func reset_everything(seed_of: Callable, options: Dictionary) -> void:
 			_admit_arena(episode)
 		else:
 			_begin_members(episode, seed_of.call(episode), options)
-	for episode in population.everyone():
+	for episode in population.everyone:
 		if episode.behavior != null and episode.arena == null:
 			_begin(episode, seed_of.call(episode), options)
 	admit()

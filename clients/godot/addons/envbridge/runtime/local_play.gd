@@ -42,7 +42,8 @@ func start() -> void:
 func pass_frame() -> void:
 	_has_new_fault = false
 	_lifecycle.population.is_time_passing = false
-	_lifecycle.judge()
+	for episode in _lifecycle.population.everyone:
+		episode.judge(_lifecycle.population.journal)
 	_lifecycle.settle()
 	_lifecycle.admit()
 	if Episode.new_endings:
@@ -52,12 +53,12 @@ func pass_frame() -> void:
 
 ## Whether a fault in this frame has left no agent that can play. A scene between two levels has none either.
 func is_stuck() -> bool:
-	return _has_new_fault and not _lifecycle.population.everyone().any(_can_play)
+	return _has_new_fault and not _lifecycle.population.everyone.any(_can_play)
 
 
 func _begin_steps() -> void:
 	var frames_left: Dictionary[Episode, int] = {}
-	for group in _lifecycle.population.everyone():
+	for group in _lifecycle.population.everyone:
 		if group.node != null and group.arena == null:
 			var left: int = _frames_left[group] - 1 if _frames_left.has(group) else _first_wait()
 			frames_left[group] = left if left > 0 else _begin_step(group)

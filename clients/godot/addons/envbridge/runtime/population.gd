@@ -24,6 +24,8 @@ var is_time_passing := false
 ## Those of the census, and with no trainer any others. Like `arenas`, it is replaced and never changed.
 var behaviors: Array[Behavior]
 var arenas: Array[Episode]
+## Every arena's episode, and then every agent's. It too is replaced and never changed.
+var everyone: Array[Episode]
 ## The nodes that have entered the tree, and wait until their bodies are ready too. Some may have been freed since.
 var newcomers: Array = []
 ## Seeds the agents that join outside arenas.
@@ -39,20 +41,13 @@ func _init(of_census: Census, root: Node) -> void:
 	census = of_census
 	behaviors = census.behaviors.duplicate()
 	arenas = census.arenas.duplicate()
+	_on_places_changed()
 	newcomers = Census.find(root, Arena) + Census.find(root, Agent)
 
 
 func on_node_added(node: Node) -> void:
 	if node is Agent or node is Arena:
 		newcomers.append(node)
-
-
-## Every arena's episode, and then every agent's.
-func everyone() -> Array[Episode]:
-	var episodes := arenas.duplicate()
-	for behavior in behaviors:
-		episodes.append_array(behavior.present)
-	return episodes
 
 
 ## Gives the newcomers their places, and returns their episodes: the arenas' first, as agents look for theirs.
@@ -83,10 +78,17 @@ func sweep() -> void:
 
 ## Lets go of every node, with no endings.
 func close() -> void:
-	for episode in everyone():
+	for episode in everyone:
 		episode.stop()
 		if episode.node != null:
 			_remove(episode)
+
+
+func _on_places_changed() -> void:
+	_lineage.clear()
+	everyone = arenas.duplicate()
+	for behavior in behaviors:
+		everyone.append_array(behavior.present)
 
 
 func _trace_lineage() -> void:
@@ -100,7 +102,7 @@ func _trace_lineage() -> void:
 
 
 func _remove_doomed() -> void:
-	for episode in everyone():
+	for episode in everyone:
 		if episode.node != null and _is_doomed(episode.node):
 			_remove(episode)
 
@@ -177,7 +179,7 @@ func _behavior_for(agent: Agent) -> Behavior:
 func _follow(node: Node) -> void:
 	var episode: Episode = node.get("episode")
 	episode.node = node
-	_lineage.clear()
+	_on_places_changed()
 	ScriptErrors.watch(node)
 	_leaving[episode] = _on_leaving.bind(episode)
 	node.tree_exiting.connect(_leaving[episode])
@@ -185,11 +187,8 @@ func _follow(node: Node) -> void:
 
 ## One that is freed in the middle of a frame still has that frame's reward and completion.
 func _on_leaving(episode: Episode) -> void:
-	if is_time_passing and episode.counts:
-		if episode.behavior != null:
-			episode.node.judge()
-		else:
-			episode.node.end_episode(episode.node._completion())
+	if is_time_passing:
+		episode.judge(journal)
 	_remove(episode)
 
 
@@ -198,7 +197,6 @@ func _remove(episode: Episode) -> void:
 		return
 	episode.node.tree_exiting.disconnect(_leaving[episode])
 	_leaving.erase(episode)
-	_lineage.clear()
 	if episode.behavior == null:
 		_remove_arena(episode)
 	else:
@@ -210,6 +208,7 @@ func _remove_agent(episode: Episode) -> void:
 	var was_live := episode.is_live
 	journal.agent_removed(episode)
 	episode.behavior.remove(episode)
+	_on_places_changed()
 	if episode.arena != null:
 		episode.arena.members = episode.arena.members.filter(func(one: Episode) -> bool: return one != episode)
 	episode.node = null
@@ -234,6 +233,7 @@ func _remove_arena(episode: Episode) -> void:
 	episode.node = null
 	if episode.slot < 0:
 		arenas = arenas.filter(func(one: Episode) -> bool: return one != episode)
+	_on_places_changed()
 
 
 static func _is_doomed(node: Node) -> bool:

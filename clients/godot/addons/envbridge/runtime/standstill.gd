@@ -29,7 +29,7 @@ func skip_frame(with_physics := false) -> void:
 
 
 ## In the frame that now begins the physics runs, and so does every script but the running agents'.
-func hold(settling: Array[Episode], everyone: Callable) -> void:
+func hold(settling: Array[Episode], everyone: Array[Episode]) -> void:
 	is_active = true
 	_tree.paused = true
 	_set_physics_active(true)
@@ -41,9 +41,7 @@ func hold(settling: Array[Episode], everyone: Callable) -> void:
 	# With nothing settling, an arena is awaited, and any script may be the one that brings it.
 	if settling:
 		# These come first, so that they are not woken only to be paused again.
-		_held = _switch(
-			_other_branches(everyone.call(), ancestry), Node.PROCESS_MODE_INHERIT, Node.PROCESS_MODE_PAUSABLE
-		)
+		_held = _switch(_other_branches(everyone, ancestry), Node.PROCESS_MODE_INHERIT, Node.PROCESS_MODE_PAUSABLE)
 	_let_run = _switch(ancestry.keys(), Node.PROCESS_MODE_PAUSABLE, Node.PROCESS_MODE_ALWAYS)
 
 

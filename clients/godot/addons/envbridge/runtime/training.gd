@@ -22,6 +22,9 @@ var _clock: Clock
 var _standstill: Standstill
 var _bodies: RigidBodies
 var _is_over := false
+## The delta and the time scale with which the next frame needs nothing but to be counted. NAN if it needs more.
+var _steady_delta := NAN
+var _steady_scale := NAN
 var _skipped_frames := 0
 ## Whether the latest step of the physics took no time.
 var _was_timeless := false
@@ -50,15 +53,16 @@ static func follow_physics(node: Node) -> void:
 
 ## Call this as each physics frame begins, with its delta. Returns whether the trainer is still there.
 func pass_frame(delta: float) -> bool:
-	if _standstill.is_active:
+	if delta == _steady_delta and not _tree.is_paused():
+		if _executor.pass_frame() and Engine.get_time_scale() == _steady_scale:
+			return true
+	elif _standstill.is_active:
 		_finish_held_frame()
 	elif _tree.is_paused() and _executor.is_busy:
 		_wait_for_the_game()
 	else:
 		_paused_since = -1
-		var goes_on := _executor.pass_frame(_clock.frame_length)
-		if goes_on and _clock.is_steady(delta):
-			return true
+		_executor.pass_frame()
 	_serve()
 	if not _is_over:
 		_begin_frame(delta)
@@ -88,12 +92,14 @@ func _finish_held_frame() -> void:
 	# The game's callbacks must find the tree as the game left it, and be free to change it.
 	if _executor.is_last_frame():
 		_standstill.release()
-	_executor.pass_frame(_clock.frame_length)
+	_executor.pass_frame()
 
 
 func _begin_frame(delta: float) -> void:
 	var is_overtime := _executor.is_overtime
 	var has_right_delta := _clock.begin_frame(delta, is_overtime)
+	_executor.frame_length = _clock.frame_length
+	_steady_delta = NAN
 	if _tree.is_paused() and not _standstill.is_active:
 		return
 	if not has_right_delta:
@@ -104,6 +110,9 @@ func _begin_frame(delta: float) -> void:
 		_hold_frame()
 	elif _standstill.is_active:
 		_standstill.release()
+	elif _clock.is_steady():
+		_steady_delta = delta
+		_steady_scale = Engine.get_time_scale()
 	_was_timeless = is_overtime
 
 
