@@ -58,8 +58,10 @@ func _physics_process(_delta: float) -> void:
 func _observe(index: int, at: int) -> void:
 	var table := _table
 	var state := _seekers[index].state()
-	for axis in 4:
-		table[at + axis] = state[axis]
+	table[at] = state.x
+	table[at + 1] = state.y
+	table[at + 2] = state.z
+	table[at + 3] = state.w
 	at += 4
 	var ray := _rays[index]
 	var eye := ray.global_position
