@@ -13,7 +13,8 @@ from bridge.errors import SimulatorTimeoutError, UsageError
 from bridge.fleet import views
 from bridge.fleet.calls import FleetCall, checked_slots
 from bridge.fleet.claims import Claims, count_arenas, count_slots
-from bridge.fleet.dispatch import dispatch, require_every_slot
+from bridge.fleet.closing import give_back
+from bridge.fleet.general import GeneralSender
 from bridge.fleet.handle import SimulatorHandle
 from bridge.fleet.options import checked_autoreset_mode, checked_rules, require_choice
 from bridge.fleet.planned import PlannedSender
@@ -26,7 +27,7 @@ from bridge.fleet.update import EpisodeStates, Snapshot, Update
 from bridge.fleet.waiting import Waiter
 from bridge.launching.commands import CommandLine
 from bridge.protocol.actions import OnMasked
-from bridge.protocol.commands import Call, Render, Reset, Step, Targets
+from bridge.protocol.commands import Call, Render, Reset, Targets
 from bridge.protocol.parameters import check_parameters
 from bridge.protocol.slot_rows import SlotRows
 from bridge.protocol.spec import Capability, SimulatorSpec
@@ -38,9 +39,6 @@ from bridge.server.timeouts import Timeouts
 
 _Arguments = ParamSpec("_Arguments")
 _Result = TypeVar("_Result")
-
-# A call on another thread notices `close` within a slice, unless it is stuck in sending.
-_LEAVING_SECONDS = 2.0
 
 
 def _guarded(
@@ -117,17 +115,17 @@ class Fleet:
         rules = checked_rules(max_episode_steps, max_episode_seconds, on_invalid, self.autoreset_mode)
         self.masked_actions = 0
         """How many masked actions were passed on or replaced."""
-        self._on_masked = on_masked
-        self._autoresets = self.autoreset_mode is not AutoresetMode.DISABLED
-        self._restarts = self.autoreset_mode is AutoresetMode.SAME_STEP
         self._guard = ResetGuard()
         self._claims = Claims(launch, labels or {}, rules)
         self._handles = self._claims.handles
         self._infos: list[SimulatorInfo] = []
-        self._planned = PlannedSender(self._handles, self._guard, autoresets=self._autoresets, restarts=self._restarts)
+        autoresets = self.autoreset_mode is not AutoresetMode.DISABLED
+        restarts = self.autoreset_mode is AutoresetMode.SAME_STEP
+        self._planned = PlannedSender(self._handles, self._guard, autoresets=autoresets, restarts=restarts)
+        self._general = GeneralSender(self._claims, self._guard, on_masked, autoresets=autoresets, restarts=restarts)
         self._timer = StepTimer(self._handles)
         self._waiter = Waiter(self._handles, self._timer, needs_all=needs_all)
-        self._give_back = functools.partial(_give_back, self._claims, self._guard, self._timer, self._waiter)
+        self._give_back = functools.partial(give_back, self._claims, self._guard, self._timer, self._waiter)
         self._finalizer = weakref.finalize(self, self._give_back)
         try:
             self.server = self._claims.open(server, listen, server_options)
@@ -320,41 +318,14 @@ class Fleet:
             elif self.spec.arenas is None:
                 is_sent = self._planned.send(batch, self._claims.divide_idle(reset), may_be_by_request=True)
         if not is_sent:
-            self._send_generally(actions, reset, truncate, simulators)
-
-    def _send_generally(
-        self,
-        actions: Mapping[str, Any] | None,
-        reset: Selection | None,
-        truncate: Selection | None,
-        simulators: Iterable[int] | None,
-    ) -> None:
-        handles = self._claims.idle(simulators)
-        if not handles:
-            raise UsageError("every simulator is still working on a step; call recv() first")
-        resets = self._claims.divide_idle(reset, handles)
-        truncations = self._claims.divide_idle(truncate, handles)
-        steps = [(handle, self._new_step(handle, resets.get(handle), truncations.get(handle))) for handle in handles]
-        actions = {} if actions is None else actions
-        if not isinstance(actions, Mapping):
-            raise UsageError(f"actions must be a dict with a batch for each behavior's name, not {actions!r:.200}")
-        for name in actions:
-            self.spec.behavior_index(name)
-        masked = 0
-        for index, behavior in enumerate(self.spec.behaviors):
-            capacity = count_slots(self._handles, index)
-            masked += dispatch(index, actions.get(behavior.name), capacity, steps, self._on_masked)
-        self.masked_actions += masked
-        self._guard.has_begun = True
-        for handle, step in steps:
-            handle.step(step)
+            self.masked_actions += self._general.send(actions, reset, truncate, simulators)
 
     @_guarded
     def step_every_slot(self, actions: Any) -> Update:
         """`step`, for a fleet with one behavior and a batch that has a row for every slot."""
         self._check_ready()
         if not self._planned.send(actions):
-            self._send_to_every_slot(actions)
+            self.masked_actions += self._general.send_to_every_slot(actions)
         return self._waiter.wait_for_all(self._handles)
 
     @_guarded
@@ -363,39 +334,16 @@ class Fleet:
         self._check_ready()
         if self._planned.send(actions):
             return self._waiter.wait_for_slot_rows(self._planned.ledgers)
-        self._send_to_every_slot(actions)
+        self.masked_actions += self._general.send_to_every_slot(actions)
         return self._waiter.wait_for_all(self._handles)
-
-    def _send_to_every_slot(self, actions: Any) -> None:
-        behavior, *others = self.spec.behaviors
-        if others:
-            raise UsageError("the simulators have several behaviors, so use step()")
-        require_every_slot(behavior, actions, count_slots(self._handles, 0))
-        self._send_generally({behavior.name: actions}, None, None, range(len(self._handles)))
 
     @_guarded
     def demonstrate(self) -> Update:
         """A step in which each simulator's player chooses the actions. The rows' `action_columns` report them."""
         self._check_ready()
         self.require(Capability.DEMONSTRATION, "a demonstration")
-        self._guard.has_begun = True
-        for handle in self._claims.idle(None):
-            step = self._new_step(handle, None, None)
-            step.demonstration = True
-            for behavior in range(len(self.spec.behaviors)):
-                handle.agent_steps += len(handle.ledger.answerable(behavior, step.reset))
-            handle.step(step)
+        self._general.send_demonstration()
         return self._waiter.wait_for_all(self._handles)
-
-    def _new_step(self, handle: SimulatorHandle, reset: Targets | None, truncate: Targets | None) -> Step:
-        """A step with no actions yet, which also resets whatever autoreset does."""
-        if reset is not None:
-            check_resettable(reset, handle)
-        if self._autoresets:
-            reset = reset or Targets()
-            handle.ledger.add_ended(reset)
-        restart = self._restarts and Capability.RESTART in handle.spec.capabilities
-        return Step([], reset or None, truncate, restart)
 
     @_guarded
     def park(self, selection: Selection) -> None:
@@ -591,20 +539,3 @@ def _checked_options(options: Mapping[str, Any] | None, handles: Sequence[Simula
         untyped = {one.spec.name for one in handles if Capability.TYPED_VALUES not in one.spec.capabilities}
         check_options(options, [f"the simulator {name!r:.80}" for name in untyped])
     return options or {}
-
-
-def _give_back(claims: Claims, guard: ResetGuard, timer: StepTimer, waiter: Waiter) -> None:
-    """What closing a fleet does. It holds no reference to the fleet, so a forgotten one is closed too."""
-    claims.holder.is_closed = True
-    if claims.has_server and claims.server.is_inherited:
-        return
-    # One thread uses a connection at a time, so another thread's call must end first.
-    if guard.lock.acquire(timeout=_LEAVING_SECONDS):
-        guard.lock.release()
-    else:
-        for handle in claims.handles:
-            handle.connection.interrupt()
-    if claims.has_server:
-        claims.server.totals.close(timer)
-    waiter.close()
-    claims.close()

@@ -1,6 +1,6 @@
 """The planned path through the fleet: steps from one array that has an action for every slot of the one behavior.
 
-It only ever accepts. Whatever it cannot see to be right is left to `dispatch`, which converts it or says what is wrong.
+It only ever accepts. Whatever it cannot see to be right is left to the general path, which converts or refuses it.
 """
 
 import math
