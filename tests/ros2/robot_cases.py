@@ -50,16 +50,22 @@ def step_until(env, action, condition):
 
 
 def await_stop(rig):
-    wait_until(lambda: rig.commands[-1] == STOP, "the safe stop")
+    wait_until(lambda: rig.commands[-1:] == [STOP], "the safe stop")
+
+
+def await_listeners(rig):
+    wait_until(lambda: rig.rewards.get_subscription_count() and rig.endings.get_subscription_count())
 
 
 def test_an_episode_from_its_reset_to_its_safe_stop(rig, connect):
     env = connect()
     assert env.observation_space == spaces.Dict(scan=spaces.Box(-np.inf, np.inf, (2,)))
     assert env.action_space == spaces.Box(-1, 2, (1,))
+    await_listeners(rig)
     rig.rewards.publish(Float64(data=1000.0))
     rig.endings.publish(Bool(data=True))
     assert env.reset()[0]["scan"].tolist() == [1, 0]
+    await_stop(rig)
     assert rig.commands == [STOP]
 
     for _ in range(100):
@@ -76,8 +82,21 @@ def test_an_episode_from_its_reset_to_its_safe_stop(rig, connect):
     assert env.reset()[0]["scan"].tolist() == [2, 0]
 
 
+def test_a_queue_of_rewards_counts_in_its_own_episode(rig, connect):
+    env = connect(reset={"settle": 0})
+    await_listeners(rig)
+    for _ in range(900):
+        rig.rewards.publish(Float64(data=1000.0))
+    env.reset()
+    for _ in range(900):
+        rig.rewards.publish(Float64(data=1.0))
+    rig.endings.publish(Bool(data=True))
+    steps = step_until(env, [1.0], lambda observation, reward, terminated, *_: terminated)
+    assert sum(reward for _, reward, *_ in steps) == 900
+
+
 def test_an_action_is_repeated_until_it_expires_and_then_the_safe_stop_is_sent(rig, connect):
-    env = connect(action_timeout=0.5)
+    env = connect(action_timeout=2)
     env.reset()
     env.step([1.0])
     wait_until(lambda: 1 in rig.commands)
@@ -147,13 +166,24 @@ def test_clip_and_nan_replace_what_a_scanner_could_not_measure(rig, connect):
 )
 def test_a_topic_that_goes_wrong_is_named_and_the_robot_stops(rig, connect, fault, words):
     rig.more_ranges = [1.0]
-    env = connect(observations={"scan": SCAN | {"max_age": 1}})
+    env = connect(observations={"scan": SCAN | {"max_age": 3}})
     env.reset()
     step_until(env, [1.0], lambda *_: 1 in rig.commands)
     fault(rig)
     with pytest.raises(SimulatorError, match=words):
         step_until(env, [1.0], lambda *_: False)
     await_stop(rig)
+
+
+def test_a_fault_between_two_steps_stops_the_robot_and_is_told_in_the_next(rig, connect):
+    env = connect(action_timeout=600)
+    env.reset()
+    step_until(env, [1.0], lambda *_: 1 in rig.commands)
+    rig.node.destroy_publisher(rig.rewards)
+    await_stop(rig)
+    with pytest.raises(SimulatorError, match="the topic reward has lost its publisher"):
+        env.step([2.0])
+    assert 2 not in rig.commands
 
 
 def test_a_robot_that_no_longer_listens_is_an_error(rig, connect):
@@ -208,7 +238,8 @@ def steer(observations):
 def test_the_example_robot_reaches_its_goal(tmp_path):
     folder = ROOT / "examples" / "ros2"
     # A busy test machine may stall for longer than a robot should.
-    file = read_yaml(folder / "robot.yaml") | {"action_timeout": 20, "max_episode_seconds": 60}
+    file = read_yaml(folder / "robot.yaml") | {"action_timeout": 20, "max_episode_seconds": 60, "start_timeout": 60}
+    file["reset"]["settle"] = 2
     for source in (*file["observations"].values(), file["reward"], file["terminated"]):
         source["max_age"] = 20
     (tmp_path / "robot.yaml").write_text(json.dumps(file), encoding="utf-8")

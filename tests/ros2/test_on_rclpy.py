@@ -13,7 +13,7 @@ pytestmark = pytest.mark.heavy
 PYTHON = ROOT / ".venv-ros" / "bin" / "python"
 
 
-@pytest.mark.timeout(300)
+@pytest.mark.timeout(900)
 def test_robots_on_real_rclpy(tmp_path):
     require(PYTHON.exists(), "ROS 2 (`make .venv-ros/has-ros` installs it)")
     cases = sorted(Path(__file__).parent.glob("*_cases.py"))

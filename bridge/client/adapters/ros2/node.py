@@ -41,6 +41,9 @@ class RosNode:
         with _as_usage_error("cannot start ROS with these ros_args"):
             rclpy.init(args=["--ros-args", *ros_args], context=self._context, signal_handler_options=options)
         self._node = rclpy.create_node(f"envbridge_{os.getpid()}", context=self._context)
+        self._queued_messages_taken = 0
+        self._has_ended_round = threading.Event()
+        self._end_of_round = self._node.create_guard_condition(self._has_ended_round.set)
         self._executor = SingleThreadedExecutor(context=self._context)
         self._executor.add_node(self._node)
         self._publishers: list[Any] = []
@@ -70,6 +73,22 @@ class RosNode:
                 raise SimulatorTimeoutError(f"{problem} in {seconds:g} s")
             time.sleep(_POLL_SECONDS)
 
+    def catch_up(self) -> None:
+        """Wait until no message is left in the queue of a subscription that keeps all.
+
+        A round of the executor takes one message of each topic, so a quiet topic overtakes a busy one.
+        """
+        # A topic that never pauses has given all that it held after this many rounds.
+        for _ in range(_QUEUE_DEPTH):
+            taken = self._queued_messages_taken
+            self._has_ended_round.clear()
+            # Within a round, guard conditions come after subscriptions.
+            self._end_of_round.trigger()
+            while not self._has_ended_round.wait(_SPIN_SECONDS):
+                self.check()
+            if self._queued_messages_taken == taken:
+                return
+
     def stamp(self) -> Any:
         """The time on the node's clock, for a header."""
         return self._node.get_clock().now().to_msg()
@@ -85,7 +104,12 @@ class RosNode:
             quality.reliability = ReliabilityPolicy.BEST_EFFORT
         if all(offer.durability == DurabilityPolicy.TRANSIENT_LOCAL for offer in offers):
             quality.durability = DurabilityPolicy.TRANSIENT_LOCAL
-        subscription = self._node.create_subscription(message_type, topic, take, quality)
+
+        def count_and_take(message: Any) -> None:
+            self._queued_messages_taken += keeps_all
+            take(message)
+
+        subscription = self._node.create_subscription(message_type, topic, count_and_take, quality)
         self._executor.wake()
         return subscription
 

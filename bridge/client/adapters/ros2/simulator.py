@@ -2,7 +2,7 @@
 
 import contextlib
 import time
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -43,6 +43,7 @@ class Ros2Simulator(Simulator):
         self._settle = 0.0 if file.reset is None else file.reset.settle
         self._has_new_action = False
         self._completion = Completion.RUNNING
+        self._fault: BridgeError | None = None
         self._node = RosNode(file.ros_args, file.start_timeout)
         with contextlib.ExitStack() as on_failure:
             on_failure.callback(self._node.close)
@@ -76,7 +77,24 @@ class Ros2Simulator(Simulator):
         except BridgeError as error:
             raise type(error)(printable(f"{self._path}: {key}: {error}")) from None
 
+    @contextlib.contextmanager
+    def _holding_faults(self) -> Iterator[None]:
+        """For what runs in every tick. An error between two steps would reach no trainer, so stop and keep it."""
+        try:
+            yield
+        except BridgeError as error:
+            if self._fault is None:
+                self._fault = error
+                # If the stop fails too, the first cause is the one to tell. It is tried again on the way out.
+                with contextlib.suppress(BridgeError):
+                    self.safe_stop()
+
+    def _raise_held_fault(self) -> None:
+        if self._fault is not None:
+            raise self._fault
+
     def reset(self, agent: int, seed: int | None, options: Mapping[str, Any]) -> None:
+        self._raise_held_fault()
         if self._reset is not None:
             self._reset.send()
         # Messages from before the reset may still be on their way, through any number of nodes.
@@ -85,15 +103,18 @@ class Ros2Simulator(Simulator):
         signals = [self._reward, *self._endings.values()]
         for source in [*(observed.topic for observed in self._observed.values()), *signals]:
             source.await_message(settled)
+        self._node.catch_up()
         for one in signals:
             one.forget()
 
     def act(self, agent: int, action: Any) -> None:
+        self._raise_held_fault()
         self._action.set(action)
         self._has_new_action = True
 
     def advance(self) -> None:
-        self._action.repeat()
+        with self._holding_faults():
+            self._action.repeat()
         if self._has_new_action:
             self._has_new_action = False
             # Observed at once, a step would show nothing of its own action.
@@ -104,6 +125,12 @@ class Ros2Simulator(Simulator):
         self._stop.send()
 
     def reward(self, agent: int) -> float:
+        with self._holding_faults():
+            return self._read_signals()
+        # Nobody is given this, since no row is made without `observe`.
+        return 0.0
+
+    def _read_signals(self) -> float:
         # This runs in every tick of an episode, so a robot does not drive on blind while the trainer is busy.
         for observed in self._observed.values():
             observed.topic.require_fresh()
@@ -111,12 +138,14 @@ class Ros2Simulator(Simulator):
         self._completion = Completion(sum(completion for completion, one in self._endings.items() if one.take()))
         if self._completion:
             time.sleep(_ENDING_SECONDS)
+            self._node.catch_up()
         return self._reward.take()
 
     def completion(self, agent: int) -> Completion:
         return self._completion
 
     def observe(self, agent: int) -> dict[str, Any]:
+        self._raise_held_fault()
         return {key: observed.read() for key, observed in self._observed.items()}
 
     def close(self) -> None:
