@@ -17,7 +17,7 @@ from google.protobuf.message import DecodeError
 from bridge.errors import ProtocolError, UsageError, WriteError, printable
 from bridge.evaluation.episode import Episode
 from bridge.evaluation.jobs import JobKey, Report
-from bridge.evaluation.journal_format import FORMAT, VERSION, LineCodec, episode_fields, episode_from
+from bridge.evaluation.journal_format import FORMAT, VERSION, LineCodec, episode_columns, episodes_in
 from bridge.evaluation.provenance import Description, run_change, simulator_change
 from bridge.policies.atomic import replacing
 from bridge.policies.folder_lock import locking
@@ -117,7 +117,7 @@ class Journal:
                 self._read_header(file)
                 for number, line in enumerate(file, 2):
                     if not line.endswith(b"\n"):
-                        # The run was killed in the middle of this entry, so its episode is played again.
+                        # The run was killed in the middle of this entry, so its episodes are played again.
                         break
                     if not line.isspace():
                         with self._reading(number):
@@ -151,7 +151,7 @@ class Journal:
         except UsageError:
             raise
         except (ValueError, LookupError, TypeError, RecursionError, DecodeError, ProtocolError) as error:
-            advice = "" if number == 1 else ". Delete that line to play its episode again"
+            advice = "" if number == 1 else ". Delete that line to play its episodes again"
             cause = error if type(error) is ValueError else "it is not an entry"
             raise UsageError(f"the journal {self._path} is damaged at line {number}: {cause}{advice}") from None
 
@@ -161,8 +161,7 @@ class Journal:
         elif "video" in entry:
             self.played.video = base64.b64decode(entry["video"])
         else:
-            episode = episode_from(entry["episode"])
-            self.played.episodes[JobKey(entry["lineup"], episode.scenario, episode.seed)] = episode
+            self.played.episodes.update(episodes_in(entry))
             self.played.wall_seconds = entry["wall_seconds"]
 
     # Writing
@@ -172,14 +171,12 @@ class Journal:
         self._unwritten.append(self._codec.line({"simulator": simulator}))
 
     def add(self, report: Report, wall_seconds: float) -> None:
-        """Write a report's episodes, after the video of one of them."""
+        """Write a report's episodes as one entry, after the video of one of them."""
         lines = self._unwritten
         self._unwritten = []
         if report.video is not None:
             lines.append(self._codec.line({"video": base64.b64encode(report.video).decode()}))
-        for key, episode in report.episodes.items():
-            entry = {"lineup": key.lineup, "wall_seconds": wall_seconds, "episode": episode_fields(episode)}
-            lines.append(self._codec.line(entry))
+        lines.append(self._codec.line({"wall_seconds": wall_seconds, "episodes": episode_columns(report.episodes)}))
         try:
             self._append(b"".join(lines))
         except OSError as error:

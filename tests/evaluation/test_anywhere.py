@@ -13,6 +13,7 @@ import trustme
 
 import bridge
 from bridge.evaluation import read_report
+from tests.evaluation.test_journal import episodes_in
 from tests.support.ars_policies import FOLDER, TASKS, ars_file, local_returns
 from tests.support.namespaces import run_offline
 from tests.support.running import ENVBRIDGE, envbridge, require, sim, wait_until
@@ -82,14 +83,15 @@ def test_a_run_that_is_killed_at_random_moments_resumes_to_the_unbroken_report(t
     found, expected = (read_report(tmp_path / name / "report.json") for name in ("killed", "unbroken"))
     assert without_addresses(found.pop("baseline")) == without_addresses(expected.pop("baseline"))
     assert without_addresses(found) == without_addresses(expected)
-    # A header, the simulator, and no episode twice.
-    assert journal.read_bytes().count(b"\n") == 162
+    # No episode is there twice.
+    assert episodes_in(journal.read_bytes()) == 160
 
 
 ON_RAY = """
 import glob, json, os, shlex, subprocess, sys
 import pytest, ray
 import bridge
+from tests.evaluation.test_journal import episodes_in
 from tests.support.running import ENVBRIDGE, sim, wait_until
 from tests.support.seeded_worlds import broken, ones
 
@@ -116,13 +118,13 @@ with pytest.raises(bridge.errors.UsageError, match="the policy raised ValueError
 duel = dict(launch=sim("tests.support.seeded_worlds:Duel", copies=2), episodes=3, out="duel", resume=True)
 local = bridge.tournament([ones, "random"], **duel)
 lines = open("duel/journal.jsonl").readlines()
-open("duel/journal.jsonl", "w").write("".join(lines[:4]) + lines[4][:50])
+open("duel/journal.jsonl", "w").write("".join(lines[:3]) + lines[3][:50])
 resumed = bridge.tournament([ones, "random"], ray=address, workers=1, **duel)
 assert resumed.ratings == local.ratings
 for pairing, games in local.games.items():
     assert [one.team_returns for one in resumed.games[pairing]] == [one.team_returns for one in games]
 after = open("duel/journal.jsonl").readlines()
-assert (after[:4], len(after)) == (lines[:4], len(lines))
+assert (after[:3], episodes_in("".join(after).encode())) == (lines[:3], 6)
 assert ray.is_initialized()
 """
 

@@ -1,6 +1,7 @@
 """A run's folder: what is journalled, what a resumed run plays, and what is refused."""
 
 import codecs
+import json
 import random
 import shutil
 from pathlib import Path
@@ -28,6 +29,12 @@ def timeless(folder):
     return {**read_report(folder / "report.json"), "created": None, "wall_seconds": None}
 
 
+def episodes_in(journal):
+    """How many episodes the whole lines of a journal's bytes hold."""
+    entries = [json.loads(line)["entry"] for line in journal.split(b"\n")[:-1]]
+    return sum(len(entry["episodes"]["seed"]) for entry in entries if "episodes" in entry)
+
+
 @pytest.mark.parametrize(
     "arguments",
     [
@@ -50,8 +57,7 @@ def test_a_journal_that_is_cut_anywhere_resumes_to_the_same_report(server, serve
         assert timeless(folder) == timeless(tmp_path / "unbroken")
         assert sorted(contents(folder)) == ["journal.jsonl", "report.html", "report.json"]
         if "episodes" in arguments:
-            kept = max(journal[:size].count(b"\n") - 2, 0)
-            assert len(world.played) == 12 - kept
+            assert len(world.played) == 12 - episodes_in(journal[:size])
         world.played.clear()
         bridge.evaluate("random", server, out=folder, resume=True, **arguments)
         assert not world.played
@@ -72,6 +78,21 @@ def test_episodes_come_back_from_the_journal_as_they_were(server, serve, tmp_pat
         np.testing.assert_equal(vars(other), vars(one))
     assert (restored[1].info["pose"].dtype, type(restored[1].info["path"])) == (np.float32, tuple)
     assert timeless(tmp_path)["episodes"][1]["info"]["path"] == [[0, 1], "ff", [1]]
+
+
+def test_episodes_that_end_together_share_a_line_and_keep_their_own_values(server, serve, tmp_path):
+    class Alike(Dice):
+        def info(self, agent):
+            return {"score": [1, True, 1.0][self.seed[agent] % 3]}
+
+    serve(Alike(3))
+    arguments = {"episodes": 3, "max_episode_steps": 1, "out": tmp_path, "resume": True}
+    played = bridge.evaluate(ones, server, **arguments).episodes
+    # A header, the simulator and the episodes.
+    assert contents(tmp_path)["journal.jsonl"].count(b"\n") == 3
+    restored = bridge.evaluate(ones, server, **arguments).episodes
+    assert repr(restored) == repr(played)
+    assert restored[0].parameters is not restored[1].parameters
 
 
 def test_an_interrupted_run_has_reports_and_goes_on_with_other_simulators(server, serve, tmp_path):
@@ -157,8 +178,8 @@ def test_a_damaged_journal_is_refused(server, folder):
     for damaged in (b"", b"text", b"[" * 100_000, whole + b"{}\n", whole + whole):
         path.write_bytes(damaged)
         assert_refused(server, folder, "is damaged at line")
-    path.write_bytes(whole.replace(b'"version":1', b'"version":2'))
-    assert_refused(server, folder, "format version 2.*up to 1")
+    path.write_bytes(whole.replace(b'"version":2', b'"version":3'))
+    assert_refused(server, folder, "format version 3.*up to 2")
 
 
 def test_a_journal_that_an_editor_saved_still_opens(server, folder):
@@ -199,11 +220,13 @@ def test_a_full_disk_stops_the_run_and_leaves_a_whole_journal(server, serve, tmp
     assert resume(server, tmp_path, episodes=20).episodes[: len(finished)] == finished != []
 
 
-def test_the_frozen_journal_resumes(server, serve, tmp_path):
-    shutil.copy(SAMPLES / "journal-v1.jsonl", tmp_path / "journal.jsonl")
+@pytest.mark.parametrize("version", [1, 2])
+def test_the_frozen_journal_resumes(server, serve, tmp_path, version):
+    shutil.copy(SAMPLES / f"journal-v{version}.jsonl", tmp_path / "journal.jsonl")
     world = serve(Dice())
     arguments = {"episodes": 4, "win_key": "won", "trajectories": True}
     resumed = bridge.evaluate("random", server, out=tmp_path, resume=True, **arguments).episodes
+    assert len(bridge.evaluate("random", server, out=tmp_path, resume=True, **arguments).episodes) == 4
     assert world.played == [2, 3]
     for one, other in zip(resumed, bridge.evaluate("random", server, **arguments).episodes, strict=True):
         np.testing.assert_equal(vars(one.trajectories["agent"]), vars(other.trajectories["agent"]))

@@ -22,7 +22,7 @@ from bridge.policies.network import Network
 from bridge.policies.run_folder import checkpoint_path
 from bridge.protocol.layout import Layout
 from tests.evaluation.test_command import SAMPLES, Page
-from tests.evaluation.test_journal import timeless
+from tests.evaluation.test_journal import episodes_in, timeless
 from tests.support.running import sim
 from tests.support.seeded_worlds import Dice, Duel, ones, zeros
 from tests.support.tictactoe_players import fair, perfect
@@ -105,12 +105,12 @@ def test_a_tournament_resumes(server, serve, tmp_path):
     bridge.tournament([zeros, ones, "random"], server, **arguments)
     unbroken = timeless(tmp_path)
     lines = (tmp_path / "journal.jsonl").read_bytes().splitlines(keepends=True)
-    (tmp_path / "journal.jsonl").write_bytes(b"".join(lines[:-7]))
+    (tmp_path / "journal.jsonl").write_bytes(b"".join(lines[:-4]))
     world.played.clear()
     with pytest.raises(errors.UsageError, match="the list of policies"):
         bridge.tournament([ones, zeros, "random"], server, **arguments)
     bridge.tournament([zeros, ones, "random"], server, **arguments)
-    assert (timeless(tmp_path), len(world.played)) == (unbroken, 7)
+    assert (timeless(tmp_path), len(world.played)) == (unbroken, episodes_in(b"".join(lines[-4:])))
 
 
 def always(action):
