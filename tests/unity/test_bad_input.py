@@ -1,3 +1,4 @@
+import contextlib
 import socket
 import sys
 
@@ -6,6 +7,7 @@ import pytest
 
 from bridge.client.adapters.mlagents import communicator
 from bridge.client.adapters.mlagents.brain import Brain
+from bridge.client.adapters.mlagents.game import Game
 from bridge.client.adapters.mlagents.sensors import Sensor
 from bridge.demos.catalogue import build_target
 from bridge.errors import BridgeError, ListenError, ProtocolError, UsageError
@@ -94,6 +96,39 @@ def test_a_program_that_is_no_game_is_named(code, message):
     timeout = 0.2 if "sleep" in code else 60
     with pytest.raises(BridgeError, match=message):
         build_target(f"mlagents:{join_command([sys.executable, '-c', code])}", 1, {"start_timeout": timeout})
+
+
+ONLY_ENDINGS = """
+import sys
+from tests.unity.player import Player
+
+player = Player("one")
+
+def step():
+    player.pending = [(player.agents[0], player.agents[0].row(done=True))]
+    player.obey(player.call(player.message().SerializeToString()))
+
+player.step = step
+player.play(sys.argv[-1])
+"""
+
+
+def test_a_game_whose_agents_only_end_is_named():
+    program = join_command([sys.executable, "-c", ONLY_ENDINGS])
+    game = Game(program, [], 0)
+    with contextlib.closing(game):
+        game.greet(seed=0, areas=1, seconds=None)
+        with pytest.raises(BridgeError, match=r"did not ask for a decision in 0\.2 s"):
+            game.reset(0.2)
+
+
+def test_a_program_may_be_in_the_home_folder(monkeypatch, tmp_path):
+    for variable in ("HOME", "USERPROFILE"):
+        monkeypatch.setenv(variable, str(tmp_path))
+    (tmp_path / "my game").touch()
+    with pytest.raises(UsageError, match="cannot start") as refusal:
+        build_target("mlagents:~/my game", 1, {})
+    assert str(tmp_path / "my game") in str(refusal.value)
 
 
 def test_a_port_that_is_taken_is_named():

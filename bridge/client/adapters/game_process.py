@@ -40,8 +40,10 @@ class GameProcess:
         self._process: LaunchedProcess | None = None
         if not program:
             return
+        # No shell expands a ~ that follows `mlagents:`.
+        path = os.path.expanduser(program)
         # A path may hold spaces, and one with no folder would be looked for on PATH.
-        words = [os.path.abspath(program)] if os.path.isfile(program) else split_command(program)
+        words = [os.path.abspath(path)] if os.path.isfile(path) else split_command(program)
         try:
             # The game has no business with the trainer.
             self._process = self._launcher.launch([*words, *flags], {TOKEN_VARIABLE: ""}, None, {})

@@ -77,10 +77,10 @@ class Communicator(grpc.GenericRpcHandler):
             self._answers.put(_QUIT)
         return answer
 
-    def receive(self, process: GameProcess, what: str, seconds: float | None = None) -> pb.Output:
-        """The game's next message, which must be answered. `what` and `seconds` are as in `GameProcess.waiting`."""
+    def receive(self, process: GameProcess, waits: Iterator[float]) -> pb.Output:
+        """The game's next message, which must be answered. `waits` come from `process.waiting`."""
         received: bytes | str = ""
-        for wait in process.waiting(what, seconds):
+        for wait in waits:
             with contextlib.suppress(queue.Empty):
                 received = self._received.get(timeout=wait)
                 break

@@ -64,7 +64,8 @@ class Game:
 
     def greet(self, *, seed: int, areas: int, seconds: float | None) -> None:
         """Wait for the game to connect, and agree on the protocol. It then waits for its first reset."""
-        hello = self._communicator.receive(self._process, "connect as an ML-Agents game does", seconds).announcement
+        waits = self._process.waiting("connect as an ML-Agents game does", seconds)
+        hello = self._communicator.receive(self._process, waits).announcement
         if not _KNOWN_VERSIONS.fullmatch(hello.api_version):
             raise ProtocolError(
                 f"the game speaks version {hello.api_version!r:.100} of ML-Agents' API, and envbridge speaks "
@@ -76,7 +77,7 @@ class Game:
             seed=seed, api_version=API_VERSION, package_version=__version__, capabilities=_CAPABILITIES, areas=areas
         )
         self._communicator.answer(pb.TrainerMessage(input=pb.Input(welcome=welcome)))
-        self._communicator.receive(self._process, "ask for its first command", seconds)
+        self._communicator.receive(self._process, self._process.waiting("ask for its first command", seconds))
 
     def reset(self, seconds: float | None = None) -> Rows:
         """Begin every agent's episode again. Those under way get no final rows."""
@@ -106,9 +107,11 @@ class Game:
         self._asking = {}
         rows: Rows = {}
         side_channels = b""
+        # One deadline for all, since agents with no Decision Requester may go on sending only endings.
+        waits = self._process.waiting("ask for a decision", seconds)
         while not self._asking:
             self._communicator.answer(message)
-            output = self._communicator.receive(self._process, "ask for a decision", seconds)
+            output = self._communicator.receive(self._process, waits)
             self._read(output, rows)
             side_channels += output.report.side_channels
             message = pb.TrainerMessage(input=pb.Input(orders=pb.Orders(command=_STEP)))

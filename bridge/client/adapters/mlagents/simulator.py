@@ -88,7 +88,7 @@ class UnitySimulator(Simulator):
             target_frame_rate=_checked("target_frame_rate", target_frame_rate, -1),
             capture_frame_rate=_checked("capture_frame_rate", capture_frame_rate, 0),
         )
-        self.name = Path(program).stem if os.path.isfile(program) else "Unity"
+        self.name = Path(program).stem if os.path.isfile(os.path.expanduser(program)) else "Unity"
         self._has_paused = False
         flags = ["-nographics", "-batchmode"] if no_graphics else []
         self._game = Game(program, flags, _checked("port", port, 0, 65535))
