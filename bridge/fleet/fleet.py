@@ -312,11 +312,7 @@ class Fleet:
         self._check_ready()
         is_sent = False
         if truncate is None and simulators is None and type(actions) is dict and len(actions) == 1:
-            batch = actions.get(self.spec.behaviors[0].name)
-            if reset is None:
-                is_sent = self._planned.send(batch, may_be_by_request=True)
-            elif self.spec.arenas is None:
-                is_sent = self._planned.send(batch, self._claims.divide_idle(reset), may_be_by_request=True)
+            is_sent = self._planned.send(actions.get(self.spec.behaviors[0].name), reset, may_be_by_request=True)
         if not is_sent:
             self.masked_actions += self._general.send(actions, reset, truncate, simulators)
 

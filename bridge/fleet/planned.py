@@ -4,7 +4,7 @@ It only ever accepts. Whatever it cannot see to be right is left to the general 
 """
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -13,13 +13,15 @@ from gymnasium import spaces
 from bridge.fleet.claims import count_slots
 from bridge.fleet.handle import SimulatorHandle
 from bridge.fleet.reset_guard import ResetGuard
+from bridge.fleet.selection import Selection
 from bridge.protocol.codec.blocks import flagged
 from bridge.protocol.codec.planned_steps import OWN_DTYPES, RESET_ORDER, RESETS, SEEDED, STEP_HEADER
-from bridge.protocol.commands import Targets
 from bridge.protocol.layout import Leaf
 from bridge.protocol.ledger.planned import PlannedLedger
 from bridge.protocol.spec import Capability
 from bridge.protocol.tensors import FLOAT32, FLOAT64, Array, Dtype, Shape
+
+_WITH_SEEDS = bytes.maketrans(bytes([RESET_ORDER]), bytes([RESET_ORDER | SEEDED]))
 
 
 class PlannedSender:
@@ -46,6 +48,8 @@ class PlannedSender:
             self._float_sizes = {FLOAT32: FLOAT32.itemsize, FLOAT64: FLOAT64.itemsize}
         self._float_sizes[leaf.dtype] = OWN_DTYPES
         self._has_masks = behavior.has_masks
+        self._name = behavior.name
+        self._resettable = None if handles[0].spec.arenas else {behavior.name}
         # For each: its handle, its ledger, how many slots it has, and whether its steps restart what ends.
         self._simulators: list[tuple[SimulatorHandle, PlannedLedger, int, bool]] = []
         for handle in handles:
@@ -60,14 +64,12 @@ class PlannedSender:
             self._shape = (count_slots(handles, 0), *leaf.shape)
         self._planned_for = len(handles)
 
-    def send(
-        self, actions: Any, resets: Mapping[SimulatorHandle, Targets] | None = None, may_be_by_request: bool = False
-    ) -> bool:
+    def send(self, actions: Any, reset: Selection | None = None, may_be_by_request: bool = False) -> bool:
         """Step every simulator. Returns false, having done nothing, if this step needs the general path.
 
         Args:
             actions: A row for every slot.
-            resets: Only for simulators with no arenas.
+            reset: Agents to reset in this step.
             may_be_by_request: Whether the actions may have a row for each request instead.
         """
         if self._planned_for != len(self._handles):
@@ -83,15 +85,15 @@ class PlannedSender:
             return False
         if self._low is not None and actions.item(actions.argmin()) < self._low:
             return False
+        chosen = None if reset is None else self._orders_with_resets(reset)
+        if chosen is None and reset is not None:
+            return False
         steps = []
         start = 0
         for handle, ledger, slots, restarts in self._simulators:
             if not handle.supervisor.takes_step_now():
                 return False
-            if resets and handle in resets:
-                orders = _orders_with_resets(ledger, resets[handle])
-            else:
-                orders = ledger.orders(self._autoresets)
+            orders = ledger.orders(self._autoresets) if chosen is None else chosen[handle.index]
             if orders is None:
                 return False
             asking = ledger.asking()
@@ -120,16 +122,33 @@ class PlannedSender:
             self._shape is not None and actions.ndim > 0 and actions.size > 0 and actions.shape[1:] == self._shape[1:]
         )
 
-
-def _orders_with_resets(ledger: PlannedLedger, targets: Targets) -> bytes | None:
-    """The orders and then the seeds, if the targets are exactly the agents that autoreset would reset."""
-    orders = ledger.orders(autoresets=True)
-    chosen = targets.agents[0]
-    if orders is None or flagged(orders.translate(RESETS)).tobytes() != chosen.ids.tobytes():
-        return None
-    if chosen.seeds is None:
-        return orders
-    return orders.replace(bytes([RESET_ORDER]), bytes([RESET_ORDER | SEEDED])) + chosen.seeds.tobytes()
+    def _orders_with_resets(self, reset: Selection) -> list[bytes] | None:
+        """Each simulator's orders and then its seeds, if the selection is exactly the agents whose episodes ended."""
+        if set(reset.agents) != self._resettable or len(reset.arenas) or reset.arena_seeds is not None:
+            return None
+        ids = np.asarray(reset.agents[self._name])
+        if ids.dtype != np.intp or ids.ndim != 1 or not len(ids):
+            return None
+        seeds = None
+        if reset.seeds:
+            seeds = np.asarray(reset.seeds.get(self._name))
+            if len(reset.seeds) > 1 or seeds.dtype != np.int64 or seeds.shape != ids.shape:
+                return None
+            if seeds.item(seeds.argmin()) < 0:
+                return None
+        found = []
+        end = 0
+        for handle, ledger, _, _ in self._simulators:
+            orders = ledger.orders(autoresets=True) if handle.supervisor.takes_step_now() else None
+            if orders is None:
+                return None
+            ended = flagged(orders.translate(RESETS))
+            start = end
+            end += len(ended)
+            if (ended + handle.offsets[0]).tobytes() != ids[start:end].tobytes():
+                return None
+            found.append(orders if seeds is None else orders.translate(_WITH_SEEDS) + seeds[start:end].tobytes())
+        return found if end == len(ids) else None
 
 
 def _fits_in_a_frame(handle: SimulatorHandle, leaf: Leaf) -> bool:

@@ -21,8 +21,8 @@ def snapshot(behavior: int, handles: Sequence[SimulatorHandle], *, only_requests
     for handle in handles:
         table, live, asking = handle.view(behavior)
         ids = asking.nonzero()[0] if only_requests else table.episodes.every_id
-        arrays = take_rows([table.episodes.steps, asking, live, *table.columns, *table.masks], ids)
-        parts.append([ids + handle.offsets[behavior], *arrays])
+        values = take_rows(table.columns + table.masks, ids)
+        parts.append([ids + handle.offsets[behavior], table.episodes.steps[ids], asking[ids], live[ids], *values])
     ids, steps, asking, live, *columns = join_columns(parts)
     spec = handles[0].spec.behaviors[behavior]
     leaves = len(spec.observations.leaves)

@@ -170,7 +170,8 @@ def test_resets_and_their_seeds_reach_the_same_agents(mode):
             for step in range(2 * STEPS):
                 # Mostly the ended agents, but now and then one more or one fewer.
                 ids = np.flatnonzero(fleet.episodes().live == (dice.random(fleet.capacity()) < 0.05))
-                seeds = {"clown": [[None, 0, 5, 2**63 - 1][pick] for pick in dice.integers(4, size=len(ids))]}
+                picks = dice.integers(3 + step % 2, size=len(ids))
+                seeds = {"clown": [[0, 5, 2**63 - 1, None][pick] for pick in picks]}
                 reset = bridge.Selection({"clown": ids}, seeds=seeds if step % 3 else {})
                 requests = fleet.requests()
                 fleet.step({"clown": draw(requests.behavior.action_space, len(requests), dice)}, reset=reset)
