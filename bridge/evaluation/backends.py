@@ -33,7 +33,7 @@ class LocalBackend:
     """One runner, in this process."""
 
     def __init__(self, plan: Plan, lineups: Sequence[Lineup], fleet_options: Mapping[str, Any], *, join: bool) -> None:
-        self._runner = EpisodeRunner(plan, lineups, fleet_options, join=join)
+        self._runner = EpisodeRunner(plan, lineups, fleet_options, join=join, spare_jobs=True)
         self._room = 0
 
     def start(self) -> Report:

@@ -9,7 +9,7 @@ import numpy as np
 
 from bridge.evaluation.jobs import Job
 from bridge.fleet.fleet import Fleet
-from bridge.fleet.selection import Selection
+from bridge.fleet.selection import Selection, count_from
 from bridge.fleet.simulator_info import SimulatorInfo
 from bridge.fleet.update import EpisodeStates, Snapshot
 from bridge.protocol.tensors import Array
@@ -35,7 +35,7 @@ class EpisodeSlots:
         self.jobs: dict[int, Job] = {}
         self.running = np.zeros(0, np.bool_)
         """True where a job's episode has not ended."""
-        self._seeds = np.zeros(0, np.uint64)
+        self.seeds = np.zeros(0, np.int64)
         self._fleet = fleet
         self.grow()
 
@@ -44,7 +44,7 @@ class EpisodeSlots:
         fleet = self._fleet
         self.count = fleet.arena_count if self.behavior is None else fleet.capacity(self.behavior)
         self.running = grown(self.running, self.count + 1)
-        self._seeds = grown(self._seeds, self.count + 1)
+        self.seeds = grown(self.seeds, self.count + 1)
         names = [behavior.name for behavior in fleet.spec.behaviors]
         self.slot_of = {name: self._slots_of(name) for name in names}
         """For each behavior, the slot of each of its agents."""
@@ -70,17 +70,17 @@ class EpisodeSlots:
         seats = seating(self._fleet, behavior).seats
         return np.where(seats == ALONE, places, seats)
 
-    def begin(self, slots: Sequence[int], jobs: Sequence[Job]) -> None:
-        """Put a job in each of these free slots."""
-        self.jobs.update(zip(slots, jobs, strict=True))
-        ids = np.array(slots, np.intp)
-        self.running[ids] = True
-        self._seeds[ids] = [job.key.seed for job in jobs]
+    def begin(self, slots: Array, jobs: Sequence[Job]) -> Array:
+        """Put a job in each of these free slots. Returns their seeds."""
+        self.jobs.update(zip(slots.tolist(), jobs, strict=True))
+        self.running[slots] = True
+        self.seeds[slots] = [job.key.seed for job in jobs]
+        return self.seeds[slots]
 
-    def vacate(self, slots: Sequence[int]) -> list[Job]:
+    def vacate(self, slots: Array) -> list[Job]:
         """Take the jobs out of these slots."""
-        self.running[np.array(slots, np.intp)] = False
-        return list(map(self.jobs.pop, slots))
+        self.running[slots] = False
+        return list(map(self.jobs.pop, slots.tolist()))
 
     def asking(self, requests: Sequence[Snapshot]) -> Array:
         """For each slot, how many agents of its job's episode ask."""
@@ -92,7 +92,7 @@ class EpisodeSlots:
     def row_seeds(self, requests: Snapshot) -> Array:
         """A seed for each request, from its episode's seed, its place and its step."""
         name = requests.behavior.name
-        episode_seeds = self._seeds[self.slot_of[name][requests.ids]] * _SEED_FACTOR
+        episode_seeds = self.seeds[self.slot_of[name][requests.ids]].astype(np.uint64) * _SEED_FACTOR
         return np.asarray(episode_seeds + self._places[name][requests.ids] + requests.steps.astype(np.uint64))
 
     def of(self, simulator: SimulatorInfo) -> range:
@@ -105,13 +105,13 @@ class EpisodeSlots:
             return self._fleet.arena_episodes(simulator)
         return self._fleet.episodes(self.behavior, simulator)
 
-    def select(self, slots: Sequence[int], seeds: Sequence[int] | None = None) -> Selection:
+    def select(self, slots: Array, seeds: Array | None = None) -> Selection:
         """These slots, as the fleet takes them."""
         if self.behavior is None:
             return Selection(arenas=slots, arena_seeds=seeds)
-        return Selection({self.behavior: slots}, seeds={} if seeds is None else {self.behavior: seeds})
+        return Selection({self.behavior: slots}, (), {} if seeds is None else {self.behavior: seeds})
 
-    def select_with_bystanders(self, simulator: SimulatorInfo, slots: Sequence[int], seeds: Sequence[int]) -> Selection:
+    def select_with_bystanders(self, simulator: SimulatorInfo, slots: Array, seeds: Array) -> Selection:
         """These slots of a simulator, and all its bystanders, whose seeds count up from the first."""
         selection = self.select(slots, seeds)
         if not self.has_bystanders:
@@ -122,7 +122,7 @@ class EpisodeSlots:
             ids = [agent for agent in simulator.slots(name) if slot_of[agent] == self.count]
             if ids:
                 agents[name] = ids
-                agent_seeds[name] = range(seeds[0], seeds[0] + len(ids))
+                agent_seeds[name] = count_from(seeds[0], len(ids))
         return Selection(agents, selection.arenas, agent_seeds, selection.arena_seeds)
 
     def ended_bystanders(self, simulators: Sequence[int] | None) -> Selection:

@@ -40,7 +40,7 @@ class Report:
     """What a runner answers."""
 
     room: int = 0
-    """How many more jobs it could play at once."""
+    """How many more jobs it asks for."""
     episodes: dict[JobKey, Episode] = field(default_factory=dict)
     lengths: dict[JobKey, int] = field(default_factory=dict)
     """The steps so far of jobs under way."""

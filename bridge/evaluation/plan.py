@@ -89,8 +89,7 @@ class Plan:
     @property
     def has_outcomes(self) -> bool:
         """Whether episodes are judged as wins, draws and losses."""
-        rules = (self.win_key, self.win_return, self.draw_return)
-        return self.is_tournament or any(rule is not None for rule in rules)
+        return self.is_tournament or (self.win_key, self.win_return, self.draw_return) != (None, None, None)
 
     @property
     def shares_seeds(self) -> bool:

@@ -34,7 +34,7 @@ class _Remote:
         """Answers as soon as Ray has found this worker a place."""
 
     def start(self, plan: Plan, lineups: Sequence[Lineup], fleet_options: Mapping[str, Any]) -> Report:
-        self._runner = EpisodeRunner(plan, lineups, fleet_options, join=False)
+        self._runner = EpisodeRunner(plan, lineups, fleet_options, join=False, spare_jobs=False)
         return self.play(Order())
 
     def play(self, order: Order) -> Report:

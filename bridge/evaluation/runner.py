@@ -1,23 +1,23 @@
 """Plays jobs on a fleet of simulators, in this process or on a Ray worker."""
 
-import collections
 import logging
 import math
 import time
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
 
-from bridge.errors import InvalidActionError, UsageError
+from bridge.errors import BridgeError, InvalidActionError, UsageError
 from bridge.evaluation.episode import Episode
 from bridge.evaluation.episode_slots import EpisodeSlots
 from bridge.evaluation.infinite_observations import blame_infinite_observations
+from bridge.evaluation.job_queue import JobQueue
 from bridge.evaluation.jobs import Job, JobKey, Order, Report
 from bridge.evaluation.lineup import Lineup
 from bridge.evaluation.plan import Plan
 from bridge.evaluation.provenance import describe_simulator, known_secrets
-from bridge.evaluation.scoreboard import AgentScoreboard, ArenaScoreboard, Scoreboard
+from bridge.evaluation.scoreboard import AgentScoreboard, ArenaScoreboard, Endings, Scoreboard
 from bridge.evaluation.scored_sides import rival_sides, scored_side
 from bridge.evaluation.simulator_jobs import SimulatorJobs
 from bridge.evaluation.trajectory_recorder import TrajectoryRecorder
@@ -27,6 +27,7 @@ from bridge.fleet.selection import Selection
 from bridge.fleet.update import Snapshot, Update
 from bridge.protocol.events import take_rows
 from bridge.protocol.parameters import check_parameters
+from bridge.protocol.slot_rows import join_columns
 from bridge.protocol.tensors import Array
 from bridge.rollout.router import PolicyRouter
 from bridge.rollout.sides import teams
@@ -40,13 +41,24 @@ _LOOK_SECONDS = 0.05
 
 
 class EpisodeRunner:
-    """Takes an order, plays for a moment, and reports. Each simulator steps as soon as it has answered."""
+    """Takes an order, plays for a moment, and reports. Each simulator steps as soon as it has answered.
 
-    def __init__(self, plan: Plan, lineups: Sequence[Lineup], fleet_options: Mapping[str, Any], *, join: bool) -> None:
+    With `spare_jobs`, it asks for a second job for each slot, so that simulators need not wait while it reports.
+    That suits only a runner that has the schedule to itself, since no other could play those jobs.
+    """
+
+    def __init__(
+        self, plan: Plan, lineups: Sequence[Lineup], fleet_options: Mapping[str, Any], *, join: bool, spare_jobs: bool
+    ) -> None:
         self._plan = plan
         self._join = join
         self._secrets = known_secrets(fleet_options)
-        self._queue: list[Job] = []
+        # Under a budget of steps, most spare jobs would be begun only to be stopped.
+        self._jobs_a_slot = 2 if spare_jobs and plan.steps is None else 1
+        self._queue = JobQueue()
+        self._held = 0
+        self._finished: list[Iterable[tuple[JobKey, Episode]]] = []
+        self._error_after_report: BaseException | None = None
         self._simulators: list[SimulatorJobs] = []
         self._slot_owners: list[SimulatorJobs] = []
         self._report = Report()
@@ -119,29 +131,45 @@ class EpisodeRunner:
 
     def play(self, order: Order) -> Report:
         """Return when an episode ends, or after a moment."""
-        report = self._report
-        self._queue += order.jobs
-        if order.limits:
-            for job in (*self._queue, *self._slots.jobs.values()):
-                job.limit = order.limits.get(job.key, job.limit)
+        if self._error_after_report is not None:
+            raise self._error_after_report
+        self._take(order)
         now = time.perf_counter()
         is_time_to_look = now >= self._next_look
         if is_time_to_look:
             self._next_look = now + _LOOK_SECONDS
             if self._join:
                 self._take_newcomers()
-        # Jobs leave only as episodes, so whoever holds one now does so to the end of the loop.
-        held = len(self._queue) + sum([simulator.held for simulator in self._simulators])
         deadline = now + _TURN_SECONDS
-        while held and not report.episodes and time.perf_counter() < deadline:
+        while self._held and not self._finished and time.perf_counter() < deadline:
             self._send()
             self._receive()
+        report = self._report
         if is_time_to_look or self._plan.steps is not None:
             lengths = self._scoreboard.lengths()
             report.lengths = {job.key: int(lengths[slot]) for slot, job in self._begun_jobs()}
-        report.room = max(0, self._slots.count - held + len(report.episodes))
+        if self._finished and self._held >= self._slots.count:
+            self._send_before_report()
+        for episodes in self._finished:
+            report.episodes.update(episodes)
+        self._finished.clear()
+        report.room = max(0, self._jobs_a_slot * self._slots.count - self._held)
         self._report = Report()
         return report
+
+    def _take(self, order: Order) -> None:
+        self._queue.add(order.jobs)
+        self._held += len(order.jobs)
+        if order.limits:
+            for job in (*self._queue, *self._slots.jobs.values()):
+                job.limit = order.limits.get(job.key, job.limit)
+
+    def _send_before_report(self) -> None:
+        """So that the simulators work meanwhile. An error waits its turn, or the finished episodes would be lost."""
+        try:
+            self._send()
+        except (BridgeError, KeyboardInterrupt) as error:
+            self._error_after_report = error
 
     def _begun_jobs(self) -> list[tuple[int, Job]]:
         """Slots and their jobs, but not those whose reset is on its way: the fleet still has their last episodes."""
@@ -156,7 +184,7 @@ class EpisodeRunner:
                 continue
             if simulator.held:
                 by_lineup.setdefault(simulator.lineup, []).append(simulator)
-            elif self._queue:
+            elif self._queue.by_setup:
                 simulator.start_over()
             else:
                 is_any_left = True
@@ -169,7 +197,7 @@ class EpisodeRunner:
         resets = None
         if self._slots.has_bystanders:
             resets = self._slots.ended_bystanders(indices)
-        elif self._queue:
+        elif self._queue.by_setup:
             resets = self._refill(simulators)
         requests = self._requests(indices)
         actions = {}
@@ -191,13 +219,8 @@ class EpisodeRunner:
 
     def _refill(self, simulators: Sequence[SimulatorJobs]) -> Selection | None:
         """The slots that take new jobs in this step."""
-        slots = []
-        seeds = []
-        for simulator in simulators:
-            new_slots, new_seeds = simulator.refill()
-            slots += new_slots
-            seeds += new_seeds
-        return self._slots.select(slots, seeds) if slots else None
+        parts = [*filter(None, map(SimulatorJobs.refill, simulators))]
+        return self._slots.select(*join_columns(parts)) if parts else None
 
     def _requests(self, simulators: Sequence[int] | None) -> list[Snapshot]:
         found = []
@@ -234,20 +257,20 @@ class EpisodeRunner:
             self._routers[lineup].note(update)
         ended = self._scoreboard.credit(update.events)
         if self._plan.steps is not None:
-            ended.update(self._stop_overdrawn(update))
+            ended += self._stop_overdrawn(update)
         if self._video is not None:
             self._add_frame(self._video, update, ended)
-        if ended:
-            self._finish(ended)
+        for some in ended:
+            self._finish(some)
 
-    def _finish(self, ended: Mapping[int, Episode]) -> None:
-        by_owner: dict[SimulatorJobs, dict[int, Episode]] = collections.defaultdict(dict)
-        for slot, episode in ended.items():
-            by_owner[self._slot_owners[slot]][slot] = episode
-            if self._recorder is not None:
+    def _finish(self, ended: Endings) -> None:
+        episodes: Iterable[tuple[JobKey, Episode]] = self._simulators[ended.simulator].finish(ended)
+        if self._recorder is not None:
+            episodes = list(episodes)
+            for slot, (_, episode) in zip(ended.slots.tolist(), episodes, strict=True):
                 episode.trajectories = self._recorder.take(slot)
-        for owner, own in by_owner.items():
-            self._report.episodes.update(owner.finish(own))
+        self._held -= len(ended.slots)
+        self._finished.append(episodes)
 
     def _recover(self, simulator: SimulatorJobs) -> None:
         self._report.retried += [job.key for job in simulator.recover()]
@@ -255,26 +278,26 @@ class EpisodeRunner:
             for slot in simulator.own_slots:
                 self._recorder.take(slot)
 
-    def _stop_overdrawn(self, update: Update) -> dict[int, Episode]:
+    def _stop_overdrawn(self, update: Update) -> list[Endings]:
         """Stop the episodes that ask for a step that the budget does not have."""
         lengths = self._scoreboard.lengths().tolist()
         spent = [slot for slot, job in self._slots.jobs.items() if lengths[slot] >= job.limit]
         if not spent:
-            return {}
+            return []
         asking = self._slots.asking(self._requests(update.simulators))
         stopped = {slot: self._scoreboard.partial(slot) for slot in spent if asking[slot]}
         if self._recorder is not None:
             for slot in stopped:
                 self._recorder.cut_short(slot)
-        self._fleet.park(self._slots.select(list(stopped)))
-        return stopped
+        self._fleet.park(self._slots.select(np.array(list(stopped), np.intp)))
+        return [Endings(self._slot_owners[slot].index, np.array([slot]), [one]) for slot, one in stopped.items()]
 
-    def _add_frame(self, video: EpisodeVideo, update: Update, ended: Mapping[int, Episode]) -> None:
+    def _add_frame(self, video: EpisodeVideo, update: Update, ended: Sequence[Endings]) -> None:
         for slot, job in self._slots.jobs.items():
             simulator = self._slot_owners[slot]
             if job.key == video.key and simulator.index in update.simulators:
                 video.add(simulator.pictures(slot), job.retries, simulator.info.spec)
-                if slot in ended:
+                if any(slot in some.slots for some in ended):
                     self._report.video = video.finish()
 
     def close(self) -> None:

@@ -1,8 +1,8 @@
 """Turns rows into the figures of each slot's episode. It adds up only what the fleet does not."""
 
 import abc
-from collections.abc import Sequence
-from typing import Any, Literal
+from collections.abc import Iterable, Iterator, Sequence
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
@@ -11,7 +11,6 @@ from bridge.evaluation.episode_slots import EpisodeSlots
 from bridge.evaluation.trajectory_recorder import TrajectoryRecorder
 from bridge.fleet.fleet import Fleet
 from bridge.fleet.update import Snapshot
-from bridge.protocol.episodes import Totals
 from bridge.protocol.events import Completion
 from bridge.protocol.info import info_of_rows
 from bridge.protocol.rows import AgentRows, AnyRows, ArenaRows
@@ -24,6 +23,15 @@ _ENDINGS: dict[int, Literal["terminated", "truncated"]] = {
     Completion.TRUNCATED: "truncated",
     Completion.TERMINATED_AT_LIMIT: "terminated",
 }
+
+
+class Endings(NamedTuple):
+    """Episodes that have ended in one simulator."""
+
+    simulator: int
+    slots: Array
+    episodes: Iterable[Episode]
+    """One for each slot. They may be made only as they are read, which can wait until the simulator is at work."""
 
 
 class Scoreboard(abc.ABC):
@@ -41,7 +49,7 @@ class Scoreboard(abc.ABC):
         self._discounted = grown(self._discounted, self._slots.count + 1)
         self._weights = grown(self._weights, self._slots.count + 1)
 
-    def begin(self, slots: Sequence[int]) -> None:
+    def begin(self, slots: Array) -> None:
         """Start from nothing in these slots."""
         if self._discount != 1:
             self._discounted[slots] = 0
@@ -52,8 +60,8 @@ class Scoreboard(abc.ABC):
         """Note that these requests are answered. `asking` counts them by slot."""
 
     @abc.abstractmethod
-    def credit(self, events: Sequence[AnyRows]) -> dict[int, Episode]:
-        """Add up one update's rows. Returns the episodes that they end, by slot."""
+    def credit(self, events: Sequence[AnyRows]) -> list[Endings]:
+        """Add up one update's rows. Returns the episodes that they end."""
 
     @abc.abstractmethod
     def lengths(self) -> Array:
@@ -75,9 +83,9 @@ class AgentScoreboard(Scoreboard):
             if some.behavior.name == self._slots.behavior:
                 self._weights[some.ids[some.steps > 0]] *= self._discount
 
-    def credit(self, events: Sequence[AnyRows]) -> dict[int, Episode]:
-        """Add up one update's rows. Returns the episodes that they end, by slot."""
-        ended = {}
+    def credit(self, events: Sequence[AnyRows]) -> list[Endings]:
+        """Add up one update's rows. Returns the episodes that they end."""
+        ended = []
         for rows in events:
             if rows.totals is None and self._discount == 1:
                 continue
@@ -86,38 +94,18 @@ class AgentScoreboard(Scoreboard):
             counts = self._slots.running[rows.ids]
             if self._discount != 1:
                 self._discounted[rows.ids] += rows.rewards * counts * self._weights[rows.ids]
-            totals = rows.totals
-            if totals is None:
+            if rows.totals is None:
                 continue
             final = np.logical_and(counts, rows.completions).nonzero()[0]
             if self._recorder is not None:
                 self._recorder.note_endings(rows, final)
-            ended.update(self._ended_episodes(rows, totals, final))
-        return ended
-
-    def _ended_episodes(self, rows: AgentRows, totals: Totals, final: Array) -> dict[int, Episode]:
-        slots = rows.ids[final]
-        # Later rows of these slots are not their jobs'.
-        self._slots.running[slots] = False
-        returns = totals.returns[final].tolist()
-        figures = zip(
-            slots.tolist(),
-            returns,
-            returns if self._discount == 1 else self._discounted[slots].tolist(),
-            totals.steps[final].tolist(),
-            totals.seconds[final].tolist(),
-            rows.completions[final].tolist(),
-            [None] * len(final) if rows.end_reasons is None else rows.end_reasons[final],
-            info_of_rows(rows.own_info_columns, final),
-            strict=True,
-        )
-        jobs = self._slots.jobs
-        ended = {}
-        for slot, total, discounted, steps, seconds, completion, reason, info in figures:
-            seed = jobs[slot].key.seed
-            ended[slot] = Episode(
-                seed, total, discounted, steps, steps, seconds, _ENDINGS[completion], reason, info=info
-            )
+            slots = rows.ids[final]
+            # Later rows of these slots are not their jobs'.
+            self._slots.running[slots] = False
+            discounted = None if self._discount == 1 else self._discounted[slots]
+            if len(slots):
+                episodes = _episodes_of(rows, final, self._slots.seeds[slots], discounted)
+                ended.append(Endings(rows.simulator, slots, episodes))
         return ended
 
     def lengths(self) -> Array:
@@ -132,6 +120,26 @@ class AgentScoreboard(Scoreboard):
         steps = int(states.steps[slot])
         seed = self._slots.jobs[slot].key.seed
         return Episode(seed, total, discounted, steps, steps, float(states.seconds[slot]), "partial")
+
+
+def _episodes_of(rows: AgentRows, final: Array, seeds: Array, discounted: Array | None) -> Iterator[Episode]:
+    """From the final rows of agents on their own."""
+    totals = rows.totals
+    assert totals is not None
+    returns = totals.returns[final].tolist()
+    figures = zip(
+        seeds.tolist(),
+        returns,
+        returns if discounted is None else discounted.tolist(),
+        totals.steps[final].tolist(),
+        totals.seconds[final].tolist(),
+        rows.completions[final].tolist(),
+        [None] * len(final) if rows.end_reasons is None else rows.end_reasons[final],
+        info_of_rows(rows.own_info_columns, final),
+        strict=True,
+    )
+    for seed, total, weighted, steps, seconds, completion, reason, info in figures:
+        yield Episode(seed, total, weighted, steps, steps, seconds, _ENDINGS[completion], reason, info=info)
 
 
 class ArenaScoreboard(Scoreboard):
@@ -177,13 +185,13 @@ class ArenaScoreboard(Scoreboard):
         columns = [np.concatenate([side.slots(one.spec, behavior) for one in simulators]) for side in self._sides]
         return np.stack(columns, axis=1)
 
-    def begin(self, slots: Sequence[int]) -> None:
+    def begin(self, slots: Array) -> None:
         """Start from nothing in these slots."""
         super().begin(slots)
         self._returns[slots] = 0
         self._steps[slots] = 0
         self._agent_steps[slots] = 0
-        for slot in slots:
+        for slot in slots.tolist():
             self._agent_infos[slot] = {}
 
     def count_step(self, requests: Sequence[Snapshot], asking: Array) -> None:
@@ -194,15 +202,18 @@ class ArenaScoreboard(Scoreboard):
         self._steps += stepping
         self._agent_steps += asking
 
-    def credit(self, events: Sequence[AnyRows]) -> dict[int, Episode]:
-        """Add up one update's rows. Returns the episodes that they end, by slot."""
+    def credit(self, events: Sequence[AnyRows]) -> list[Endings]:
+        """Add up one update's rows. Returns the episodes that they end."""
         final_rows: dict[int, tuple[ArenaRows, int]] = {}
         for rows in events:
             if isinstance(rows, AgentRows):
                 self._credit_agents(rows, list(final_rows))
             else:
                 self._credit_arenas(rows, final_rows)
-        return {slot: self._finished(slot, rows, row) for slot, (rows, row) in final_rows.items()}
+        return [
+            Endings(rows.simulator, np.array([slot]), [self._finished(slot, rows, row)])
+            for slot, (rows, row) in final_rows.items()
+        ]
 
     def _credit_agents(self, rows: AgentRows, just_ended: Sequence[int]) -> None:
         slots = self._slots.slot_of[rows.behavior.name][rows.ids]

@@ -1,10 +1,9 @@
 """One simulator in an evaluation: which jobs it begins, and how."""
 
-import itertools
 import logging
 import time
-from collections.abc import Mapping, Sequence
-from typing import Any
+from collections.abc import Iterator, Sequence
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -12,16 +11,18 @@ from bridge.advice import advice
 from bridge.errors import SimulatorLostError
 from bridge.evaluation.episode import Episode
 from bridge.evaluation.episode_slots import EpisodeSlots
+from bridge.evaluation.job_queue import JobQueue
 from bridge.evaluation.jobs import Job, JobKey
 from bridge.evaluation.plan import Plan
 from bridge.evaluation.redaction import hide_secret_values
-from bridge.evaluation.scoreboard import Scoreboard
+from bridge.evaluation.scoreboard import Endings, Scoreboard
 from bridge.fleet.fleet import Fleet
 from bridge.fleet.simulator_info import SimulatorInfo
 from bridge.fleet.update import Update
-from bridge.protocol.parameters import check_parameters
+from bridge.protocol.parameters import ParameterValue, check_parameters
+from bridge.protocol.rows import AgentRows
 from bridge.protocol.spec import Capability
-from bridge.protocol.tensors import but_not
+from bridge.protocol.tensors import Array, any_true, but_not
 from bridge.rollout.quiet_ticks import QuietTicks
 
 log = logging.getLogger("bridge")
@@ -29,6 +30,15 @@ log = logging.getLogger("bridge")
 _ASSUMED_STEP_SECONDS = 1 / 30
 # Each hang costs a whole deadline, so hangs get fewer retries than crashes.
 _RETRIES_AFTER_HANGS = 2
+_NO_SLOTS = np.zeros(0, np.intp)
+
+
+class _Origin(NamedTuple):
+    """What an episode says of the simulator that played it."""
+
+    parameters: dict[str, ParameterValue]
+    labels: dict[str, str]
+    peer: str
 
 
 class SimulatorJobs:
@@ -44,7 +54,7 @@ class SimulatorJobs:
         simulator: SimulatorInfo,
         slots: EpisodeSlots,
         scoreboard: Scoreboard,
-        queue: list[Job],
+        queue: JobQueue,
         plan: Plan,
     ) -> None:
         self.info = simulator
@@ -67,7 +77,7 @@ class SimulatorJobs:
         self._usual_parameters = {name: value for name, value in simulator.parameters.items() if name in swept}
         # The lineup and the scenario that it is set up for.
         self._playing = (0, 0)
-        self._starting: list[int] = []
+        self._starting = _NO_SLOTS
         self._was_reset = False
         # The job whose seed the world has, while no agent has appeared to play it.
         self._unplaced: Job | None = None
@@ -78,60 +88,45 @@ class SimulatorJobs:
 
     def start_over(self) -> None:
         """Reset everything, for the first job in the queue and others like it."""
-        key = self._queue[0].key
-        self.lineup = key.lineup
-        self._playing = (key.lineup, key.scenario)
-        scenario = self._plan.scenarios[key.scenario]
-        values = check_parameters(self.info.spec.parameters, self._usual_parameters | scenario)
+        self._playing = next(iter(self._queue.by_setup))
+        self.lineup, scenario = self._playing
+        values = check_parameters(self.info.spec.parameters, self._usual_parameters | self._plan.scenarios[scenario])
         if not values.items() <= self.info.parameters.items():
             self._fleet.set_parameters(values, self.index)
             if self.info.is_busy:
                 # It was lost while it took them.
                 return
-        self._shown_parameters = hide_secret_values(self.info.parameters) | values
-        self._shown_labels = hide_secret_values(self.info.labels)
-        self._peer = self.info.peer
-        slots, seeds = self._begin(self.own_slots)
+        parameters = hide_secret_values(self.info.parameters) | values
+        self._origin = _Origin(parameters, hide_secret_values(self.info.labels), self.info.peer)
+        slots, seeds = self._begin(np.array(self.own_slots, np.intp))
         selection = self._slots.select_with_bystanders(self.info, slots, seeds)
         self._fleet.send_reset(self.index, selection, self._plan.reset_options)
         self._was_reset = True
 
-    def refill(self) -> tuple[list[int], list[int]]:
+    def refill(self) -> tuple[Array, Array] | None:
         """Give jobs to free slots. Returns the slots that the next step must reset, and their seeds."""
         if not self._can_refill or self.held == len(self.own_slots) or self._unplaced is not None:
-            return [], []
-        if not any(job.key[:2] == self._playing for job in self._queue):
-            return [], []
+            return None
+        if self._playing not in self._queue.by_setup:
+            return None
         states = self._slots.states(self.index)
         is_free = but_not(states.present, self._slots.running[self.span])
-        slots, seeds = self._begin(states.ids[is_free].tolist())
+        slots, seeds = self._begin(states.ids[is_free])
         # Whoever is there now must not act, nor be counted as the new episode.
-        occupied = list(itertools.compress(slots, states.live[is_free].tolist()))
-        if occupied:
-            self._fleet.park(self._slots.select(occupied))
-        return slots, seeds
+        is_occupied = states.live[is_free][: len(slots)]
+        if any_true(is_occupied):
+            self._fleet.park(self._slots.select(slots[is_occupied]))
+        return (slots, seeds) if len(slots) else None
 
-    def _begin(self, free: Sequence[int]) -> tuple[list[int], list[int]]:
-        jobs = self._take_jobs(len(free))
-        slots = list(free[: len(jobs)])
-        self._slots.begin(slots, jobs)
+    def _begin(self, free: Array) -> tuple[Array, Array]:
+        jobs = self._queue.take(self._playing, len(free))
+        slots = free[: len(jobs)]
+        seeds = self._slots.begin(slots, jobs)
         self._count(jobs, 1)
         self._scoreboard.begin(slots)
         self._starting = slots
-        self.is_placing = bool(slots)
-        return slots, [job.key.seed for job in jobs]
-
-    def _take_jobs(self, most: int) -> list[Job]:
-        """Remove from the queue the first that this simulator can play as it is set up."""
-        taken: list[Job] = []
-        left = []
-        for job in self._queue:
-            if len(taken) < most and job.key[:2] == self._playing:
-                taken.append(job)
-            else:
-                left.append(job)
-        self._queue[:] = left
-        return taken
+        self.is_placing = bool(jobs)
+        return slots, seeds
 
     def _count(self, jobs: Sequence[Job], change: int) -> None:
         """Note that jobs come (1) or go (-1). While one is on its last try, a hang ends the run."""
@@ -144,47 +139,48 @@ class SimulatorJobs:
     def confirm(self, update: Update) -> None:
         """After a tick: see which of the jobs just begun have an agent, and leave the spare slots idle."""
         appeared = self._first_rows(update)
-        if self._unplaced is not None or not appeared.issuperset(self._starting):
+        if self._unplaced is not None or appeared.tobytes() != self._starting.tobytes():
             self._place(appeared)
         if self._was_reset and self.held - (self._unplaced is not None) < len(self.own_slots):
             states = self._slots.states(self.index)
             spare = states.ids[states.live & ~self._slots.running[self.span]]
-            self._fleet.park(self._slots.select(spare.tolist()))
-        self._starting = []
+            self._fleet.park(self._slots.select(spare))
+        self._starting = _NO_SLOTS
         self._was_reset = False
         self.is_placing = self._unplaced is not None
 
-    def _first_rows(self, update: Update) -> set[int]:
+    def _first_rows(self, update: Update) -> Array:
         """The slots whose agents have shown themselves in this update. An arena is always there."""
         if self._slots.behavior is None:
-            return set(self._starting)
-        found = set()
-        for rows in update.agents(self._slots.behavior):
-            if rows.simulator == self.index:
-                found.update(rows.ids[rows.first].tolist())
+            return self._starting
+        found = _NO_SLOTS
+        for rows in update.events:
+            if type(rows) is AgentRows and rows.simulator == self.index and rows.behavior.name == self._slots.behavior:
+                found = np.concatenate([found, rows.ids[rows.first]])
         return found
 
-    def _place(self, appeared: set[int]) -> None:
+    def _place(self, appeared: Array) -> None:
         """Deal with jobs whose agents have had no row: some are only waiting to decide, and some are not there."""
+        if self._unplaced is None and np.isin(self._starting, appeared).all():
+            return
         states = self._slots.states(self.index)
-        filled = appeared.union(states.ids[states.present].tolist())
-        unbegun = self._slots.vacate([slot for slot in self._starting if slot not in filled])
+        filled = np.union1d(appeared, states.ids[states.present])
+        unbegun = self._slots.vacate(np.setdiff1d(self._starting, filled))
         if self._was_reset and len(unbegun) == len(self._starting):
             # The world has this job's seed, so it goes to the first agent that appears in any slot.
             self._unplaced = unbegun.pop(0)
         self._give_back(unbegun)
-        if self._unplaced is not None and filled:
-            self._slots.begin([min(filled)], [self._unplaced])
-            self._scoreboard.begin([min(filled)])
+        if self._unplaced is not None and len(filled):
+            self._slots.begin(filled[:1], [self._unplaced])
+            self._scoreboard.begin(filled[:1])
             self._unplaced = None
         # An episode that is dropped before its first row must still end, or its job would wait for ever.
-        running = states.ids[self._slots.running[self.span]]
-        self._fleet.require_endings(self._slots.select(running.tolist()))
+        self._fleet.require_endings(self._slots.select(states.ids[self._slots.running[self.span]]))
 
     def _give_back(self, jobs: list[Job]) -> None:
-        self._count(jobs, -1)
-        self._queue += jobs
-        self._queue.sort()
+        if jobs:
+            self._count(jobs, -1)
+            self._queue.put_back(jobs)
 
     def note_asking(self, is_anyone_asking: bool) -> None:
         """Call this for each step, so that a world in which nobody ever decides is not a hang."""
@@ -204,11 +200,11 @@ class SimulatorJobs:
     def recover(self) -> list[Job]:
         """The simulator was lost: put its jobs back in the queue, and return them."""
         running = np.flatnonzero(self._slots.running[self.span]) + self.own_slots.start
-        jobs = self._slots.vacate(running.tolist())
+        jobs = self._slots.vacate(running)
         if self._unplaced is not None:
             jobs.append(self._unplaced)
         self._unplaced = None
-        self._starting = []
+        self._starting = _NO_SLOTS
         self._was_reset = False
         self.is_placing = False
         self._quiet = None
@@ -224,22 +220,13 @@ class SimulatorJobs:
             log.warning("These seeds will be run again: %.200s", sorted(job.key.seed for job in jobs))
         return jobs
 
-    def finish(self, ended: Mapping[int, Episode]) -> dict[JobKey, Episode]:
-        """Free these slots, and add to each one's episode where and what was played."""
-        jobs = self._slots.vacate(list(ended))
+    def finish(self, ended: Endings) -> Iterator[tuple[JobKey, Episode]]:
+        """Free these slots. The episodes may be read later, whatever the simulator plays by then."""
+        jobs = self._slots.vacate(ended.slots)
         self._count(jobs, -1)
         # An episode that ends is progress, even if it never asked for a decision.
         self._quiet = None
-        finished = {}
-        for job, episode in zip(jobs, ended.values(), strict=True):
-            episode.scenario = job.key.scenario
-            episode.round = job.round
-            episode.retries = job.retries
-            episode.parameters.update(self._shown_parameters)
-            episode.labels.update(self._shown_labels)
-            episode.simulator = self._peer
-            finished[job.key] = episode
-        return finished
+        return _with_origin(jobs, ended, self._origin)
 
     def pictures(self, slot: int) -> list[Any]:
         """This slot's picture, or the world's; none if the simulator was lost."""
@@ -247,3 +234,15 @@ class SimulatorJobs:
         if len(pictures) == len(self.own_slots):
             return [pictures[slot - self.own_slots.start]]
         return pictures[:1]
+
+
+def _with_origin(jobs: Sequence[Job], ended: Endings, origin: _Origin) -> Iterator[tuple[JobKey, Episode]]:
+    parameters, labels, peer = origin
+    for job, episode in zip(jobs, ended.episodes, strict=True):
+        episode.scenario = job.key.scenario
+        episode.round = job.round
+        episode.retries = job.retries
+        episode.parameters |= parameters
+        episode.labels |= labels
+        episode.simulator = peer
+        yield job.key, episode

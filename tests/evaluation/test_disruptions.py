@@ -113,6 +113,40 @@ def test_an_interrupt_carries_what_finished(server, serve):
     assert_as_worked_out(bridge.evaluate(ones, server, episodes=2), range(2))
 
 
+@pytest.mark.parametrize("error", [KeyboardInterrupt, ZeroDivisionError])
+def test_a_policy_that_fails_right_after_an_ending_does_not_lose_that_episode(server, serve, error):
+    serve(Dice(2))
+
+    def fails_alone(observations):
+        if len(observations) == 1:
+            raise error
+        return ones(observations)
+
+    with pytest.raises((KeyboardInterrupt, errors.UsageError)) as caught:
+        bridge.evaluate(fails_alone, server, episodes=100)
+    assert_as_worked_out(caught.value.evaluation, [0])
+
+
+def test_a_simulator_goes_on_while_an_ending_is_reported(server, serve):
+    has_begun_third = threading.Event()
+
+    class Watched(Dice):
+        def reset(self, agent, seed, options):
+            super().reset(agent, seed, options)
+            if seed == 2:
+                has_begun_third.set()
+
+    serve(Watched(2))
+    seen = []
+
+    def wait_for_third(progress):
+        if progress.episodes == 1:
+            seen.append(has_begun_third.wait(20))
+
+    assert_as_worked_out(bridge.evaluate(ones, server, episodes=6, on_progress=wait_for_third), range(6))
+    assert set(seen) == {True}
+
+
 @pytest.mark.parametrize("how", STOPPING_SIGNALS)
 def test_ctrl_c_writes_what_finished_and_passes_no_gate(tmp_path, how):
     arguments = ["eval", "tests.support.seeded_worlds:ones", "--episodes", "10000000", "--min-return", "0"]
