@@ -91,9 +91,11 @@ class AECEnv(ZooBase, pettingzoo.AECEnv):  # type: ignore[misc]
             self.terminations[name] = report.terminated
             self.truncations[name] = report.truncated
             self._cumulative_rewards[name] = self._cumulative_rewards.get(name, 0.0) + report.reward
-        # Endings go round the table from the last mover, as in PettingZoo's board games.
-        start = 0 if last_mover is None else self.agents.index(last_mover) + 1
-        self._turns = [name for name in self.agents[start:] + self.agents[:start] if reports[name].ended]
+        self._turns = [name for name, report in reports.items() if report.ended]
+        if last_mover is not None and len(self._turns) == len(reports):
+            # A PettingZoo game that ends passes the turn on once more. Its `_was_dead_step` then starts from the top.
+            following = (self._turns.index(last_mover) + 1) % len(self._turns)
+            self._turns.insert(0, self._turns.pop(following))
         self._turns += [name for name, report in reports.items() if not (report.ended or report.is_waiting)]
         self._actions: dict[str, Any] = {}
         self.agent_selection = self._turns[0]

@@ -21,9 +21,12 @@ def test_every_move_leaves_the_same_observations_masks_and_rewards_as_in_a_local
             bridged.reset(seed=seed)
             for agent in local.agent_iter():
                 observation, reward, terminated, truncated, info = local.last()
-                if terminated or truncated:
-                    break
                 assert bridged.agent_selection == agent
+                if terminated or truncated:
+                    assert bridged.last()[1:4] == (reward, terminated, truncated)
+                    local.step(None)
+                    bridged.step(None)
+                    continue
                 assert_same(bridged.last()[0], observation)
                 assert bridged.last()[1] == reward
                 action = sample(local, agent, observation, info)

@@ -20,7 +20,7 @@ from bridge.errors import InvalidActionError, SimulatorError, UsageError
 from tests.support.comparing import assert_same
 from tests.support.running import envbridge, sim
 from tests.support.yard import Yard
-from tests.support.zoo_envs import Knockout, Pond
+from tests.support.zoo_envs import Knockout, Pond, Table
 
 # PettingZoo's tests give advice as warnings.
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning", "ignore::DeprecationWarning")
@@ -40,6 +40,7 @@ TURN_BASED = {
     "tictactoe": tictactoe.env,
     "simple_spread_in_turns": lambda: simple_spread.env(max_cycles=4),
     "knockout": Knockout,
+    "table": Table,
 }
 EVERY = {
     **PARALLEL,

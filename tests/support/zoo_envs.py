@@ -113,3 +113,27 @@ class Knockout(pettingzoo.AECEnv):
         self.agent_selection = waiting[0] if waiting else mover
         self._accumulate_rewards()
         self._deads_step_first()
+
+
+class Table(Knockout):
+    """Five players. Action 1 knocks out both neighbors of the mover, and 2 ends the game."""
+
+    def reset(self, seed=None, options=None):
+        super().reset(seed, options)
+        self._join()
+        self._join()
+
+    def step(self, action):
+        mover = self.agent_selection
+        if self.terminations[mover]:
+            self._was_dead_step(action)
+            return
+        place = self.agents.index(mover)
+        others = self.agents[place + 1 :] + self.agents[:place]
+        self.agent_selection = others[0]
+        if action == 2:
+            self.terminations = dict.fromkeys(self.agents, True)
+        elif action == 1 and len(others) > 2:
+            self.terminations[others[0]] = self.terminations[others[-1]] = True
+            self.agent_selection = others[1]
+            self._deads_step_first()
