@@ -13,7 +13,8 @@ from bridge.errors import UsageError
 from bridge.protocol.conversion import as_column, objects
 from bridge.protocol.info_keys import make_room
 from bridge.protocol.limits import MAX_NESTING
-from bridge.protocol.tensors import BOOL, Array, any_true, is_numeric
+from bridge.protocol.number_types import in_own_type, narrowed, type_code, type_code_of
+from bridge.protocol.tensors import BOOL, UINT8, Array, any_true, is_numeric
 from bridge.protocol.values import as_received, encode_key, encode_value, key_name
 
 Path: TypeAlias = tuple[Any, ...]
@@ -30,6 +31,17 @@ class InfoColumn:
     present: Array | None = None
     numpy_scalars: bool = False
     """The simulator gave single numbers as NumPy scalars, and not as Python's own."""
+
+
+class MixedColumn(InfoColumn):
+    """Numbers of several types, widened to one. It always has `present`, so no shortcut takes it for a plain column."""
+
+    __slots__ = ("row_types",)
+
+    def __init__(self, values: Array, present: Array | None, row_types: Array) -> None:
+        super().__init__(values, np.ones(len(values), BOOL) if present is None else present)
+        self.row_types = row_types
+        """Each row's own type, as `number_types` spells it."""
 
 
 Info: TypeAlias = dict[Path, InfoColumn]
@@ -127,6 +139,8 @@ def _column(path: Path, cells: list[Any]) -> InfoColumn | None:
     types = set(map(type, cells))
     array = _as_tensor(cells, types)
     if array is not None:
+        if len(types) > 1 or (np.ndarray in types and len({cell.dtype for cell in cells}) > 1):
+            return MixedColumn(array, None, np.array([type_code_of(cell) for cell in cells], UINT8))
         is_numpy = array.ndim == 1 and all(issubclass(kind, np.generic | np.ndarray) for kind in types)
         return InfoColumn(array, None, is_numpy)
     try:
@@ -149,17 +163,28 @@ def _as_tensor(cells: list[Any], types: set[type]) -> Array | None:
         return None
     # Beside a float, an integer becomes one, which rounds it if it is large.
     is_mixed = array.dtype.kind == "f" and types != {float}
-    if is_mixed and any(isinstance(cell, int | np.integer) and abs(int(cell)) > 2**53 for cell in cells):
+    if is_mixed and any(map(_has_large_integer, cells)):
         return None
     return array
+
+
+def _has_large_integer(cell: Any) -> bool:
+    """Whether a float64 might round some integer in a number or an array."""
+    if isinstance(cell, np.ndarray):
+        return cell.dtype.kind in "iu" and bool((np.abs(cell.astype(np.float64)) >= 2**53).any())
+    return isinstance(cell, int | np.integer) and abs(int(cell)) > 2**53
 
 
 def take_info(info: Info, rows: Array) -> Info:
     """Some rows of every column."""
     taken: Info = {}
     for path, column in info.items():
-        present = None if column.present is None else column.present[rows]
-        taken[path] = InfoColumn(column.values[rows], present, column.numpy_scalars)
+        if column.present is None:
+            taken[path] = InfoColumn(column.values[rows], None, column.numpy_scalars)
+        elif isinstance(column, MixedColumn):
+            taken[path] = MixedColumn(column.values[rows], column.present[rows], column.row_types[rows])
+        else:
+            taken[path] = InfoColumn(column.values[rows], column.present[rows], column.numpy_scalars)
     return taken
 
 
@@ -234,7 +259,26 @@ def _scatter(parts: Sequence[tuple[Array, InfoColumn]], count: int) -> InfoColum
         filled = slice(None) if column.present is None else column.present
         values[rows[filled]] = array[filled]
         present[rows[filled]] = True
-    return InfoColumn(values, present, dtype is not None and all(column.numpy_scalars for _, column in parts))
+    if dtype is None:
+        return InfoColumn(values, present)
+    numpy_scalars = parts[0][1].numpy_scalars
+    for _, column in parts:
+        if isinstance(column, MixedColumn) or column.values.dtype != dtype or column.numpy_scalars != numpy_scalars:
+            return MixedColumn(values, present, _scattered_types(parts, count))
+    return InfoColumn(values, present, numpy_scalars)
+
+
+def _scattered_types(parts: Sequence[tuple[Array, InfoColumn]], count: int) -> Array:
+    # A row that lacks the key still needs a type that exists.
+    row_types = np.full(count, type_code(BOOL, is_pythons=False), UINT8)
+    for rows, column in parts:
+        filled = slice(None) if column.present is None else column.present
+        if isinstance(column, MixedColumn):
+            row_types[rows[filled]] = column.row_types[filled]
+        else:
+            is_pythons = column.values.ndim == 1 and not column.numpy_scalars
+            row_types[rows[filled]] = type_code(column.values.dtype, is_pythons=is_pythons)
+    return row_types
 
 
 def _common_dtype(arrays: Sequence[Array]) -> np.dtype[Any] | None:
@@ -243,10 +287,8 @@ def _common_dtype(arrays: Sequence[Array]) -> np.dtype[Any] | None:
     dtype = np.result_type(*dtypes)
     if dtype.hasobject or len({array.shape[1:] for array in arrays}) != 1:
         return None
-    if len(dtypes) > 1 and dtype.kind == "f":
-        integers = [array for array in arrays if array.dtype.kind in "iu"]
-        if any((np.abs(array.astype(np.float64)) >= 2**53).any() for array in integers):
-            return None
+    if len(dtypes) > 1 and dtype.kind == "f" and any(map(_has_large_integer, arrays)):
+        return None
     return dtype
 
 
@@ -262,11 +304,19 @@ def info_as_batch(info: Info, count: int) -> dict[Any, Any]:
         if present is None:
             present = np.empty(count, BOOL)
             present.fill(True)
-        elif not any_true(present):
+            batch[key] = column.values
+        elif any_true(present):
+            batch[key] = _in_first_type(column) if isinstance(column, MixedColumn) else column.values
+        else:
             continue
-        batch[key] = column.values
         batch["_" + key] = present
     return batch
+
+
+def _in_first_type(column: MixedColumn) -> Array:
+    """Gymnasium gives a batch the type of the first row that has the key, even where that turns 0.7 into 0."""
+    assert column.present is not None
+    return narrowed(column.values, column.row_types.item(column.present.argmax()))
 
 
 def _nested_batch(info: Info, count: int) -> dict[Any, Any]:
@@ -280,10 +330,10 @@ def _nested_batch(info: Info, count: int) -> dict[Any, Any]:
     batch: dict[Any, Any] = {}
     for key, columns in by_key.items():
         batch[key] = _entry_of_batch(columns, count)
-        present = batch.get(f"_{key}")
+        # A new array, so that a user who changes the flags of one level does not change another's.
+        present = np.zeros(count, BOOL)
         for column in columns.values():
-            own = np.ones(count, BOOL) if column.present is None else column.present
-            present = own if present is None else present | own
+            present |= True if column.present is None else column.present
         batch[f"_{key}"] = present
     return batch
 
@@ -294,7 +344,7 @@ def _entry_of_batch(columns: Info, count: int) -> Any:
     if own is None or _has_only_empty_dicts(own):
         return info_as_batch({path: column for path, column in columns.items() if path}, count)
     if len(columns) == 1:
-        return own.values
+        return _in_first_type(own) if isinstance(own, MixedColumn) else own.values
     # It is a dict in some rows and a value in others, so each row keeps its own.
     whole = {("value", *path): column for path, column in columns.items()}
     return objects([info_of_row(whole, row).get("value") for row in range(count)])
@@ -338,6 +388,8 @@ def info_of_rows(info: Info, rows: Array) -> list[dict[Any, Any]]:
 
 
 def _cell(column: InfoColumn, index: int) -> Any:
+    if isinstance(column, MixedColumn):
+        return in_own_type(column.values[index], column.row_types.item(index))
     if column.values.ndim == 1 and not column.numpy_scalars:
         return column.values.item(index)
     return column.values[index]

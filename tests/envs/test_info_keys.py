@@ -8,6 +8,7 @@ import bridge
 from bridge.client import Seat, Simulator
 from bridge.protocol.rows import EndReason
 from bridge.recording import Recording
+from tests.support.generated_envs import Fixed
 from tests.support.running import Threads
 from tests.support.served_envs import Doors, Talker
 
@@ -156,3 +157,11 @@ def test_metadata_survives(server, serve):
     for kind in (bridge.GymEnv, bridge.VectorEnv, bridge.ParallelEnv):
         with kind(server) as env:
             assert env.metadata.items() >= Doors.metadata.items()
+
+
+def test_each_level_of_a_nested_info_has_flags_of_its_own(server, serve):
+    serve([Fixed(info={"outer": {"inner": 1}}), Fixed()])
+    with bridge.VectorEnv(server) as envs:
+        info = envs.reset()[1]
+    info["_outer"][:] = False
+    assert info["outer"]["_inner"].tolist() == [True, False]

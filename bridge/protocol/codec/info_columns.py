@@ -6,9 +6,10 @@ from collections.abc import Sequence
 from bridge.errors import ProtocolError, UsageError
 from bridge.protocol.conversion import objects
 from bridge.protocol.generated import bridge_pb2 as pb
-from bridge.protocol.info import Info, InfoColumn, Path, path_name
+from bridge.protocol.info import Info, InfoColumn, MixedColumn, Path, path_name
 from bridge.protocol.limits import MAX_NESTING
-from bridge.protocol.tensors import BOOL, Attachment, Budget, Bytes, TensorReader
+from bridge.protocol.number_types import are_type_codes
+from bridge.protocol.tensors import BOOL, UINT8, Attachment, Budget, Bytes, TensorReader, is_numeric
 from bridge.protocol.values import check_for_untyped_reader, decode_key, decode_value, encode_value, key_name
 
 _OLDER_SERVER = "the older server"
@@ -34,6 +35,8 @@ def write_info(message: pb.Batch | pb.ArenaBatch, info: Info, attachment: Attach
             written.values.extend(values)
         if column.present is not None:
             attachment.write(written.present, column.present)
+            if isinstance(column, MixedColumn):
+                attachment.write(written.row_types, column.row_types)
 
 
 def _suits_untyped_reader(path: Path, values: Sequence[pb.Value]) -> bool:
@@ -64,6 +67,9 @@ class InfoReader:
         self._present = None
         if message.HasField("present"):
             self._present = TensorReader(message.present, "present", BOOL, (count,))
+        self._row_types = None
+        if message.HasField("row_types"):
+            self._row_types = TensorReader(message.row_types, "row_types", UINT8, (count,))
         self._numpy_scalars = message.numpy_scalars
         shape = (len(self._values),) if self._tensor is None else self._tensor.shape
         if shape[:1] != (count,):
@@ -76,7 +82,13 @@ class InfoReader:
             return InfoColumn(objects([decode_value(value, attachment, budget) for value in self._values]), present)
         # A byte a row more, since rows of no bytes still get presence flags.
         budget.spend(self._tensor.nbytes + self._tensor.shape[0], self._field)
-        return InfoColumn(self._tensor.read(attachment), present, self._numpy_scalars)
+        if self._row_types is None:
+            return InfoColumn(self._tensor.read(attachment), present, self._numpy_scalars)
+        values = self._tensor.read(attachment)
+        row_types = self._row_types.read(attachment)
+        if not (is_numeric(values.dtype) and are_type_codes(row_types, f"a row of {self._field}")):
+            raise ProtocolError(f"{self._field} has row_types, which are only for numbers")
+        return MixedColumn(values, present, row_types)
 
 
 def read_info(readers: Sequence[InfoReader], attachment: Bytes, budget: Budget) -> Info:

@@ -25,10 +25,10 @@ from bridge.protocol.codec.row_blocks import (
 )
 from bridge.protocol.events import AgentsReset, ArenaBatch, ArenasReset, Batch, Event, Tick
 from bridge.protocol.generated import bridge_pb2 as pb
-from bridge.protocol.info import Info
+from bridge.protocol.info import Info, MixedColumn
 from bridge.protocol.limits import MAX_DIMENSIONS, MAX_NESTING
 from bridge.protocol.spec import SimulatorSpec
-from bridge.protocol.tensors import UINT8, Array, Bytes, decode_dtype, encode_dtype, is_numeric
+from bridge.protocol.tensors import TEXT, UINT8, Array, Bytes, decode_dtype, encode_dtype, is_numeric
 
 # How a message begins that holds an InfoLayout: the field's number times 8, plus 2 because a length follows.
 _INFO_LAYOUT_TAG = bytes([pb.ExchangeRequest.INFO_LAYOUT_FIELD_NUMBER << 3 | 2])
@@ -146,6 +146,10 @@ def add_info(info: Info, block: int, arrays: list[Array]) -> tuple[Any, ...]:
         has_present = column.present is not None
         if column.present is not None:
             arrays.append(column.present)
+            if isinstance(column, MixedColumn):
+                # As for text, there is no plan for this: a planned tick has no place for each row's type.
+                kinds.append((block, path, TEXT, (), True, False))
+                continue
         kinds.append((block, path, values.dtype, values.shape[1:], has_present, column.numpy_scalars))
     return tuple(kinds)
 

@@ -695,20 +695,22 @@ class ArenaBatch(_message.Message):
     def __init__(self, count: _Optional[int] = ..., ids: _Optional[_Union[Tensor, _Mapping]] = ..., states: _Optional[_Iterable[_Union[Column, _Mapping]]] = ..., team_rewards: _Optional[_Union[Tensor, _Mapping]] = ..., completions: _Optional[_Union[Tensor, _Mapping]] = ..., info: _Optional[_Iterable[_Union[InfoColumn, _Mapping]]] = ...) -> None: ...
 
 class InfoColumn(_message.Message):
-    __slots__ = ("path", "tensor", "values", "present", "keys", "numpy_scalars")
+    __slots__ = ("path", "tensor", "values", "present", "keys", "numpy_scalars", "row_types")
     PATH_FIELD_NUMBER: _ClassVar[int]
     TENSOR_FIELD_NUMBER: _ClassVar[int]
     VALUES_FIELD_NUMBER: _ClassVar[int]
     PRESENT_FIELD_NUMBER: _ClassVar[int]
     KEYS_FIELD_NUMBER: _ClassVar[int]
     NUMPY_SCALARS_FIELD_NUMBER: _ClassVar[int]
+    ROW_TYPES_FIELD_NUMBER: _ClassVar[int]
     path: _containers.RepeatedScalarFieldContainer[str]
     tensor: Tensor
     values: _containers.RepeatedCompositeFieldContainer[Value]
     present: Tensor
     keys: _containers.RepeatedCompositeFieldContainer[Value]
     numpy_scalars: bool
-    def __init__(self, path: _Optional[_Iterable[str]] = ..., tensor: _Optional[_Union[Tensor, _Mapping]] = ..., values: _Optional[_Iterable[_Union[Value, _Mapping]]] = ..., present: _Optional[_Union[Tensor, _Mapping]] = ..., keys: _Optional[_Iterable[_Union[Value, _Mapping]]] = ..., numpy_scalars: bool = ...) -> None: ...
+    row_types: Tensor
+    def __init__(self, path: _Optional[_Iterable[str]] = ..., tensor: _Optional[_Union[Tensor, _Mapping]] = ..., values: _Optional[_Iterable[_Union[Value, _Mapping]]] = ..., present: _Optional[_Union[Tensor, _Mapping]] = ..., keys: _Optional[_Iterable[_Union[Value, _Mapping]]] = ..., numpy_scalars: bool = ..., row_types: _Optional[_Union[Tensor, _Mapping]] = ...) -> None: ...
 
 class InfoLayout(_message.Message):
     __slots__ = ("columns",)
