@@ -116,6 +116,9 @@ class Layout:
         """Whether a leaf is text or irregular, so that a row has no fixed size."""
         self.row_bytes = sum(math.prod(leaf.shape) * leaf.dtype.itemsize for leaf in self.leaves)
         self._is_one_array = isinstance(space, NUMERIC_SPACES)
+        # A Dict of leaves is the usual form of an agent with sensors, and every step puts one together.
+        is_flat = len(parts) == 1 + len(self.leaves)
+        self._flat_keys = tuple(space.spaces) if isinstance(space, spaces.Dict) and is_flat else ()
 
     def _entity_leaves(self, key: str, space: EntityList) -> EntityLeaves:
         inside = [index for index, leaf in enumerate(self.leaves) if leaf.key.startswith(f"{key}/")]
@@ -211,6 +214,8 @@ class Layout:
         return [_zeros(leaf, count) for leaf in self.leaves]
 
     def _join(self, leaves: Sequence[Any]) -> Any:
+        if self._flat_keys:
+            return dict(zip(self._flat_keys, leaves, strict=True))
         return structure.join(self.space, iter(leaves))
 
 
