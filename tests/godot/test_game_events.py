@@ -81,9 +81,13 @@ PAIR = """
     func _ready() -> void:
         for _index in 2: add_child(preload("agent.gd").new())
 """
+# It ends in a step's last frame, so its restart has to settle in frames that take no time.
 ENDS_ON_1 = """
 var action := 0
-func _completion() -> Completion: return Completion.TERMINATED if action and episode.steps > 2 else Completion.RUNNING
+var judged := 0
+func _completion() -> Completion:
+    judged += 1
+    return Completion.TERMINATED if action and episode.steps > 2 and judged % 4 == 0 else Completion.RUNNING
 """
 # A chain that swings, and a ball that each restart leaves touching the place that a paddle jumps from.
 MACHINE = """
@@ -246,12 +250,12 @@ def test_with_no_trainer_a_rematch_may_reload_the_scene(game, when):
     assert all(line["steps"] >= 2 for line in lines)
 
 
+@pytest.mark.parametrize("period", [4, 5, 8], ids=["just in time to settle", "in the last frame", "early in the step"])
 @pytest.mark.parametrize(("when", "mode"), [("ended", "next_step"), ("ended", "same_step"), ("reset", "same_step")])
-def test_with_a_trainer_a_rematch_may_reload_the_scene(game, when, mode):
+def test_with_a_trainer_a_rematch_may_reload_the_scene(game, when, mode, period):
     endings = []
-    with bridge.Fleet(
-        launch=game(main=MATCH.replace("WHEN", repr(when)), agent=AGENT + ACT), autoreset_mode=mode
-    ) as fleet:
+    command = game(main=MATCH.replace("WHEN", repr(when)), agent=AGENT + ACT, settings=f"decision_period = {period}")
+    with bridge.Fleet(launch=command, autoreset_mode=mode) as fleet:
         fleet.reset(seed=0)
         while len(endings) < 4:
             update = fleet.step({"agent": [0]})
@@ -335,6 +339,22 @@ def test_a_script_error_in_what_an_agent_calls_fails_the_step(game, code):
     rules = "extends Node\nstatic func pay(prizes: Array) -> float: return prizes[0]\n"
     with pytest.raises(SimulatorError, match=r"script error in pay \(res://rules.gd:2\)"):
         step_lengths(game(main=f'{AGENT}{ACT}const Rules := preload("rules.gd")\n{code}\n', rules=rules))
+
+
+@pytest.mark.parametrize(
+    ("code", "words"),
+    [
+        ("func _reward(): if acts < 3: return 1", r"/root/main: its _reward\(\) must return a number"),
+        ("func _info(): if acts < 3: return {}", "script error in agent_rows"),
+    ],
+)
+def test_a_callback_with_no_type_that_forgets_to_return_fails_the_step(game, code, words):
+    with bridge.GymEnv(launch=game(main=f"{AGENT}{ACT}{code}\n")) as env:
+        env.reset()
+        env.step(0)
+        env.step(0)
+        with pytest.raises(SimulatorError, match=words):
+            env.step(0)
 
 
 def test_exports_with_no_initial_value_are_parameters(game):

@@ -80,6 +80,17 @@ def test_an_action_lasts_the_same_time_whoever_else_resets(mode, period, flags):
         assert fleet.episodes().seconds[29] == pytest.approx(30 * period / 60)
 
 
+def test_a_restart_settles_inside_its_step_if_there_is_time_and_otherwise_in_no_time():
+    command = stage(*[counter(length=n) for n in (1, 2, 3, 4)], counter())
+    with bridge.VectorEnv(launch=command, autoreset_mode="same_step") as envs:
+        envs.reset()
+        observations, rewards, terminated, _, info = envs.step([0] * 5)
+    assert terminated.tolist() == [True] * 4 + [False]
+    assert [final[JUDGED] for final in info["final_obs"][:4]] == rewards[:4].tolist() == [1, 2, 3, 4]
+    assert observations[:, FRAMES].tolist() == [2, 2, 2, 2, 6]
+    assert observations[:, SECONDS] * 60 == pytest.approx([2, 2, 0, 0, 6], abs=1e-3)
+
+
 def test_an_invalid_value_can_truncate_one_episode_while_the_others_stand_still():
     command = stage(counter(flaw="nan"), counter())
     with bridge.VectorEnv(launch=command, autoreset_mode="same_step", on_invalid="truncate") as envs:

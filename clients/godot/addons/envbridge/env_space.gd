@@ -131,9 +131,14 @@ static func append_floats(value: Variant, into: PackedFloat32Array) -> bool:
 		into.append(value.x)
 		into.append(value.y)
 	elif value is Vector3:
-		into.append_array([value.x, value.y, value.z])
+		into.append(value.x)
+		into.append(value.y)
+		into.append(value.z)
 	elif value is Vector4:
-		into.append_array([value.x, value.y, value.z, value.w])
+		into.append(value.x)
+		into.append(value.y)
+		into.append(value.z)
+		into.append(value.w)
 	elif value is Array:
 		for item: Variant in value:
 			if item is float:

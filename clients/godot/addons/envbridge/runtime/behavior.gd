@@ -202,10 +202,12 @@ func _floats_of(episodes: Array[Episode], leaf: int) -> PackedFloat32Array:
 	var width := space.size
 	var size := 0
 	for episode in episodes:
-		var agent: Agent = episode.node
-		var value: Variant = agent._observe() if sensor < 0 else agent.sensors[sensor].call(&"read")
+		var agent: Variant = episode.node
+		var value: Variant = agent._observe() if sensor < 0 else agent.sensors[sensor].read()
 		size += width
-		if not Space.append_floats(value, floats) or floats.size() != size:
+		if value is PackedFloat32Array and value.size() == width:
+			floats.append_array(value)
+		elif not Space.append_floats(value, floats) or floats.size() != size:
 			# The long way round says what is wrong.
 			split(space, value, agent, "_observe()" if sensor < 0 else "sensor %s" % agent.sensors[sensor].name)
 			floats.resize(size)

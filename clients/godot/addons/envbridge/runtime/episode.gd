@@ -76,20 +76,6 @@ func update_counts() -> void:
 	counts = is_live and not is_fresh and settling == 0
 
 
-## Asks for the reward and the completion of the physics frame that just ran. It takes a runtime/journal.gd.
-func judge(journal: RefCounted) -> void:
-	if not counts:
-		return
-	var judged := node
-	var reward: float = judged._reward() if behavior else 0.0
-	owed += reward
-	var completion: int = judged._completion()
-	if not counts:
-		journal.amend_removal(self, reward, completion)
-	elif completion:
-		judged.end_episode(completion)
-
-
 ## Asks the trainer for a decision if the agent is ready for one, and returns whether it does.
 func ask(has_deciding: bool) -> bool:
 	var is_ready := is_live and settling == 0 and not is_truncating

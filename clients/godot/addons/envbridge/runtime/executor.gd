@@ -1,8 +1,8 @@
 extends RefCounted
 ## Carries out a trainer's resets and steps on the scene, one physics frame at a time, with no I/O.
 ##
-## A step lasts for exactly the decision period. What it resets is reset early enough to settle by then. What is
-## restarted at its end, or joins late, settles in overtime, in which no time passes for anyone.
+## A step lasts for exactly the decision period. What it resets or restarts begins early enough to settle by then.
+## What ends or joins too late for that settles in overtime, in which no time passes for anyone.
 
 signal resetting(options: Dictionary)
 
@@ -32,7 +32,7 @@ var _targets: Array[Episode] = []
 ## Whether some truncated episode has not ended yet. Its last action may outlast the step that named it.
 var _has_truncations := false
 var _frames_left := 0
-## The value of `_frames_left` at which the step's targets are reset, or -1.
+## The value of `_frames_left` at which the step's targets are reset and what has ended is restarted, or -1.
 var _reset_at := -1
 var _frames_without_an_arena := 0
 ## These are read in every frame, and another script's static variable is slow to reach.
@@ -71,6 +71,8 @@ func step(command: Response, actions: Array) -> void:
 		_targets = _selected(command.reset)
 		_reset_at = mini(_period, lifecycle.settling_frames)
 		lifecycle.abandon(_targets)
+	elif command.restart and lifecycle.settling_frames:
+		_reset_at = mini(_period, lifecycle.settling_frames)
 	if command.truncate.agents or command.truncate.arenas:
 		_has_truncations = true
 		for episode in _selected(command.truncate):
@@ -89,9 +91,7 @@ func pass_frame() -> bool:
 	population.is_time_passing = false
 	if not is_overtime:
 		frames += frame_length
-		var journal := population.journal
-		for episode in population.everyone:
-			episode.judge(journal)
+		population.judge()
 	if lifecycle.settling:
 		lifecycle.settle()
 	if population.newcomers or _new_endings:
@@ -138,6 +138,7 @@ func stop() -> void:
 func _open_tick(command: Response) -> void:
 	_command = command
 	frames = 0.0
+	_targets.clear()
 	_reset_at = -1
 	_frames_without_an_arena = 0
 	is_overtime = false
@@ -196,8 +197,7 @@ func _follow_the_game() -> void:
 func _carry_on() -> void:
 	if _frames_left == _reset_at:
 		_reset_at = -1
-		population.sweep()
-		lifecycle.reset(_targets, {})
+		_reset_in_time()
 	if _frames_left <= 0:
 		_frames_left = _frames_of_overtime()
 		is_overtime = _frames_left > 0
@@ -207,16 +207,28 @@ func _carry_on() -> void:
 		population.sweep()
 
 
+func _reset_in_time() -> void:
+	if _targets:
+		population.sweep()
+		lifecycle.reset(_targets, {})
+	if lifecycle.ended and _command.restart and _frames_left > 0:
+		_restart_ended()
+
+
+func _restart_ended() -> void:
+	var ended := lifecycle.ended.duplicate()
+	lifecycle.ended.clear()
+	population.sweep()
+	lifecycle.reset(ended, {})
+
+
 ## Ends and restarts what is due when the frames run out, and returns how many more that takes.
 func _frames_of_overtime() -> int:
 	var is_end_of_step := not is_overtime and _command.kind == Response.Kind.STEP
 	if is_end_of_step and _has_truncations:
 		_end_truncated()
 	if lifecycle.ended and _command.restart:
-		var ended := lifecycle.ended.duplicate()
-		lifecycle.ended.clear()
-		population.sweep()
-		lifecycle.reset(ended, {})
+		_restart_ended()
 	if lifecycle.awaited_arenas:
 		return _await_arenas()
 	var longest := 0

@@ -42,8 +42,7 @@ func start() -> void:
 func pass_frame() -> void:
 	_has_new_fault = false
 	_lifecycle.population.is_time_passing = false
-	for episode in _lifecycle.population.everyone:
-		episode.judge(_lifecycle.population.journal)
+	_lifecycle.population.judge()
 	_lifecycle.settle()
 	_lifecycle.admit()
 	if Episode.new_endings:

@@ -66,6 +66,21 @@ func seat_newcomers() -> Array[Episode]:
 	return seated
 
 
+## Asks for the rewards and the completions of the physics frame that just ran.
+func judge(episodes := everyone) -> void:
+	# This runs for every agent in every frame, so it makes no call but the game's own.
+	for episode in episodes:
+		if episode.counts:
+			var node: Variant = episode.node
+			var reward: Variant = node._reward() if episode.behavior else 0.0
+			if reward is not float:
+				reward = _as_reward(reward, node)
+			episode.owed += reward
+			var completion: Variant = node._completion()
+			if completion or not episode.counts:
+				_conclude(episode, reward, completion)
+
+
 ## Lets go of the nodes that queue_free has doomed, so that they are not asked and their slots are free.
 func sweep() -> void:
 	if _lineage.is_empty():
@@ -82,6 +97,22 @@ func close() -> void:
 		episode.stop()
 		if episode.node != null:
 			_remove(episode)
+
+
+## An override with no return type may return anything.
+static func _as_reward(value: Variant, agent: Node) -> float:
+	if value is int or value is bool:
+		return float(value)
+	Faults.report("%s: its _reward() must return a number, but returned %s" % [Behavior.label(agent), value])
+	return 0.0
+
+
+## For an episode that ended in this frame, or whose node left the tree while it was judged.
+func _conclude(episode: Episode, reward: float, completion: Variant) -> void:
+	if episode.counts:
+		episode.node.end_episode(completion)
+	else:
+		journal.amend_removal(episode, reward, completion if completion else Agent.Completion.RUNNING)
 
 
 func _on_places_changed() -> void:
@@ -188,7 +219,7 @@ func _follow(node: Node) -> void:
 ## One that is freed in the middle of a frame still has that frame's reward and completion.
 func _on_leaving(episode: Episode) -> void:
 	if is_time_passing:
-		episode.judge(journal)
+		judge([episode])
 	_remove(episode)
 
 

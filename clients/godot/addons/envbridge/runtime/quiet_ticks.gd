@@ -30,10 +30,11 @@ func encode(number: int, elapsed: float) -> PackedByteArray:
 		return []
 	var episodes := _behavior.slots
 	for episode in episodes:
-		if episode == null or not episode.ask(false):
+		if episode == null or not episode.counts or episode.is_truncating:
 			return []
 	var rewards := PackedFloat64Array()
 	for episode in episodes:
+		episode.is_asking = true
 		rewards.append(episode.collect())
 	var columns: Array[PackedByteArray] = []
 	columns.resize(_leaf_order.size())

@@ -37,8 +37,7 @@ var _next_warning := 1
 ## Errors in this node's script, and in those that it extends, are faults from now on.
 static func watch(node: Node) -> void:
 	var script: Script = node.get_script()
-	var own_folder: String = (Faults as Script).resource_path.get_base_dir().get_base_dir()
-	while script != null and not script.resource_path.begins_with(own_folder):
+	while script != null and not script.resource_path.begins_with(_own_folder()):
 		_files[script.resource_path] = true
 		script = script.get_base_script()
 
@@ -56,7 +55,8 @@ func _log_error(
 	if not is_listening or error_type != ERROR_TYPE_SCRIPT:
 		return
 	var problem := "script error in %s (%s:%d): %s" % [function, file, line, rationale if rationale else code]
-	if is_strict or _is_ours(function, file) or backtraces.any(_passes_through_ours):
+	# One in the add-on's own code has cut short its work, as when a callback returned something of the wrong type.
+	if is_strict or file.begins_with(_own_folder()) or _is_ours(function, file) or backtraces.any(_passes_through_ours):
 		Faults.report(problem)
 	else:
 		count += 1
@@ -79,5 +79,8 @@ func _passes_through_ours(backtrace: ScriptBacktrace) -> bool:
 
 
 func _is_ours(function: String, file: String) -> bool:
-	var own_folder: String = (Faults as Script).resource_path.get_base_dir().get_base_dir()
-	return function in _CALLBACKS or _files.has(file) or (file.begins_with(own_folder) and function == "read")
+	return function in _CALLBACKS or _files.has(file) or (file.begins_with(_own_folder()) and function == "read")
+
+
+static func _own_folder() -> String:
+	return (Faults as Script).resource_path.get_base_dir().get_base_dir() + "/"

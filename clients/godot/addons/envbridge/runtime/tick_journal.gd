@@ -20,7 +20,8 @@ var _census: Census
 var _old_arena_events := 0
 var _running_arenas: Rows
 var _new_arenas: Rows
-## The final rows that later ones may join, by behavior. Any other event closes them.
+## The final rows that later ones may join, by behavior. A join or a removal closes them.
+## A reset need not, since what it begins cannot end in the same tick.
 var _finals: Dictionary[int, Rows] = {}
 var _removals: Dictionary[Episode, Array] = {}
 
@@ -64,7 +65,7 @@ func reset(episode: Episode) -> void:
 	if events and events[-1][0] == kind and events[-1][1] == index and episode.slot not in events[-1][2]:
 		events[-1][2].append(episode.slot)
 	else:
-		_add([kind, index, [episode.slot]])
+		events.append([kind, index, [episode.slot]])
 
 
 func agent_rows(behavior: Behavior, episodes: Array[Episode], are_final: bool) -> void:
