@@ -72,9 +72,11 @@ class Gaussian(Part):
     def score(self, outputs: Tensor, mask: Tensor | None, draws: Tensor) -> tuple[Tensor, Tensor]:
         """Each draw's log-probability, and each row's entropy."""
         size = len(self.log_std)
-        spread = self.log_std.sum() + size * _LOG_SQRT_TAU
         distances = ((draws - outputs) / self.log_std.exp()).square().sum(1)
-        return -0.5 * distances - spread, (spread + size / 2).expand(len(outputs))
+        log_chances = -0.5 * distances - self.log_std.sum() - size * _LOG_SQRT_TAU
+        # A deviation past the bounds only adds draws that are clipped. A bonus for it would raise it without end.
+        entropy = self.log_std.clamp(max=0).sum() + size * (_LOG_SQRT_TAU + 0.5)
+        return log_chances, entropy.expand(len(outputs))
 
     def actions_of(self, draws: Array) -> Array:
         """Draws in the Box's own units and bounds."""

@@ -133,6 +133,15 @@ def test_draws_follow_the_chances_that_are_scored():
     assert float(-log_chances.mean()) == pytest.approx(float(entropies[0]), abs=0.03)
 
 
+@pytest.mark.parametrize(("std", "push"), [(0.5, 1), (1.5, 0)])
+def test_the_entropy_bonus_widens_a_gaussian_only_up_to_its_bounds(std, push):
+    behavior = BehaviorSpec("agent", spaces.Discrete(1), spaces.Box(0, 100, (1,)), 1, False)
+    distribution = ActorNetwork(behavior, BehaviorSettings(initial_std=std)).distribution
+    _, entropies = distribution.score(torch.zeros(1, 1), [], torch.zeros(1, 1))
+    (gradient,) = torch.autograd.grad(entropies.sum(), list(distribution.parameters()))
+    assert gradient.item() == push
+
+
 def test_a_standardizer_equals_the_moments_of_all_its_finite_rows():
     rows = np.random.default_rng(0).normal(1000, 3, (50, 2)).astype(np.float32)
     rows[7, 0] = np.inf
