@@ -266,3 +266,11 @@ def test_stacked_frames_equal_those_of_vec_frame_stack(server, serve, tmp_path, 
             expected, state = model.predict(observations, state, deterministic=True)
             np.testing.assert_allclose(action, expected[0], rtol=1e-4, atol=1e-7)
             observations = envs.step(expected)[0]
+
+
+@pytest.mark.parametrize("frames", [1, 2])
+def test_a_wrong_number_of_stacked_frames_is_told_the_right_one(server, serve, tmp_path, frames):
+    PPO("MlpPolicy", VecFrameStack(DummyVecEnv([pendulum]), 3), n_steps=64).save(tmp_path / "model.zip")
+    serve([pendulum()])
+    with pytest.raises(bridge.errors.UsageError, match="stacked frames, give frame_stack=3"):
+        bridge.evaluate(tmp_path / "model.zip", server, episodes=1, frame_stack=frames)

@@ -11,6 +11,7 @@ from typing import Any
 import numpy as np
 from gymnasium import spaces
 
+from bridge.advice import advice
 from bridge.errors import UsageError
 from bridge.extras import needs_extra
 from bridge.policies.actor import Policy, misfit
@@ -96,9 +97,18 @@ class Sb3Policy:
             needs = (
                 f"has the observations {behavior.observation_space!r:.400} and actions {behavior.action_space!r:.400}"
             )
-            raise misfit(_NAME, behavior, has, needs)
+            raise misfit(_NAME, behavior, has, needs + self._stacking_advice(behavior))
         self._compare_bounds(behavior)
         return self._sample if self._samples else self._act
+
+    def _stacking_advice(self, behavior: BehaviorSpec) -> str:
+        """A zip does not say that its frames were stacked, but then it takes a multiple of the observation."""
+        *_, frames = self._arguments
+        taken = _size(Layout(self.network.observation_space))
+        given = _size(behavior.observations) // frames
+        if not given or taken % given or taken // given == frames:
+            return ""
+        return advice(f". If it was trained on stacked frames, give `frame_stack={taken // given}`")
 
     def _compare_bounds(self, behavior: BehaviorSpec) -> None:
         (action,) = Layout(self.network.action_space).leaves
@@ -159,6 +169,10 @@ class Sb3Policy:
         coin, pick = uniform(seeds, 2).T
         any_choice = (pick * self.network.action_space.n).astype(np.int64)
         return np.asarray(np.where(coin < self._exploration_rate, any_choice, best))
+
+
+def _size(layout: Layout) -> int:
+    return sum(math.prod(leaf.shape) for leaf in layout.leaves)
 
 
 def _row(batch: Any, row: int) -> Any:
