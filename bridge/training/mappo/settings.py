@@ -119,6 +119,15 @@ class Settings(BehaviorSettings):
     parameters: dict[str, _ParameterSetting] = {}
     curriculum: list[Lesson] = []
 
+    @pydantic.field_validator("behaviors", mode="before")
+    @classmethod
+    def _refuse_keys_of_the_run(cls, given: Any) -> Any:
+        for name, section in given.items() if isinstance(given, Mapping) else ():
+            for key in section if isinstance(section, Mapping) else ():
+                if key in Config.model_fields and key not in BehaviorSettings.model_fields:
+                    raise ValueError(f"{name}: {key!r} is for the whole run, so give it at the top of the file")
+        return given
+
     @pydantic.model_validator(mode="after")
     def _check(self) -> "Settings":
         for number, lesson in enumerate(self.curriculum, 1):

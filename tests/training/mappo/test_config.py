@@ -80,6 +80,7 @@ LAUGHS = "parameters:\n  a0: &a0 [1, 1]\n" + "".join(f"  a{n + 1}: &a{n + 1} [*a
     [
         ("lerning_rate: 1", "run.yaml: there is no key 'lerning_rate'; the nearest is 'learning_rate'"),
         ("behaviors: {a: {memroy: true}}", "behaviors: a: there is no key 'memroy'; the nearest is 'memory'"),
+        ("behaviors: {a: {self_play: true}}", "behaviors: a: 'self_play' is for the whole run"),
         ("curriculum: [{until: {return: 1}}, {}]", "item 1: until: .* the nearest is 'mean_return'"),
         ("parameters: {a: {unifrom: [1, 2]}}", "parameters: a: .* the nearest is 'uniform'"),
         ("parameters: {a: {uniform: [2, 1]}}", "lower bound must come first"),
