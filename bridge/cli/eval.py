@@ -82,6 +82,7 @@ def command(
     from bridge.evaluation.outputs import Outputs
     from bridge.evaluation.plan import Plan, expand, sorted_seeds
     from bridge.evaluation.policy_choice import PolicyChoice
+    from bridge.training.sampling_advice import advise_sampling_of_run
 
     plan = Plan(
         episodes=episodes,
@@ -133,4 +134,6 @@ def command(
     source = shared.simulator_source(launch, listen, simulators, label, on_masked, ray, workers, server)
     with shared.exit_codes():
         evaluation = run_evaluation(plan, chosen, source, outputs, gate, shared.progress_bar("Evaluating"))
+    if not sample:
+        advise_sampling_of_run(policy, evaluation)
     raise Exit(0 if gate.passes(evaluation) else EXIT_FAILED_GATE)

@@ -77,6 +77,7 @@ def command(
     eval_policy: Annotated[
         list[str] | None, _option(_EVALUATION, "A fixed policy that differs.", metavar="NAME=POLICY")
     ] = None,
+    eval_sample: Annotated[bool, _option(_EVALUATION, "Draw actions, as training does.", "--eval-sample")] = False,
     config: Annotated[Path | None, _option(_MAPPO, "Settings, which flags override.", metavar="FILE.yaml")] = None,
     memory: Annotated[bool | None, _option(_MAPPO, "A recurrent policy. Default: off.")] = None,
     self_play: Annotated[bool | None, _option(_MAPPO, "Play against past selves. Default: off.")] = None,
@@ -132,6 +133,7 @@ def command(
         eval_episodes=eval_episodes,
         eval_simulators=eval_simulators,
         eval_launch=eval_launch,
+        eval_sample=eval_sample,
         memory=memory,
         self_play=self_play,
         demonstrations=demonstrations,

@@ -28,6 +28,8 @@ _FIELD_TYPES: dict[str, Any] = {
     "steps": int,
     "best_return": int | float | None,
     "evaluation": dict | None,
+    "total_steps": int | None,
+    "sampled_return": int | float | None,
 }
 
 
@@ -45,6 +47,10 @@ class RunState:
     best_return: float | None = None
     evaluation: dict[str, Any] | None = None
     """The episodes and parameters of the latest evaluations, on which `best_return` was earned."""
+    total_steps: int | None = None
+    """At which the run was to stop."""
+    sampled_return: float | None = None
+    """The learner's at this checkpoint."""
 
 
 @contextlib.contextmanager
@@ -115,7 +121,8 @@ def _state(document: dict[str, Any]) -> RunState:
     version = document["version"]
     if version > VERSION:
         raise UsageError(f"it has version {version}, and this envbridge reads up to {VERSION}. Upgrade envbridge")
-    document.setdefault("evaluation", None)
+    # Earlier releases did not write these.
+    document = {"evaluation": None, "total_steps": None, "sampled_return": None, **document}
     for name, kind in _FIELD_TYPES.items():
         if not isinstance(document[name], kind):
             raise ValueError(f"{name} is {document[name]!r:.100}")

@@ -52,6 +52,11 @@ class Learner(Protocol):
         return True
 
     @property
+    def sampled_return(self) -> float | None:
+        """`recent_return`, if it is earned with drawn actions, on the task that an evaluation plays."""
+        return None
+
+    @property
     def evaluation_parameters(self) -> Mapping[str, Any]:
         """Parameters for the simulators that evaluate it, under those that the user gives."""
         return {}

@@ -33,6 +33,8 @@ class EvaluationPlan:
     """On top of the training's."""
     policies: Mapping[str, Policy] = field(default_factory=dict)
     """On top of the training's, such as a fixed opponent to measure self-play against."""
+    sample: bool = False
+    """Whether to draw actions as training does, instead of taking the likeliest."""
 
     def __post_init__(self) -> None:
         if self.every < 1:
@@ -40,8 +42,18 @@ class EvaluationPlan:
 
     def outline(self) -> dict[str, Any]:
         """What two evaluations must share for their scores to compare."""
-        outline = {"episodes": self.episodes, "parameters": dict(self.parameters)}
-        return {**outline, "policies": sorted(self.policies)} if self.policies else outline
+        outline: dict[str, Any] = {"episodes": self.episodes, "parameters": dict(self.parameters)}
+        # Left out unless they are set, as in the checkpoints of earlier releases.
+        if self.policies:
+            outline["policies"] = sorted(self.policies)
+        if self.sample:
+            outline["sample"] = True
+        return outline
+
+    @property
+    def differs_only_in_sampling(self) -> bool:
+        """Whether it takes the likeliest actions, with the training's parameters and opponents."""
+        return not (self.sample or self.parameters or self.policies)
 
 
 @dataclass(frozen=True)
@@ -69,6 +81,8 @@ class Plan:
         if self.algo not in RULES:
             raise UsageError(f"--algo must be one of {list(RULES)}, not {self.algo!r}")
         RULES[self.algo].check(self.settings)
+        if self.algo == "ars" and self.evaluation is not None and self.evaluation.sample:
+            raise UsageError("--algo ars learns no distribution to draw from, so it takes no --eval-sample")
 
     def first_state(self) -> RunState:
         """A new run's state, or the checkpoint's with whatever this plan changes."""

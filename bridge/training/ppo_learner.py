@@ -69,6 +69,11 @@ class PpoLearner(Learner):
         """Agent steps so far."""
         return self._model.num_timesteps
 
+    @property
+    def sampled_return(self) -> float | None:
+        """Training always draws its actions."""
+        return self.recent_return
+
     def advance(self, on_step: Callable[[], None]) -> dict[str, float]:
         """Collect a rollout and learn from it."""
 

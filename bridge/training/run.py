@@ -15,6 +15,7 @@ from bridge.training.checkpoint import files_in, publish_policy, read_checkpoint
 from bridge.training.folder import occupying
 from bridge.training.learner import Learner, Start
 from bridge.training.plan import Plan, Simulators
+from bridge.training.sampling_advice import advise_sampling
 from bridge.training.side_evaluation import Score, SideEvaluator
 from bridge.training.status import Status as Status
 
@@ -34,6 +35,7 @@ class Run:
         self._board = Board(plan.folder / "tensorboard", plan.tensorboard)
         self._evaluator: SideEvaluator | None = None
         self._unsaved_best: Score | None = None
+        self._may_advise_sampling = plan.evaluation is not None and plan.evaluation.differs_only_in_sampling
         self._first_steps = self._state.steps
         self._started = time.perf_counter()
         self._reported = self._started
@@ -153,6 +155,8 @@ class Run:
     def _save(self) -> None:
         self._update_status()
         self._state.steps = self._learner.steps
+        self._state.total_steps = self.plan.steps
+        self._state.sampled_return = self._learner.sampled_return
         with scratch_folder() as folder:
             name = self._learner.save(folder).name
             files = files_in(folder)
@@ -206,6 +210,8 @@ class Run:
         found = score.evaluation.mean_return
         self.status.evaluated_return = found
         self._board.log(score.steps, {"eval/mean_reward": found, "eval/mean_ep_length": score.evaluation.lengths.mean})
+        if self._may_advise_sampling and advise_sampling(score.sampled_return, score.evaluation, "eval_sample"):
+            self._may_advise_sampling = False
         self._check_target(found)
         if self.status.best_return is None or found > self.status.best_return:
             self._unsaved_best = score

@@ -1,9 +1,10 @@
 """Evaluates a frozen copy of the policy on other simulators, on a thread, while training goes on."""
 
 import threading
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from concurrent.futures import Future
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 from bridge.errors import UsageError
@@ -33,6 +34,8 @@ class Score:
     """How far training had come when the policy was copied."""
     files: Mapping[str, bytes]
     """The very files that the scored policy was loaded from."""
+    sampled_return: float | None
+    """The learner's at that time."""
     evaluation: Evaluation
 
 
@@ -41,6 +44,7 @@ class SideEvaluator:
 
     def __init__(self, plan: EvaluationPlan, learner: Learner, server: Server, env_options: Mapping[str, Any]) -> None:
         self._every = plan.every
+        self._samples = plan.sample
         self._learner = learner
         self._server = server
         options = {name: value for name, value in env_options.items() if name not in ("agents", "behavior")}
@@ -67,17 +71,18 @@ class SideEvaluator:
             return
         with scratch_folder() as folder:
             # Not on the thread: loading borrows torch's random generator, which training is drawing from.
-            policy = load_policy(self._learner.save_policy(folder))
+            policy = load_policy(self._learner.save_policy(folder), sample=self._samples)
             files = files_in(folder)
         self._begun_at = steps
         self._pending = Future()
+        make_score = partial(Score, steps, files, self._learner.sampled_return)
         # An executor's thread would hold up the exit after Ctrl-C.
-        self._thread = threading.Thread(target=self._run, args=(self._pending, steps, files, policy), daemon=True)
+        self._thread = threading.Thread(target=self._run, args=(self._pending, make_score, policy), daemon=True)
         self._thread.start()
 
-    def _run(self, pending: Future[Score], steps: int, files: Mapping[str, bytes], policy: Policy) -> None:
+    def _run(self, pending: Future[Score], make_score: Callable[[Evaluation], Score], policy: Policy) -> None:
         try:
-            pending.set_result(Score(steps, files, evaluate(policy, self._server, **self._options)))
+            pending.set_result(make_score(evaluate(policy, self._server, **self._options)))
         except BaseException as error:
             pending.set_exception(error)
 

@@ -16,6 +16,7 @@ from bridge.rollout.router import PolicySource
 from bridge.server.server import Server
 from bridge.training.algorithms import flag
 from bridge.training.ars import ArsSettings
+from bridge.training.checkpoint import read_checkpoint
 from bridge.training.plan import EvaluationPlan, Plan, Simulators
 from bridge.training.run import Run
 from bridge.training.status import Status
@@ -77,6 +78,7 @@ def make_plan(
     eval_labels: Mapping[str, str] | None = None,
     eval_parameters: Mapping[str, Any] | None = None,
     eval_policies: Mapping[str, PolicySource] | None = None,
+    eval_sample: bool = False,
     checkpoint_seconds: float = 60.0,
     tensorboard: bool | None = None,
     resume: bool = False,
@@ -104,16 +106,21 @@ def make_plan(
     if eval_every is not None:
         scorers = Simulators(eval_simulators or 1, eval_launch or launch, eval_labels or {})
         opponents = _loaded(eval_policies)
-        evaluation = EvaluationPlan(eval_every, eval_episodes or 20, scorers, eval_parameters or {}, opponents)
-    elif any((eval_episodes, eval_simulators, eval_launch, eval_labels, eval_parameters, eval_policies)):
+        evaluation = EvaluationPlan(
+            eval_every, eval_episodes or 20, scorers, eval_parameters or {}, opponents, eval_sample
+        )
+    elif any((eval_episodes, eval_simulators, eval_launch, eval_labels, eval_parameters, eval_policies, eval_sample)):
         raise UsageError("the --eval options need --eval-every")
 
-    steps = given.pop("steps", DEFAULT_STEPS)
+    folder = Path("runs", algo) if out is None else Path(out)
+    steps = given.pop("steps", None)
+    if steps is None:
+        steps = _steps_on_resuming(folder) if resume else DEFAULT_STEPS
     seed = given.pop("seed", None)
     target_return = given.pop("target_return", None)
     return Plan(
         algo,
-        Path("runs", algo) if out is None else Path(out),
+        folder,
         steps,
         Simulators(simulators, launch, labels or {}),
         seed,
@@ -126,6 +133,14 @@ def make_plan(
         tensorboard=tensorboard,
         resume=resume,
     )
+
+
+def _steps_on_resuming(folder: Path) -> int:
+    """A run that stopped early keeps its total, by which its learning rate and its cloning fade."""
+    state = read_checkpoint(folder)
+    if state.total_steps is not None and state.steps < state.total_steps:
+        return state.total_steps
+    return DEFAULT_STEPS
 
 
 def _take(given: dict[str, Any], *names: str) -> dict[str, Any]:

@@ -82,6 +82,11 @@ class MappoLearner(Learner):
         return self._curriculum.is_last
 
     @property
+    def sampled_return(self) -> float | None:
+        """None in an earlier lesson, or against past selves."""
+        return self.recent_return if self._curriculum.is_last and self._self_play is None else None
+
+    @property
     def evaluation_parameters(self) -> Mapping[str, Any]:
         """Those of the last lesson, so that every evaluation is of the same task."""
         return self._curriculum.final_parameters

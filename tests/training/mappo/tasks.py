@@ -161,6 +161,25 @@ class Annuity(Quiz):
         return self.paid[agents] == 1
 
 
+class Fidget(Quiz):
+    """Whatever it did last pays nothing, and it cannot see what that was. So only drawn actions earn, a half."""
+
+    observation_space = spaces.Discrete(1)
+    action_space = spaces.Discrete(2)
+
+    def __init__(self, copies=256):
+        self.previous = np.zeros(copies, np.int64)
+        super().__init__(copies)
+
+    def deal(self):
+        self.seen = np.zeros(self.capacity, np.int64)
+
+    def pay(self, actions):
+        has_changed = actions != self.previous
+        self.previous = actions.copy()
+        return has_changed
+
+
 class Cue(Simulator):
     """The first step shows a cue, and the fourth pays for naming it."""
 

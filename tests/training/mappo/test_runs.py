@@ -21,10 +21,11 @@ from bridge.policies.formats.weights_file import read_weights
 from bridge.policies.run_folder import checkpoint_path, checkpoints
 from bridge.training.mappo.config_file import read_config
 from bridge.training.mappo.ppo import Ppo
+from bridge.training.train import DEFAULT_STEPS, make_plan
 from tests.support.brawl import Brawl
-from tests.support.running import Threads, sim
+from tests.support.running import Threads, envbridge, sim
 from tests.support.tasks import Homing
-from tests.training.mappo.tasks import Cue, Duel, train
+from tests.training.mappo.tasks import Cue, Duel, Fidget, train
 
 pytestmark = pytest.mark.heavy
 
@@ -91,6 +92,32 @@ def test_an_interrupted_run_resumes_with_its_weights_optimiser_and_statistics(se
         assert abs(after[name] - before[name]).max() < 1e-6 < abs(before[name]).max()
         assert after[f"{name}.step"] == before[f"{name}.step"] + 8
     assert after["0.critic.returns.count"][0] == before["0.critic.returns.count"][0] + 64
+
+
+def test_an_interrupted_run_keeps_its_total_of_steps(server, serve, tmp_path):
+    def interrupt(status):
+        if status.steps >= 128:
+            raise KeyboardInterrupt
+
+    serve(Homing(16))
+    with pytest.raises(KeyboardInterrupt):
+        train(server, tmp_path, steps=320, on_progress=interrupt)
+    assert train(server, tmp_path, resume=True).steps == 320
+    assert make_plan("mappo", out=tmp_path, resume=True).steps == DEFAULT_STEPS
+
+
+@pytest.mark.parametrize("samples", [False, True])
+def test_a_policy_that_relies_on_chance_is_pointed_to_sampling(server, serve, tmp_path, caplog, samples):
+    serve(Fidget(64))
+    serve(Fidget(64))
+    status = train(server, tmp_path, steps=512, eval_every=512, eval_episodes=640, eval_sample=samples)
+    assert status.evaluated_return == pytest.approx(0.5 if samples else 0, abs=0.11)
+    assert ("Try eval_sample" in caplog.text) != samples
+    launch = shlex.join(sim("tests.training.mappo.tasks:Fidget", copies=64))
+    flags = ["--sample"] if samples else []
+    result = envbridge("eval", tmp_path, "--launch", launch, "--episodes", 640, *flags)
+    assert result.returncode == 0, result.stderr
+    assert ("Try --sample" in result.stderr) != samples
 
 
 def test_the_frozen_checkpoint_resumes_with_its_pool(server, serve, tmp_path):
