@@ -10,7 +10,7 @@ from bridge.policies.layers import Gru, Layer
 from bridge.policies.network import Network
 from bridge.protocol.spec import BehaviorSpec
 from bridge.training.mappo.distributions import Distribution
-from bridge.training.mappo.encoders import Encoder
+from bridge.training.mappo.encoders.observation import Encoder
 from bridge.training.mappo.settings import BehaviorSettings
 from bridge.training.mappo.tensors import Dense, linear, to_array
 

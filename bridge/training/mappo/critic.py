@@ -6,8 +6,10 @@ import torch
 from torch import Tensor, nn
 
 from bridge.protocol.spec import SimulatorSpec
-from bridge.training.mappo.encoders import Encoder, Standardizer, pool
+from bridge.training.mappo.encoders.entities import pool
+from bridge.training.mappo.encoders.observation import Encoder
 from bridge.training.mappo.settings import BehaviorSettings
+from bridge.training.mappo.standardizer import Standardizer
 from bridge.training.mappo.teammates import has_readable_state, teammate_behaviors
 from bridge.training.mappo.tensors import Dense, linear
 

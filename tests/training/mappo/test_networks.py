@@ -11,8 +11,8 @@ from bridge.policies.exporting.export import export
 from bridge.policies.formats.weights_file import read_weights, write_weights
 from bridge.protocol.spec import BehaviorSpec
 from bridge.training.mappo.actor import ActorNetwork
-from bridge.training.mappo.encoders import Standardizer
 from bridge.training.mappo.settings import BehaviorSettings
+from bridge.training.mappo.standardizer import Standardizer
 from bridge.training.mappo.tensors import to_tensors
 from tests.training.mappo.tasks import Cockpit, Crowd
 
