@@ -1,25 +1,19 @@
 """Keeps each finished episode in a run's folder, so that a killed run can go on where it was."""
 
 import base64
-import codecs
 import contextlib
 import io
-import json
 import os
 import time
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Sequence
 from pathlib import Path
-from typing import Any, BinaryIO
 
-from google.protobuf.message import DecodeError
-
-from bridge.errors import ProtocolError, UsageError, WriteError, printable
-from bridge.evaluation.episode import Episode
-from bridge.evaluation.jobs import JobKey, Report
-from bridge.evaluation.journal_format import FORMAT, VERSION, LineCodec, episode_columns, episodes_in
-from bridge.evaluation.provenance import Description, run_change, simulator_change
-from bridge.policies.atomic import replacing
+from bridge.errors import UsageError, WriteError, printable
+from bridge.evaluation.jobs import Report
+from bridge.evaluation.journal_format import FORMAT, VERSION, LineCodec, episode_columns
+from bridge.evaluation.journal_reader import Played, read_entries, read_header
+from bridge.evaluation.provenance import Description, simulator_change
+from bridge.policies.atomic import DRAFTS, replacing
 from bridge.policies.folder_lock import locking
 
 JOURNAL_FILE = "journal.jsonl"
@@ -29,16 +23,6 @@ HTML_FILE = "report.html"
 _OTHER_RUNS_FILES = (JSON_FILE, HTML_FILE, "checkpoint.zip")
 # A write outlives the process at once. This bounds what a power cut can take.
 _SYNC_SECONDS = 5.0
-
-
-@dataclass
-class Played:
-    """What a journal holds."""
-
-    episodes: dict[JobKey, Episode] = field(default_factory=dict)
-    simulators: list[Description] = field(default_factory=list)
-    video: bytes | None = None
-    wall_seconds: float = 0.0
 
 
 class Journal:
@@ -87,6 +71,15 @@ class Journal:
     def __exit__(self, *exception: object) -> None:
         self._cleanup.close()
 
+    def _read(self) -> None:
+        try:
+            with self._path.open("rb") as file:
+                self._codec, change = read_header(file, self._run)
+                self._refuse_change(change)
+                self.played, self._size = read_entries(file, self._codec)
+        except OSError as error:
+            raise UsageError(f"cannot read the journal {self._path}: {error.strerror}") from None
+
     def _lock(self) -> None:
         self._cleanup.enter_context(locking(self._folder, f"another run is using {self._folder}"))
 
@@ -108,63 +101,6 @@ class Journal:
         """Refuse simulators that play another task than the earlier run's did."""
         for simulator in simulators:
             self._refuse_change(simulator_change(self.played.simulators, simulator))
-
-    # Reading
-
-    def _read(self) -> None:
-        try:
-            with self._path.open("rb") as file:
-                self._read_header(file)
-                for number, line in enumerate(file, 2):
-                    if not line.endswith(b"\n"):
-                        # The run was killed in the middle of this entry, so its episodes are played again.
-                        break
-                    if not line.isspace():
-                        with self._reading(number):
-                            self._take(self._codec.entry(line))
-                    self._size += len(line)
-        except OSError as error:
-            raise UsageError(f"cannot read the journal {self._path}: {error.strerror}") from None
-
-    def _read_header(self, file: BinaryIO) -> None:
-        line = file.readline()
-        with self._reading(1):
-            header = json.loads(line)["entry"]
-            if header["format"] != FORMAT:
-                raise ValueError("it is not a journal's header")
-            if header["version"] > VERSION:
-                raise UsageError(
-                    f"{self._path} has format version {header['version']}, and this envbridge reads up to "
-                    f"{VERSION}; upgrade"
-                )
-            self._codec = LineCodec(header)
-            if self._codec.header_line != line.removeprefix(codecs.BOM_UTF8).replace(b"\r\n", b"\n"):
-                raise ValueError("its checksum is wrong")
-            change = run_change(header["run"], self._run)
-        self._refuse_change(change)
-        self._size = len(line)
-
-    @contextlib.contextmanager
-    def _reading(self, number: int) -> Iterator[None]:
-        try:
-            yield
-        except UsageError:
-            raise
-        except (ValueError, LookupError, TypeError, RecursionError, DecodeError, ProtocolError) as error:
-            advice = "" if number == 1 else ". Delete that line to play its episodes again"
-            cause = error if type(error) is ValueError else "it is not an entry"
-            raise UsageError(f"the journal {self._path} is damaged at line {number}: {cause}{advice}") from None
-
-    def _take(self, entry: dict[str, Any]) -> None:
-        if "simulator" in entry:
-            self.played.simulators.append(entry["simulator"])
-        elif "video" in entry:
-            self.played.video = base64.b64decode(entry["video"])
-        else:
-            self.played.episodes.update(episodes_in(entry))
-            self.played.wall_seconds = entry["wall_seconds"]
-
-    # Writing
 
     def add_simulator(self, simulator: Description) -> None:
         """Note a kind of simulator that takes part. It is written with the next episode."""
@@ -212,6 +148,6 @@ class Journal:
 
     def remove_drafts(self) -> None:
         """Delete what a kill in the middle of writing a file has left. Only for a folder whose journal `exists`."""
-        for draft in self._folder.glob(f".{'[0-9a-f]' * 32}.part"):
+        for draft in self._folder.glob(DRAFTS):
             with contextlib.suppress(OSError):
                 draft.unlink()

@@ -12,7 +12,8 @@ from typing import BinaryIO
 
 from bridge.errors import UsageError, WriteError
 
-_DRAFTS = "." + "[0-9a-f]" * 32 + ".part"
+DRAFTS = "." + "[0-9a-f]" * 32 + ".part"
+"""Matches the names that files have while they are written."""
 _ABANDONED_AFTER = 24 * 3600
 """Seconds. A younger draft may be one that another process is still writing."""
 # Windows cannot replace a file that is open. A reader or a virus scanner soon lets go.
@@ -72,6 +73,6 @@ def _replace(draft: Path, target: Path) -> None:
 def _remove_abandoned_drafts(folder: Path) -> None:
     """A process that is killed leaves its draft. Each process looks once, since a folder may hold many files."""
     with contextlib.suppress(OSError):
-        for draft in folder.glob(_DRAFTS):
+        for draft in folder.glob(DRAFTS):
             if time.time() - draft.stat().st_mtime > _ABANDONED_AFTER:
                 draft.unlink()
