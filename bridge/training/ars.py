@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 from gymnasium import spaces
@@ -14,12 +14,11 @@ from bridge.policies.inputs import encode, leaf_inputs
 from bridge.policies.layers import Layer
 from bridge.policies.linear import LinearPolicy
 from bridge.policies.network import Network
-from bridge.protocol.rows import EndReason
 from bridge.protocol.spec import BehaviorSpec
 from bridge.protocol.tensors import Array
 from bridge.rollout.unsupported import UnsupportedTaskError
-
-_MIN_STD = 1e-7
+from bridge.training.moments import Moments
+from bridge.training.play_once import Episodes, play_once
 
 
 @dataclass(frozen=True)
@@ -35,65 +34,6 @@ class ArsSettings:
     alive_bonus: float = 0.0
     """Taken off each step's reward while searching, so that standing still does not look good."""
     clip_actions: bool = False
-
-
-class Moments:
-    """The running mean and standard deviation of observations."""
-
-    def __init__(self, size: int) -> None:
-        self.count = 0
-        self.mean = np.zeros(size)
-        self.squares = np.zeros(size)
-
-    def add(self, rows: Array) -> None:
-        """Take more rows into account."""
-        if not len(rows):
-            return
-        rows = rows.reshape(len(rows), -1).astype(np.float64)
-        shift = rows.mean(axis=0) - self.mean
-        total = self.count + len(rows)
-        self.squares = self.squares + rows.var(axis=0) * len(rows) + shift**2 * self.count * len(rows) / total
-        self.mean = self.mean + shift * len(rows) / total
-        self.count = total
-
-    @property
-    def std(self) -> Array:
-        """It is 1 for a value that has never varied, which dividing then leaves alone."""
-        std = np.sqrt(self.squares / max(self.count, 1))
-        return np.where(std < _MIN_STD, 1.0, std)
-
-
-class Episodes(NamedTuple):
-    """One episode for each slot."""
-
-    returns: Array
-    lengths: Array
-    is_spoiled: bool
-    """A lost simulator cut some of them short, so their returns say nothing about the policy."""
-
-
-def play_once(
-    envs: VectorEnv,
-    policy: Callable[..., Any],
-    seeds: Sequence[int],
-    on_step: Callable[[Array], None] = lambda playing: None,
-) -> Episodes:
-    """One episode in every slot. After each step, `on_step` is told which slots were still in theirs."""
-    observations, _ = envs.reset(seed=seeds)
-    returns = np.zeros(envs.num_envs)
-    lengths = np.zeros(envs.num_envs, np.int64)
-    playing = np.ones(envs.num_envs, np.bool_)
-    is_spoiled = False
-    while playing.any():
-        actions = policy(observations, envs.action_masks()) if envs.behavior.has_masks else policy(observations)
-        observations, rewards, terminated, truncated, _ = envs.step(actions)
-        returns += rewards * playing
-        lengths += playing
-        on_step(playing)
-        if envs.latest is not None and envs.latest.end_reasons is not None:
-            is_spoiled |= bool((envs.latest.end_reasons[playing] == EndReason.SIMULATOR_LOST.value).any())
-        playing &= ~(terminated | truncated)
-    return Episodes(returns, lengths, is_spoiled)
 
 
 class _Trial:

@@ -12,10 +12,11 @@ from bridge.envs.vector_env import VectorEnv
 from bridge.errors import UsageError
 from bridge.policies.formats.weights_file import write_weights
 from bridge.policies.linear import LinearPolicy
-from bridge.training.ars import Ars, ArsSettings, Moments
+from bridge.training.ars import Ars, ArsSettings
 from bridge.training.checkpoint import resuming
 from bridge.training.episode_limit import FallbackLimit
 from bridge.training.learner import Learner, Start
+from bridge.training.moments import Moments
 
 _LEAST_DEFAULT_DIRECTIONS = 8
 _SEARCH_FILE = "search.npz"

@@ -6,7 +6,8 @@ from dataclasses import dataclass
 
 from bridge.demos.drone import SOLVED_RETURN
 from bridge.envs.vector_env import VectorEnv
-from bridge.training.ars import Ars, ArsSettings, play_once
+from bridge.training.ars import Ars, ArsSettings
+from bridge.training.play_once import play_once
 
 DRONES = 128
 MAX_ITERATIONS = 60

@@ -10,6 +10,7 @@ from gymnasium import spaces
 
 from bridge.errors import BridgeError, UsageError
 from bridge.extras import needs_extra
+from bridge.policies.formats.sb3_statistics import NEEDS_STATISTICS
 from bridge.policies.keys import key_path
 from bridge.protocol.layout import Layout, Leaf
 from bridge.rollout.unsupported import UnsupportedTaskError
@@ -25,7 +26,6 @@ with needs_extra("sb3", "--algo ppo"):
     from stable_baselines3.common.preprocessing import is_image_space
     from stable_baselines3.common.vec_env import VecNormalize
 
-    from bridge.policies.formats.sb3_policy import NEEDS_STATISTICS
     from bridge.sb3 import VecEnv
 
 _POLICY_FILE = "policy.zip"

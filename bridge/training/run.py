@@ -17,7 +17,7 @@ from bridge.training.learner import Learner, Start
 from bridge.training.plan import Plan, Simulators
 from bridge.training.sampling_advice import advise_sampling
 from bridge.training.side_evaluation import Score, SideEvaluator
-from bridge.training.status import Status as Status
+from bridge.training.status import Status
 
 _REPORT_SECONDS = 0.2
 

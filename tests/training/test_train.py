@@ -26,8 +26,8 @@ from bridge.errors import UsageError
 from bridge.launching.commands import join_command
 from bridge.policies.exporting.export import export
 from bridge.training import episode_limit
-from bridge.training.ars import Moments
 from bridge.training.checkpoint import RunState, read_checkpoint, write_checkpoint
+from bridge.training.moments import Moments
 from bridge.training.plan import EvaluationPlan, Plan, Simulators
 from bridge.training.run import Run
 from tests.support.running import ENVBRIDGE, envbridge, sim, wait_until

@@ -15,7 +15,6 @@ from bridge.advice import advice
 from bridge.errors import UsageError
 from bridge.extras import needs_extra
 from bridge.policies.actor import Policy, misfit
-from bridge.policies.formats.sb3_statistics import NEEDS_STATISTICS as NEEDS_STATISTICS
 from bridge.policies.formats.sb3_statistics import find_statistics, require_no_statistics, warn_of_missing_statistics
 from bridge.policies.keys import leaves_of
 from bridge.policies.mismatch import bounds_of, missing_masks, warn_of_other_bounds, warn_of_other_range
