@@ -100,6 +100,12 @@ func is_steady() -> bool:
 	return not (_is_accelerating or _draws_rarely)
 
 
+## Whether it runs at this speed, and the game has not changed the engine's settings since `begin_frame`.
+func is_set_to(speed: int) -> bool:
+	var has_rate := Engine.get_physics_ticks_per_second() == _ticks * _factor
+	return speed == _speed and has_rate and Engine.get_time_scale() == _applied_scale
+
+
 ## The game has set the time scale or the tick rate itself, as for slow motion.
 func _follow_the_game() -> void:
 	var scale := Engine.time_scale

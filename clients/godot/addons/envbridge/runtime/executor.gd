@@ -97,10 +97,10 @@ func pass_frame() -> bool:
 	if population.newcomers or _new_endings:
 		_follow_the_game()
 	_frames_left -= 1
-	if _frames_left > 0 and _frames_left != _reset_at:
-		population.is_time_passing = not is_overtime
-	else:
+	if _frames_left <= 0 or (_frames_left == _reset_at and (_targets or lifecycle.ended)):
 		_carry_on()
+	else:
+		population.is_time_passing = not is_overtime
 	return is_busy and not (is_overtime or _faults)
 
 
@@ -196,9 +196,9 @@ func _follow_the_game() -> void:
 
 func _carry_on() -> void:
 	if _frames_left == _reset_at:
-		_reset_at = -1
 		_reset_in_time()
 	if _frames_left <= 0:
+		_reset_at = -1
 		_frames_left = _frames_of_overtime()
 		is_overtime = _frames_left > 0
 	is_busy = _frames_left > 0

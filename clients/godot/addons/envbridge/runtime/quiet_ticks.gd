@@ -10,7 +10,9 @@ const PlannedFrames := preload("planned_frames.gd")
 var _behavior: Behavior
 ## The header and the statuses, which are all 0.
 var _start := PackedByteArray()
-var _leaf_order: Array
+var _leaf_order: PackedInt64Array
+## The bytes of each leaf. They are empty between ticks.
+var _columns: Array[PackedByteArray] = []
 
 
 func _init(census: Census) -> void:
@@ -18,6 +20,7 @@ func _init(census: Census) -> void:
 	_start.resize(PlannedFrames.TICK_HEADER + _behavior.slots.size())
 	_start.fill(0)
 	_leaf_order = PlannedFrames.by_key(_behavior.observation_leaves.keys())
+	_columns.resize(_leaf_order.size())
 
 
 static func suits(census: Census) -> bool:
@@ -36,12 +39,11 @@ func encode(number: int, elapsed: float) -> PackedByteArray:
 	for episode in episodes:
 		episode.is_asking = true
 		rewards.append(episode.collect())
-	var columns: Array[PackedByteArray] = []
-	columns.resize(_leaf_order.size())
-	_behavior.pack_observations(_behavior.present, columns)
+	_behavior.pack_observations(_behavior.present, _columns)
 	var data := _start + rewards.to_byte_array()
 	data.encode_u64(0, number)
 	data.encode_double(8, elapsed)
-	for leaf: int in _leaf_order:
-		data.append_array(columns[leaf])
+	for leaf in _leaf_order:
+		data.append_array(_columns[leaf])
+		_columns[leaf].clear()
 	return data

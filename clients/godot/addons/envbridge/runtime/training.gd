@@ -63,8 +63,9 @@ func pass_frame(delta: float) -> bool:
 	else:
 		_paused_since = -1
 		_executor.pass_frame()
-	_serve()
-	if not _is_over:
+	if not session.serve():
+		_is_over = true
+	elif not _is_over:
 		_begin_frame(delta)
 	return not _is_over
 
@@ -76,13 +77,6 @@ func stop() -> void:
 	_bodies.finish_frame()
 	_standstill.release()
 	_clock.restore()
-
-
-func _serve() -> void:
-	if session.serve():
-		_clock.set_speed(demonstration_speed if session.is_demonstrating else speed)
-	else:
-		_is_over = true
 
 
 func _finish_held_frame() -> void:
@@ -97,6 +91,10 @@ func _finish_held_frame() -> void:
 
 func _begin_frame(delta: float) -> void:
 	var is_overtime := _executor.is_overtime
+	var wanted_speed := demonstration_speed if session.is_demonstrating else speed
+	if delta == _steady_delta and not (is_overtime or _tree.is_paused()) and _clock.is_set_to(wanted_speed):
+		return
+	_clock.set_speed(wanted_speed)
 	var has_right_delta := _clock.begin_frame(delta, is_overtime)
 	_executor.frame_length = _clock.frame_length
 	_steady_delta = NAN
