@@ -305,7 +305,7 @@ def info_as_batch(info: Info, count: int) -> dict[Any, Any]:
             present = np.empty(count, BOOL)
             present.fill(True)
             batch[key] = column.values
-        elif any_true(present):
+        elif True in present.tobytes():
             batch[key] = _in_first_type(column) if isinstance(column, MixedColumn) else column.values
         else:
             continue
