@@ -158,10 +158,11 @@ class ZooBase(CopiedByArguments):
             return
         is_in_observation = isinstance(report.observation, dict) and _MASK in report.observation
         if not is_in_observation:
-            # A served PettingZoo environment sends this same mask in its info, and it need not be there twice.
             if _MASK in report.info and not _is_same_mask(report.info[_MASK], mask):
                 make_room(report.info, _MASK)
-            report.info[_MASK] = mask
+            # A served game's own mask keeps its form, since `~mask` means one thing for bools and another for int8.
+            if _MASK not in report.info or not report.alive:
+                report.info[_MASK] = mask
         elif not report.alive and isinstance(mask, np.ndarray):
             # The dead see zeros, and a mask of zeros would allow nothing.
             report.observation[_MASK][...] = mask

@@ -18,6 +18,7 @@ from bridge.client.adapters.targets import as_simulator
 from bridge.demos.catalogue import build_target
 from bridge.errors import InvalidActionError, SimulatorError, UsageError
 from tests.support.comparing import assert_same
+from tests.support.generated_envs import assert_identical
 from tests.support.running import envbridge, sim
 from tests.support.yard import Yard
 from tests.support.zoo_envs import Knockout, Pond, Table
@@ -303,6 +304,24 @@ def test_masks_of_several_choices_keep_gymnasiums_form(server, serve):
         with pytest.raises(InvalidActionError, match=r"'frog_0'.*masked"):
             env.step({"frog_0": [1, 1]})
         env.step({"frog_0": env.action_space("frog_0").sample(infos["frog_0"]["action_mask"])})
+
+
+@pytest.mark.parametrize("form", [np.bool_, np.float32, list, np.zeros_like])
+def test_a_mask_in_the_info_keeps_the_games_own_form(server, serve, form):
+    class Own(Pond):
+        def _look(self, agents):
+            observations, infos = super()._look(agents)
+            for info in infos.values():
+                if "action_mask" in info:
+                    info["action_mask"] = form(info["action_mask"])
+            return observations, infos
+
+    serve(Own())
+    local = Own()
+    with bridge.ParallelEnv(server) as env:
+        assert_identical(env.reset(seed=0), local.reset(seed=0))
+        actions = {agent: env.action_space(agent).sample(env.action_mask(agent)) for agent in env.agents}
+        assert_identical(env.step(actions)[-1], local.step(actions)[-1])
 
 
 def test_an_agent_outside_possible_agents_is_named(server, serve):
