@@ -72,7 +72,7 @@ def episode_columns(episodes: Mapping[JobKey, Episode]) -> dict[str, Any]:
     found["seed"] = columns["seed"]
     # These are never shared: arrays do not compare, and an info's 1 would equal another's True.
     if any(infos):
-        found["info"] = [info if _is_json(info) else _packed(info) for info in infos]
+        found["info"] = infos if _are_json(infos) else [info if _are_json([info]) else _packed(info) for info in infos]
     if any(trajectories):
         found["trajectories"] = [_packed({name: vars(one) for name, one in lives.items()}) for lives in trajectories]
     return found
@@ -102,11 +102,14 @@ def _value_at(column: Any, row: int) -> Any:
     return column.copy() if type(column) is dict else column
 
 
-def _is_json(info: dict[Any, Any]) -> bool:
-    for key, value in info.items():
-        if type(key) is not str or not (type(value) in _JSON_SCALARS or (type(value) is dict and _is_json(value))):
-            return False
-    return True
+def _are_json(infos: list[dict[Any, Any]]) -> bool:
+    if not set(map(type, chain.from_iterable(infos))) <= {str}:
+        return False
+    values = list(chain.from_iterable(map(dict.values, infos)))
+    other_types = set(map(type, values)) - _JSON_SCALARS
+    if other_types == {dict}:
+        return _are_json([value for value in values if type(value) is dict])
+    return not other_types
 
 
 def _packed(value: Any) -> str:
