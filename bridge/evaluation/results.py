@@ -2,7 +2,7 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, replace, field
 from functools import cached_property
 from typing import Any, get_args
 
@@ -26,7 +26,7 @@ class InfoSummary:
     not_finite: int
     """The episodes in which it is NaN or infinite."""
     estimate: Estimate
-    """The `mean`, with its `std` and 95% `interval`."""
+    """The `mean`, with its `std` and 95% `interval`, which for a flag is Wilson's."""
     median: float
     min: float
     max: float
@@ -127,9 +127,12 @@ class Summary:
         if not finite:
             return InfoSummary(0, not_finite, Estimate(np.nan), np.nan, np.nan, np.nan)
         groups, seeds = _by_scenario(finite)
-        values = [value for _, value in finite]
+        values = [float(value) for _, value in finite]
         estimate = estimate_mean(groups, seeds)
-        return InfoSummary(len(finite), not_finite, estimate, median(groups), min(values), max(values))
+        if all(isinstance(value, bool) for _, value in finite):
+            # Student's interval has no width when a flag was never set, and a confident gate would pass.
+            estimate = replace(estimate, interval=estimate_rate(groups, seeds).interval)
+        return InfoSummary(len(finite), not_finite, estimate, float(median(groups)), min(values), max(values))
 
     @property
     def mean_return(self) -> float:
@@ -242,7 +245,7 @@ def _numbers_in(info: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str
         if isinstance(value, np.ndarray | np.generic) and value.size == 1:
             value = value.item()
         if isinstance(value, int | float):
-            yield f"{prefix}{key}", float(value)
+            yield f"{prefix}{key}", value if isinstance(value, bool) else float(value)
         elif isinstance(value, Mapping):
             yield from _numbers_in(value, f"{prefix}{key}.")
 

@@ -228,6 +228,15 @@ def test_numeric_infos_are_summarised():
     assert (evaluation.info("crashed").estimate.mean, evaluation.info("name")) == (0.25, None)
 
 
+@pytest.mark.parametrize("crashes", [0, 1, 4])
+def test_a_flag_in_the_infos_has_the_interval_of_a_rate(crashes):
+    evaluation = with_infos()
+    for number, episode in enumerate(evaluation.episodes):
+        episode.info["crashed"] = np.bool_(number < crashes)
+    expected = stats.binomtest(crashes, 4).proportion_ci(method="wilson")
+    assert evaluation.info("crashed").estimate.interval == pytest.approx(expected)
+
+
 @pytest.mark.parametrize(
     ("gate", "passes", "reason"),
     [
