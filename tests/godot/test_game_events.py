@@ -267,6 +267,38 @@ def test_with_a_trainer_a_rematch_may_reload_the_scene(game, when, mode, period)
     assert endings == [(load, True, 10) for load in (1, 2, 3, 4)]
 
 
+def test_arenas_that_end_in_different_frames_of_a_step_each_pay_exactly_their_own(game):
+    main = """
+        extends Node
+        func _ready() -> void:
+            for length in range(1, 9):
+                var field := Node.new()
+                field.add_child(Referee.new(length))
+                field.add_child(preload("agent.gd").new())
+                add_child(field)
+        class Referee:
+            extends "res://addons/envbridge/env_arena.gd"
+            var length: int
+            var frames := 0
+            func _init(of_length: int) -> void: length = of_length
+            func _reset() -> void: frames = 0
+            func _completion() -> Completion:
+                frames += 1
+                add_team_reward("", 100.0)
+                return Completion.TERMINATED if frames == length else Completion.RUNNING
+    """
+    agent = f"{AGENT}{ACT}func _reward() -> float: return 1.0\n"
+    returns = {slot: [] for slot in range(8)}
+    with bridge.Fleet(launch=game(main=main, agent=agent), autoreset_mode="same_step") as fleet:
+        fleet.reset()
+        for _ in range(6):
+            for rows in fleet.step({"agent": [0] * 8}).agents():
+                if rows.ended.any():
+                    for slot, total in zip(rows.ids[rows.ended], rows.totals.returns[rows.ended], strict=True):
+                        returns[slot].append(total)
+    assert returns == {slot: [101 * (slot + 1)] * (6 if slot < 4 else 3) for slot in range(8)}
+
+
 def test_with_no_trainer_resetting_may_reload_the_scene(game):
     level = """
         func _ready() -> void: get_node("/root/Bridge").resetting.connect(reload)
