@@ -241,7 +241,7 @@ def test_the_command_writes_a_file_for_each_behavior(run, tmp_path):
     result = envbridge("export", "run", "out/game.onnx", cwd=tmp_path)
     assert result.returncode == 0, result.stderr
     assert sorted(os.listdir(tmp_path / "out")) == ["game...%2Fred%20team.onnx", "game.bird.onnx"]
-    assert result.stdout.count("Wrote out/game.") == 2
+    assert result.stdout.count(f"Wrote out{os.sep}game.") == 2
     session = onnxruntime.InferenceSession(tmp_path / "out" / "game.bird.onnx")
     assert session.run(["action"], {"observation": np.zeros(2, np.int64)})[0].tolist() == [1, 1]
 
