@@ -20,11 +20,11 @@ test-oldest: .venv-oldest/has-test
 	.venv-oldest/bin/python $(PYTEST) $(CORE_TESTS)
 
 test-windows: .venv-windows/has-test
-	scripts/wine python $(PYTEST)
+	scripts/wine python $(PYTEST) --timeout=600
 
 test-windows-quick: .venv-windows/has-test
 	scripts/wine envbridge demo
-	scripts/wine python $(PYTEST) tests/platforms tests/server/test_processes.py
+	scripts/wine python $(PYTEST) --timeout=600 tests/platforms tests/server/test_processes.py
 
 lint: .venv-all/has-all .venv-protoc/has-protoc
 	.venv-all/bin/ruff check .
