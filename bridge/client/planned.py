@@ -27,6 +27,7 @@ from bridge.protocol.codec.planned_steps import (
     STEP_HEADER,
     TRUNCATE,
     TRUNCATES,
+    WITH_SEEDS,
     action_blocks,
 )
 from bridge.protocol.codec.planned_ticks import PlannedTickEncoder, add_info, add_plain_info, block_arrays
@@ -92,12 +93,13 @@ class PlannedExecutor(CommandExecutor):
         except (struct.error, KeyError):
             return False
         is_usual = orders == self._usual_orders
-        if population.changes or not (is_usual or self._fits(orders)):
-            return False
-        ids = episodes.every_id if episodes.steady else episodes.asking.nonzero()[0]
         offset = self._step_header.size
         if not is_usual:
             offset += orders.count(RESET_ORDER | SEEDED) * SEEDS.row_bytes
+            is_usual = self._usual_orders is not None and orders == self._usual_orders.translate(WITH_SEEDS)
+        if population.changes or not (is_usual or self._fits(orders)):
+            return False
+        ids = episodes.every_id if episodes.steady else episodes.asking.nonzero()[0]
         if offset + len(ids) * block.row_bytes != len(attachment):
             return False
 

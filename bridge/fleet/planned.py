@@ -15,13 +15,11 @@ from bridge.fleet.handle import SimulatorHandle
 from bridge.fleet.reset_guard import ResetGuard
 from bridge.fleet.selection import Selection
 from bridge.protocol.codec.blocks import flagged
-from bridge.protocol.codec.planned_steps import OWN_DTYPES, RESET_ORDER, RESETS, SEEDED, STEP_HEADER
+from bridge.protocol.codec.planned_steps import OWN_DTYPES, RESETS, STEP_HEADER, WITH_SEEDS
 from bridge.protocol.layout import Leaf
 from bridge.protocol.ledger.planned import PlannedLedger
 from bridge.protocol.spec import Capability
 from bridge.protocol.tensors import FLOAT32, FLOAT64, Array, Dtype, Shape
-
-_WITH_SEEDS = bytes.maketrans(bytes([RESET_ORDER]), bytes([RESET_ORDER | SEEDED]))
 
 
 class PlannedSender:
@@ -147,7 +145,7 @@ class PlannedSender:
             end += len(ended)
             if (ended + handle.offsets[0]).tobytes() != ids[start:end].tobytes():
                 return None
-            found.append(orders if seeds is None else orders.translate(_WITH_SEEDS) + seeds[start:end].tobytes())
+            found.append(orders if seeds is None else orders.translate(WITH_SEEDS) + seeds[start:end].tobytes())
         return found if end == len(ids) else None
 
 

@@ -29,6 +29,8 @@ RESET_UNLESS_LIVE = bytes.maketrans(bytes([True, False]), bytes([0, RESET_ORDER]
 """From whether each arena is live to its order in a step that autoresets."""
 NEXT_ORDER = bytes(RESET_ORDER if status & LATE_COMPLETION else ACT for status in STATUSES)
 """From the status of an agent that has a late row to its order in a step that autoresets."""
+WITH_SEEDS = bytes.maketrans(bytes([RESET_ORDER]), bytes([RESET_ORDER | SEEDED]))
+"""From orders to those that give every reset a seed."""
 
 # The step's number, whether it restarts, and the size of its floats.
 STEP_HEADER = struct.Struct("<QBB")
