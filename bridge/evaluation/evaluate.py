@@ -100,7 +100,7 @@ def evaluate(
         join: Also use any other free simulators with the right labels, including those that connect later.
         ray: The address of a Ray cluster ("auto", or "local" for a new one), whose workers each launch `simulators`.
         workers: How many Ray workers. The default is the cluster's CPUs divided by `simulators`.
-        on_progress: Called with a `Progress` after each episode, and several times a second.
+        on_progress: Called with a `Progress` as episodes end, and several times a second.
         fleet_options: Any of `Fleet`'s arguments, such as `launch`, `listen`, `labels` and `parameters`.
     """
     plan = Plan(

@@ -36,14 +36,16 @@ log = logging.getLogger("bridge")
 
 # The longest that `play` goes on with no ending.
 _TURN_SECONDS = 0.1
-# Episodes may end in every tick. Looking for newcomers and measuring progress need not keep up with that.
+# Episodes may end in every tick. They are cheaper to report and to journal together.
+_GATHER_SECONDS = 0.02
+# Looking for newcomers and measuring progress need not keep up with the reports.
 _LOOK_SECONDS = 0.05
 
 
 class EpisodeRunner:
     """Takes an order, plays for a moment, and reports. Each simulator steps as soon as it has answered.
 
-    With `spare_jobs`, it asks for a second job for each slot, so that simulators need not wait while it reports.
+    With `spare_jobs`, it asks for a second job for each slot, so that it can play on after an ending.
     That suits only a runner that has the schedule to itself, since no other could play those jobs.
     """
 
@@ -130,32 +132,51 @@ class EpisodeRunner:
             self._admit()
 
     def play(self, order: Order) -> Report:
-        """Return when an episode ends, or after a moment."""
+        """Return soon after an episode ends, or after a moment."""
         if self._error_after_report is not None:
             raise self._error_after_report
         self._take(order)
-        now = time.perf_counter()
-        is_time_to_look = now >= self._next_look
+        try:
+            self._play_turn()
+        except (BridgeError, KeyboardInterrupt) as error:
+            if not self._has_finished_any():
+                raise
+            # Or the episodes that have finished would be lost.
+            self._error_after_report = error
+        self._make_episodes()
+        report = self._report
+        self._report = Report()
+        report.room = max(0, self._jobs_a_slot * self._slots.count - self._held)
+        return report
+
+    def _play_turn(self) -> None:
+        start = time.perf_counter()
+        is_time_to_look = start >= self._next_look
         if is_time_to_look:
-            self._next_look = now + _LOOK_SECONDS
+            self._next_look = start + _LOOK_SECONDS
             if self._join:
                 self._take_newcomers()
-        deadline = now + _TURN_SECONDS
-        while self._held and not self._finished and time.perf_counter() < deadline:
+        while self._held and not self._is_report_due(time.perf_counter() - start):
             self._send()
+            # While the simulators work.
+            self._make_episodes()
             self._receive()
-        report = self._report
         if is_time_to_look or self._plan.steps is not None:
-            lengths = self._scoreboard.lengths()
-            report.lengths = {job.key: int(lengths[slot]) for slot, job in self._begun_jobs()}
-        if self._finished and self._held >= self._slots.count:
-            self._send_before_report()
+            lengths = self._scoreboard.lengths().tolist()
+            self._report.lengths = {job.key: lengths[slot] for slot, job in self._begun_jobs()}
+
+    def _is_report_due(self, seconds: float) -> bool:
+        if not self._has_finished_any():
+            return seconds >= _TURN_SECONDS
+        return seconds >= _GATHER_SECONDS or self._held <= self._slots.count
+
+    def _has_finished_any(self) -> bool:
+        return bool(self._report.episodes or self._finished)
+
+    def _make_episodes(self) -> None:
         for episodes in self._finished:
-            report.episodes.update(episodes)
+            self._report.episodes.update(episodes)
         self._finished.clear()
-        report.room = max(0, self._jobs_a_slot * self._slots.count - self._held)
-        self._report = Report()
-        return report
 
     def _take(self, order: Order) -> None:
         self._queue.add(order.jobs)
@@ -163,13 +184,6 @@ class EpisodeRunner:
         if order.limits:
             for job in (*self._queue, *self._slots.jobs.values()):
                 job.limit = order.limits.get(job.key, job.limit)
-
-    def _send_before_report(self) -> None:
-        """So that the simulators work meanwhile. An error waits its turn, or the finished episodes would be lost."""
-        try:
-            self._send()
-        except (BridgeError, KeyboardInterrupt) as error:
-            self._error_after_report = error
 
     def _begun_jobs(self) -> list[tuple[int, Job]]:
         """Slots and their jobs, but not those whose reset is on its way: the fleet still has their last episodes."""

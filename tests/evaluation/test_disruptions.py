@@ -127,24 +127,11 @@ def test_a_policy_that_fails_right_after_an_ending_does_not_lose_that_episode(se
     assert_as_worked_out(caught.value.evaluation, [0])
 
 
-def test_a_simulator_goes_on_while_an_ending_is_reported(server, serve):
-    has_begun_third = threading.Event()
-
-    class Watched(Dice):
-        def reset(self, agent, seed, options):
-            super().reset(agent, seed, options)
-            if seed == 2:
-                has_begun_third.set()
-
-    serve(Watched(2))
-    seen = []
-
-    def wait_for_third(progress):
-        if progress.episodes == 1:
-            seen.append(has_begun_third.wait(20))
-
-    assert_as_worked_out(bridge.evaluate(ones, server, episodes=6, on_progress=wait_for_third), range(6))
-    assert set(seen) == {True}
+def test_progress_is_shown_after_each_episode_of_a_lone_agent(server, serve):
+    serve(Dice())
+    seen = set()
+    bridge.evaluate(ones, server, episodes=6, on_progress=lambda progress: seen.add(progress.episodes))
+    assert seen >= {1, 2, 3, 4, 5, 6}
 
 
 @pytest.mark.parametrize("how", STOPPING_SIGNALS)
