@@ -1,6 +1,7 @@
 """What recording adds to a HalfCheetah-v5 x 16 step: `python -m benchmarks.recording`."""
 
 import argparse
+import functools
 import statistics
 import sys
 import tempfile
@@ -10,48 +11,44 @@ from pathlib import Path
 import numpy as np
 
 import bridge
-from benchmarks.timing import report, time_steps
+from benchmarks.timing import in_turns, paired_ratio, table
 
 SIMULATOR = [sys.executable, "-m", "bridge", "sim", "gym:HalfCheetah-v5", "--copies", "16"]
 
 
-def measure(record: Path | None, seconds: float) -> dict[str, float]:
-    """The mean counts too, since the file is written in bursts, on another thread, which a median would hide."""
-    actions = np.random.default_rng(0).uniform(-1, 1, (997, 16, 6)).astype(np.float32)
+def mean_step(envs: bridge.VectorEnv, random: np.random.Generator, seconds: float) -> float:
+    """Microseconds. The file is written in bursts, on another thread, which a median would hide."""
     steps = 0
-
-    def step() -> None:
-        nonlocal steps
+    started = time.perf_counter()
+    while time.perf_counter() - started < seconds:
+        envs.step(random.uniform(-1, 1, envs.action_space.shape).astype(np.float32))
         steps += 1
-        envs.step(actions[steps % len(actions)])
+    return 1e6 * (time.perf_counter() - started) / steps
 
-    with bridge.VectorEnv(launch=SIMULATOR, record=record, connect_timeout=600) as envs:
-        envs.reset(seed=0)
-        started = time.perf_counter()
-        cpu_started = time.process_time()
-        timed = time_steps(step, seconds)
-        wall = time.perf_counter() - started
-        cpu = time.process_time() - cpu_started
-    size = 0 if record is None else record.stat().st_size
-    return {"mean_us": 1e6 * wall / steps, **timed, "trainer_cpu_us": 1e6 * cpu / steps, "bytes_a_step": size / steps}
+
+def run(rounds: int, seconds: float) -> str:
+    """The table."""
+    with tempfile.TemporaryDirectory() as folder:
+        file = Path(folder, "run.mcap")
+        with bridge.VectorEnv(launch=SIMULATOR) as plain, bridge.VectorEnv(launch=SIMULATOR, record=file) as recorded:
+            timers = {}
+            for name, envs in {"plain": plain, "recorded": recorded}.items():
+                envs.reset(seed=0)
+                timers[name] = functools.partial(mean_step, envs, np.random.default_rng(0))
+            found = in_turns(timers, rounds, seconds)
+            steps = recorded.fleet.stats().steps
+        size = file.stat().st_size
+    times = [f"{statistics.median(figures):,.0f}" for figures in found.values()]
+    row = [*times, f"{paired_ratio(found, 'recorded', 'plain'):.2f}", f"{size / steps:,.0f}"]
+    return table(["Plain, µs", "Recorded, µs", "Ratio", "Bytes a step"], [row])
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--rounds", type=int, default=3)
-    parser.add_argument("--seconds", type=float, default=4.0)
+    parser.add_argument("--rounds", type=int, default=41)
+    parser.add_argument("--seconds", type=float, default=0.25, help="of each turn")
     arguments = parser.parse_args()
-    runs: dict[bool, list[dict[str, float]]] = {False: [], True: []}
-    with tempfile.TemporaryDirectory() as folder:
-        for turn in range(arguments.rounds):
-            for is_recording, found in runs.items():
-                found.append(measure(Path(folder, f"{turn}.mcap") if is_recording else None, arguments.seconds))
-    plain, recorded = (
-        {name: statistics.median(run[name] for run in found) for name in found[0]} for found in runs.values()
-    )
-    for is_recording, figures in ((False, plain), (True, recorded)):
-        report(recording=is_recording, **{name: round(value, 1) for name, value in figures.items()})
-    report(added_percent=round(100 * (recorded["mean_us"] / plain["mean_us"] - 1), 1))
+    print(run(arguments.rounds, arguments.seconds))
 
 
 if __name__ == "__main__":

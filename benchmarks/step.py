@@ -101,7 +101,7 @@ def add_options(parser: argparse.ArgumentParser) -> None:
     """The options that `run` reads."""
     parser.add_argument("workloads", nargs="*", default=COMPARED, help=f"some of {', '.join(COMPARED)}")
     parser.add_argument("--ways", nargs="+", choices=WAYS, default=list(WAYS))
-    parser.add_argument("--rounds", type=int, default=7)
+    parser.add_argument("--rounds", type=int, default=21)
     parser.add_argument("--seconds", type=float, default=0.15, help="of each turn")
     parser.add_argument("--cpp", metavar="PROGRAM", help="the C++ SDK's envbridge_bench_simulator, to time as well")
 

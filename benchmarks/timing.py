@@ -1,12 +1,11 @@
 """Timing in turns, and printing the figures. The other bridges' environments import this too."""
 
 import functools
-import json
 import statistics
 import time
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
-from typing import Any, TypeAlias
+from typing import TypeAlias
 
 import numpy as np
 
@@ -21,25 +20,20 @@ Rounds: TypeAlias = Mapping[str, Sequence[float]]
 _WARM_UP_STEPS = 3
 
 
-def time_steps(step: Callable[[], object], seconds: float = 2.0) -> dict[str, float]:
-    """The median and 99th percentile of a call, in microseconds."""
+def median_step(step: Callable[[], object], seconds: float) -> float:
+    """The median call, in microseconds."""
     for _ in range(_WARM_UP_STEPS):
         step()
     moments = [time.perf_counter()]
     while moments[-1] - moments[0] < seconds:
         step()
         moments.append(time.perf_counter())
-    median, tail = np.percentile(np.diff(moments), [50, 99]) * 1e6
-    return {"median_us": round(float(median), 1), "p99_us": round(float(tail), 1)}
+    return float(np.median(np.diff(moments))) * 1e6
 
 
 def timer_of(step: Callable[[], object]) -> Timer:
     """A timer for a function that takes one step."""
-    return functools.partial(_median_step, step)
-
-
-def _median_step(step: Callable[[], object], seconds: float) -> float:
-    return time_steps(step, seconds)["median_us"]
+    return functools.partial(median_step, step)
 
 
 def in_turns(timers: Mapping[str, Timer], rounds: int, seconds: float) -> Rounds:
@@ -63,8 +57,3 @@ def table(head: Sequence[str], rows: Sequence[Sequence[str]]) -> str:
     lines = [f"| {' | '.join(cells)} |" for cells in (head, *rows)]
     lines.insert(1, "|---" * len(head) + "|")
     return "\n".join(lines)
-
-
-def report(**fields: Any) -> None:
-    """Print one JSON line."""
-    print(json.dumps(fields), flush=True)

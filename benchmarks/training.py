@@ -9,6 +9,8 @@ folder in `--out`, with a curve that `plot` draws. That needs matplotlib.
 
 import argparse
 import json
+import re
+import subprocess
 import sys
 from pathlib import Path
 
@@ -22,6 +24,7 @@ EXAMPLES = Path(__file__).parents[1] / "examples"
 TEST_SEED = 2**31
 BATTLES = 200
 GAMES = 1000
+COMA_TEST = re.compile(r"update \d+, step (?P<steps>\d+): won (?P<won>\d+)")
 
 
 def cpu_seconds():
@@ -65,6 +68,8 @@ def battle(server, policy, **options):
 
 def skirmish(**run):
     """The curve is of the kept policies' win rates against the script."""
+    if run["algo"] == "coma":
+        return coma(run["out"], run["seed"])
     times = train(launch=simulator("demo:skirmish", 64), steps=120_000, keep_every=10_000, **run)
     seconds, steps, _ = zip(*times, strict=True)
     kept = {int(path.stem): path for path in checkpoints(run["out"])} | {steps[-1]: run["out"]}
@@ -72,6 +77,20 @@ def skirmish(**run):
         server.launch(simulator("demo:skirmish", BATTLES), 1)
         curve = [(float(np.interp(at, steps, seconds)), at, battle(server, policy)[0]) for at, policy in kept.items()]
     return curve, {"first at 90%": next((point for point in curve if point[2] >= 0.9), None)}
+
+
+def coma(out, seed):
+    """The example, until one of its own tests wins 90%. Its time includes its start and those tests."""
+    command = [sys.executable, EXAMPLES / "coma.py", out, "--seed", str(seed)]
+    before = cpu_seconds()
+    curve = []
+    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as example:
+        for test in filter(None, map(COMA_TEST.match, example.stdout)):
+            curve.append((cpu_seconds() - before, int(test["steps"]), int(test["won"]) / BATTLES))
+            if curve[-1][2] >= 0.9:
+                break
+        example.terminate()
+    return curve, {}
 
 
 def self_play(**run):

@@ -7,7 +7,7 @@ from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
-from benchmarks.timing import time_steps
+from benchmarks.timing import median_step
 from benchmarks.workloads import WORKLOADS, Workload
 
 FIGURE = "median_us="
@@ -30,7 +30,7 @@ def start_stand_in(function: Callable[..., None], *arguments: Any) -> None:
 def take_turns(step: Callable[[], object], close: Callable[[], object] = lambda: None) -> None:
     """For each number of seconds on the standard input, time that much of stepping. Then end both sides."""
     for line in sys.stdin:
-        print(f"\n{FIGURE}{time_steps(step, float(line))['median_us']}", flush=True)
+        print(f"\n{FIGURE}{median_step(step, float(line))}", flush=True)
     close()
     for child in multiprocessing.active_children():
         child.kill()
