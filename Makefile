@@ -1,5 +1,7 @@
 # Each target makes the virtual environment that it needs. PYTHON chooses the interpreter.
 PYTHON ?= python3
+# Tests start hundreds of Pythons, and each would compile NumPy again.
+unexport PYTHONDONTWRITEBYTECODE
 PYTEST = -m pytest -n auto --dist worksteal $(PYTEST_ARGS)
 CORE_TESTS = tests/protocol tests/transport tests/server tests/client tests/fleet tests/rollout \
 	tests/envs/test_gym*.py tests/cli/test_demo_and_sim.py tests/examples
@@ -41,8 +43,9 @@ docs: .venv/has-docs
 	.venv/bin/sphinx-build -q -W -E -c docs -d build/doctrees . build/site
 	cp build/site/README.html build/site/index.html
 
-generate: .venv-protoc/has-protoc
+generate: .venv-protoc/has-protoc .venv/has-core
 	.venv-protoc/bin/python scripts/generate.py
+	.venv/bin/python scripts/cpp_schema.py
 
 .PRECIOUS: %/bin/pip
 %/bin/pip:

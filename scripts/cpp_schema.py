@@ -1,4 +1,4 @@
-"""Writes the schema's field numbers for the C++ SDK, which links no protobuf: `python scripts/cpp_schema.py`."""
+"""Writes the schema's field numbers for the C++ SDK, which links no protobuf. `make generate` runs it."""
 
 import re
 from collections.abc import Iterable

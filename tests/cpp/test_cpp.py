@@ -50,7 +50,7 @@ def test_arenas_masks_and_deaths_pass_the_check(arguments):
 
 def test_the_field_numbers_are_the_schemas():
     script = runpy.run_path(str(ROOT / "scripts" / "cpp_schema.py"))
-    assert script["HEADER"].read_text() == script["header"](), "run python scripts/cpp_schema.py"
+    assert script["HEADER"].read_text() == script["header"](), "run `make generate`"
 
 
 def decode(frames, **arguments):

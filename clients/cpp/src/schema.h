@@ -212,6 +212,7 @@ constexpr int kValues = 3;
 constexpr int kPresent = 4;
 constexpr int kKeys = 5;
 constexpr int kNumpyScalars = 6;
+constexpr int kRowTypes = 7;
 }  // namespace info_column
 
 namespace info_layout {
