@@ -13,8 +13,8 @@ pytestmark = [pytest.mark.heavy, pytest.mark.filterwarnings("ignore::Deprecation
 def endings(env):
     """By agent, since Hanabi has an order of its own for these, which does not travel."""
     found = {}
-    for agent in env.agent_iter():
-        found[agent] = env.last()[1:4]
+    while env.agents:
+        found[env.agent_selection] = env.last()[1:4]
         env.step(None)
     return found
 
