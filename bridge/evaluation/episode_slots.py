@@ -70,12 +70,11 @@ class EpisodeSlots:
         seats = seating(self._fleet, behavior).seats
         return np.where(seats == ALONE, places, seats)
 
-    def begin(self, slots: Array, jobs: Sequence[Job]) -> Array:
-        """Put a job in each of these free slots. Returns their seeds."""
+    def begin(self, slots: Array, jobs: Sequence[Job]) -> None:
+        """Put a job in each of these free slots."""
         self.jobs.update(zip(slots.tolist(), jobs, strict=True))
         self.running[slots] = True
         self.seeds[slots] = [job.key.seed for job in jobs]
-        return self.seeds[slots]
 
     def vacate(self, slots: Array) -> list[Job]:
         """Take the jobs out of these slots."""
@@ -109,7 +108,7 @@ class EpisodeSlots:
         """These slots, as the fleet takes them."""
         if self.behavior is None:
             return Selection(arenas=slots, arena_seeds=seeds)
-        return Selection({self.behavior: slots}, (), {} if seeds is None else {self.behavior: seeds})
+        return Selection({self.behavior: slots}, seeds={} if seeds is None else {self.behavior: seeds})
 
     def select_with_bystanders(self, simulator: SimulatorInfo, slots: Array, seeds: Array) -> Selection:
         """These slots of a simulator, and all its bystanders, whose seeds count up from the first."""

@@ -89,7 +89,8 @@ class Plan:
     @property
     def has_outcomes(self) -> bool:
         """Whether episodes are judged as wins, draws and losses."""
-        return self.is_tournament or (self.win_key, self.win_return, self.draw_return) != (None, None, None)
+        rules = (self.win_key, self.win_return, self.draw_return)
+        return self.is_tournament or any(rule is not None for rule in rules)
 
     @property
     def shares_seeds(self) -> bool:

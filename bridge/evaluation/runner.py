@@ -17,7 +17,7 @@ from bridge.evaluation.jobs import Job, JobKey, Order, Report
 from bridge.evaluation.lineup import Lineup
 from bridge.evaluation.plan import Plan
 from bridge.evaluation.provenance import describe_simulator, known_secrets
-from bridge.evaluation.scoreboard import AgentScoreboard, ArenaScoreboard, Endings, Scoreboard
+from bridge.evaluation.scoreboard import AgentScoreboard, ArenaScoreboard, EndedEpisodes, Scoreboard
 from bridge.evaluation.scored_sides import rival_sides, scored_side
 from bridge.evaluation.simulator_jobs import SimulatorJobs
 from bridge.evaluation.trajectory_recorder import TrajectoryRecorder
@@ -277,7 +277,7 @@ class EpisodeRunner:
         for some in ended:
             self._finish(some)
 
-    def _finish(self, ended: Endings) -> None:
+    def _finish(self, ended: EndedEpisodes) -> None:
         episodes: Iterable[tuple[JobKey, Episode]] = self._simulators[ended.simulator].finish(ended)
         if self._recorder is not None:
             episodes = list(episodes)
@@ -292,7 +292,7 @@ class EpisodeRunner:
             for slot in simulator.own_slots:
                 self._recorder.take(slot)
 
-    def _stop_overdrawn(self, update: Update) -> list[Endings]:
+    def _stop_overdrawn(self, update: Update) -> list[EndedEpisodes]:
         """Stop the episodes that ask for a step that the budget does not have."""
         lengths = self._scoreboard.lengths().tolist()
         spent = [slot for slot, job in self._slots.jobs.items() if lengths[slot] >= job.limit]
@@ -304,9 +304,10 @@ class EpisodeRunner:
             for slot in stopped:
                 self._recorder.cut_short(slot)
         self._fleet.park(self._slots.select(np.array(list(stopped), np.intp)))
-        return [Endings(self._slot_owners[slot].index, np.array([slot]), [one]) for slot, one in stopped.items()]
+        owners = self._slot_owners
+        return [EndedEpisodes(owners[slot].index, np.array([slot]), [one]) for slot, one in stopped.items()]
 
-    def _add_frame(self, video: EpisodeVideo, update: Update, ended: Sequence[Endings]) -> None:
+    def _add_frame(self, video: EpisodeVideo, update: Update, ended: Sequence[EndedEpisodes]) -> None:
         for slot, job in self._slots.jobs.items():
             simulator = self._slot_owners[slot]
             if job.key == video.key and simulator.index in update.simulators:

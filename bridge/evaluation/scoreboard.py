@@ -25,7 +25,7 @@ _ENDINGS: dict[int, Literal["terminated", "truncated"]] = {
 }
 
 
-class Endings(NamedTuple):
+class EndedEpisodes(NamedTuple):
     """Episodes that have ended in one simulator."""
 
     simulator: int
@@ -60,7 +60,7 @@ class Scoreboard(abc.ABC):
         """Note that these requests are answered. `asking` counts them by slot."""
 
     @abc.abstractmethod
-    def credit(self, events: Sequence[AnyRows]) -> list[Endings]:
+    def credit(self, events: Sequence[AnyRows]) -> list[EndedEpisodes]:
         """Add up one update's rows. Returns the episodes that they end."""
 
     @abc.abstractmethod
@@ -83,7 +83,7 @@ class AgentScoreboard(Scoreboard):
             if some.behavior.name == self._slots.behavior:
                 self._weights[some.ids[some.steps > 0]] *= self._discount
 
-    def credit(self, events: Sequence[AnyRows]) -> list[Endings]:
+    def credit(self, events: Sequence[AnyRows]) -> list[EndedEpisodes]:
         """Add up one update's rows. Returns the episodes that they end."""
         ended = []
         for rows in events:
@@ -105,7 +105,7 @@ class AgentScoreboard(Scoreboard):
             discounted = None if self._discount == 1 else self._discounted[slots]
             if len(slots):
                 episodes = _episodes_of(rows, final, self._slots.seeds[slots], discounted)
-                ended.append(Endings(rows.simulator, slots, episodes))
+                ended.append(EndedEpisodes(rows.simulator, slots, episodes))
         return ended
 
     def lengths(self) -> Array:
@@ -202,7 +202,7 @@ class ArenaScoreboard(Scoreboard):
         self._steps += stepping
         self._agent_steps += asking
 
-    def credit(self, events: Sequence[AnyRows]) -> list[Endings]:
+    def credit(self, events: Sequence[AnyRows]) -> list[EndedEpisodes]:
         """Add up one update's rows. Returns the episodes that they end."""
         final_rows: dict[int, tuple[ArenaRows, int]] = {}
         for rows in events:
@@ -211,7 +211,7 @@ class ArenaScoreboard(Scoreboard):
             else:
                 self._credit_arenas(rows, final_rows)
         return [
-            Endings(rows.simulator, np.array([slot]), [self._finished(slot, rows, row)])
+            EndedEpisodes(rows.simulator, np.array([slot]), [self._finished(slot, rows, row)])
             for slot, (rows, row) in final_rows.items()
         ]
 

@@ -15,12 +15,11 @@ from bridge.evaluation.job_queue import JobQueue
 from bridge.evaluation.jobs import Job, JobKey
 from bridge.evaluation.plan import Plan
 from bridge.evaluation.redaction import hide_secret_values
-from bridge.evaluation.scoreboard import Endings, Scoreboard
+from bridge.evaluation.scoreboard import EndedEpisodes, Scoreboard
 from bridge.fleet.fleet import Fleet
 from bridge.fleet.simulator_info import SimulatorInfo
 from bridge.fleet.update import Update
 from bridge.protocol.parameters import ParameterValue, check_parameters
-from bridge.protocol.rows import AgentRows
 from bridge.protocol.spec import Capability
 from bridge.protocol.tensors import Array, any_true, but_not
 from bridge.rollout.quiet_ticks import QuietTicks
@@ -121,12 +120,12 @@ class SimulatorJobs:
     def _begin(self, free: Array) -> tuple[Array, Array]:
         jobs = self._queue.take(self._playing, len(free))
         slots = free[: len(jobs)]
-        seeds = self._slots.begin(slots, jobs)
+        self._slots.begin(slots, jobs)
         self._count(jobs, 1)
         self._scoreboard.begin(slots)
         self._starting = slots
         self.is_placing = bool(jobs)
-        return slots, seeds
+        return slots, self._slots.seeds[slots]
 
     def _count(self, jobs: Sequence[Job], change: int) -> None:
         """Note that jobs come (1) or go (-1). While one is on its last try, a hang ends the run."""
@@ -139,7 +138,7 @@ class SimulatorJobs:
     def confirm(self, update: Update) -> None:
         """After a tick: see which of the jobs just begun have an agent, and leave the spare slots idle."""
         appeared = self._first_rows(update)
-        if self._unplaced is not None or appeared.tobytes() != self._starting.tobytes():
+        if self._unplaced is not None or not appeared.issuperset(self._starting.tolist()):
             self._place(appeared)
         if self._was_reset and self.held - (self._unplaced is not None) < len(self.own_slots):
             states = self._slots.states(self.index)
@@ -149,22 +148,20 @@ class SimulatorJobs:
         self._was_reset = False
         self.is_placing = self._unplaced is not None
 
-    def _first_rows(self, update: Update) -> Array:
+    def _first_rows(self, update: Update) -> set[int]:
         """The slots whose agents have shown themselves in this update. An arena is always there."""
         if self._slots.behavior is None:
-            return self._starting
-        found = _NO_SLOTS
-        for rows in update.events:
-            if type(rows) is AgentRows and rows.simulator == self.index and rows.behavior.name == self._slots.behavior:
-                found = np.concatenate([found, rows.ids[rows.first]])
+            return set(self._starting.tolist())
+        found = set()
+        for rows in update.agents(self._slots.behavior):
+            if rows.simulator == self.index:
+                found.update(rows.ids[rows.first].tolist())
         return found
 
-    def _place(self, appeared: Array) -> None:
+    def _place(self, appeared: set[int]) -> None:
         """Deal with jobs whose agents have had no row: some are only waiting to decide, and some are not there."""
-        if self._unplaced is None and np.isin(self._starting, appeared).all():
-            return
         states = self._slots.states(self.index)
-        filled = np.union1d(appeared, states.ids[states.present])
+        filled = states.ids[states.present | np.isin(states.ids, list(appeared))]
         unbegun = self._slots.vacate(np.setdiff1d(self._starting, filled))
         if self._was_reset and len(unbegun) == len(self._starting):
             # The world has this job's seed, so it goes to the first agent that appears in any slot.
@@ -220,7 +217,7 @@ class SimulatorJobs:
             log.warning("These seeds will be run again: %.200s", sorted(job.key.seed for job in jobs))
         return jobs
 
-    def finish(self, ended: Endings) -> Iterator[tuple[JobKey, Episode]]:
+    def finish(self, ended: EndedEpisodes) -> Iterator[tuple[JobKey, Episode]]:
         """Free these slots. The episodes may be read later, whatever the simulator plays by then."""
         jobs = self._slots.vacate(ended.slots)
         self._count(jobs, -1)
@@ -236,7 +233,7 @@ class SimulatorJobs:
         return pictures[:1]
 
 
-def _with_origin(jobs: Sequence[Job], ended: Endings, origin: _Origin) -> Iterator[tuple[JobKey, Episode]]:
+def _with_origin(jobs: Sequence[Job], ended: EndedEpisodes, origin: _Origin) -> Iterator[tuple[JobKey, Episode]]:
     parameters, labels, peer = origin
     for job, episode in zip(jobs, ended.episodes, strict=True):
         episode.scenario = job.key.scenario
