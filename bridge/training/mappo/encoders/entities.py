@@ -7,9 +7,7 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from bridge.policies.inputs import (
-    EntitiesInput,
-)
+from bridge.policies.inputs import EntitiesInput
 from bridge.protocol.layout import Layout
 from bridge.protocol.tensors import Array
 from bridge.training.mappo.encoders.flat import flat_encoder

@@ -6,10 +6,7 @@ from dataclasses import replace
 import torch
 from torch import Tensor
 
-from bridge.policies.inputs import (
-    ChoicesInput,
-    NumbersInput,
-)
+from bridge.policies.inputs import ChoicesInput, NumbersInput
 from bridge.protocol.layout import Leaf
 from bridge.training.mappo.encoders.part import PartEncoder
 from bridge.training.mappo.standardizer import Standardizer

@@ -6,10 +6,7 @@ import numpy as np
 from gymnasium import spaces
 from torch import Tensor, nn
 
-from bridge.policies.inputs import (
-    ImageInput,
-    image_size,
-)
+from bridge.policies.inputs import ImageInput, image_size
 from bridge.policies.layers import Convolution
 from bridge.protocol.layout import Leaf
 from bridge.training.mappo.encoders.part import PartEncoder

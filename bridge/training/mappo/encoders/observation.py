@@ -6,12 +6,7 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from bridge.policies.inputs import (
-    EntitiesInput,
-    ImageInput,
-    Input,
-    inputs_for,
-)
+from bridge.policies.inputs import EntitiesInput, ImageInput, Input, inputs_for
 from bridge.protocol.layout import Layout
 from bridge.protocol.tensors import Array
 from bridge.training.mappo.encoders.entities import EntitiesEncoder

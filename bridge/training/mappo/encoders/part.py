@@ -5,9 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 from torch import Tensor, nn
 
-from bridge.policies.inputs import (
-    Input,
-)
+from bridge.policies.inputs import Input
 from bridge.protocol.tensors import Array
 
 
