@@ -77,14 +77,18 @@ def test_one_seed_gives_the_same_weights_and_leaves_torchs_generator_alone(serve
     assert torch.equal(torch.get_rng_state(), before)
 
 
-def test_an_interrupted_run_resumes_with_its_weights_optimiser_and_statistics(server, serve, tmp_path):
+def interrupt_at(steps):
     def interrupt(status):
-        if status.steps >= 192:
+        if status.steps >= steps:
             raise KeyboardInterrupt
 
+    return interrupt
+
+
+def test_an_interrupted_run_resumes_with_its_weights_optimiser_and_statistics(server, serve, tmp_path):
     serve(Homing(16))
     with pytest.raises(KeyboardInterrupt):
-        train(server, tmp_path, on_progress=interrupt, hidden=[8], max_kl=1e9)
+        train(server, tmp_path, on_progress=interrupt_at(192), hidden=[8], max_kl=1e9)
     before = arrays_of(tmp_path)
     train(server, tmp_path, steps=193, learning_rate=1e-9, resume=True)
     after = arrays_of(tmp_path)
@@ -95,13 +99,9 @@ def test_an_interrupted_run_resumes_with_its_weights_optimiser_and_statistics(se
 
 
 def test_an_interrupted_run_keeps_its_total_of_steps(server, serve, tmp_path):
-    def interrupt(status):
-        if status.steps >= 128:
-            raise KeyboardInterrupt
-
     serve(Homing(16))
     with pytest.raises(KeyboardInterrupt):
-        train(server, tmp_path, steps=320, on_progress=interrupt)
+        train(server, tmp_path, steps=320, on_progress=interrupt_at(128))
     assert train(server, tmp_path, resume=True).steps == 320
     assert make_plan("mappo", out=tmp_path, resume=True).steps == DEFAULT_STEPS
 
