@@ -17,6 +17,7 @@ from bridge.errors import (
     SimulatorTimeoutError,
     printable,
 )
+from bridge.protocol.codec.planned_steps import PlannedStepDecoder
 from bridge.protocol.commands import Call, Command, Reset, SetParameters, Step, Targets
 from bridge.protocol.events import Tick
 from bridge.protocol.parameters import ParameterValue, default_parameters
@@ -50,7 +51,7 @@ READY = State.READY
 BUSY = State.BUSY
 STARTING = State.STARTING
 
-# Stands for a planned step. It has no seeds, which are all that a replacement would want of it.
+# Stands for a planned step, whose frame is decoded only if a replacement needs its seeds.
 _PLANNED_STEP = Step()
 
 
@@ -77,6 +78,7 @@ class Supervisor:
         self._unsent_assignments: list[Call] = []
         # What the fleet asked for.
         self._command: Reset | Step = Reset()
+        self._planned_parts: Sequence[Any] = ()
         # What is on the wire. None is an earlier command, whose tick nobody wants.
         self._sent: Command | None = None
         self._budget: WaitBudget | None = None
@@ -148,6 +150,7 @@ class Supervisor:
 
     def start_planned(self, parts: Sequence[Any], size: int) -> None:
         """Begin a step whose planned frame is made already. Only if `takes_step_now`."""
+        self._planned_parts = parts
         self._command = _PLANNED_STEP
         self._sent = _PLANNED_STEP
         self._budget = None
@@ -168,7 +171,7 @@ class Supervisor:
         elif self._unsent_assignments:
             self._sent = self._unsent_assignments[0]
         elif self.state is State.STARTING:
-            self._sent = _first_reset(self._command)
+            self._sent = self._first_reset()
         else:
             self._sent = self._command
         try:
@@ -325,9 +328,11 @@ class Supervisor:
         self.connection, self.state = replacement, State.STARTING
         self._send_next()
 
-
-def _first_reset(lost: Reset | Step) -> Reset:
-    """Whatever the lost command would have reset keeps its seed and options."""
-    if isinstance(lost, Reset):
-        return Reset(True, lost.seed, lost.targets, lost.options)
-    return Reset(True, None, lost.reset or Targets())
+    def _first_reset(self) -> Reset:
+        """Whatever the lost command would have reset keeps its seed and options."""
+        lost = self._command
+        if isinstance(lost, Reset):
+            return Reset(True, lost.seed, lost.targets, lost.options)
+        if lost is _PLANNED_STEP:
+            _, lost = PlannedStepDecoder(self.spec).decode(b"".join(self._planned_parts))
+        return Reset(True, None, lost.reset or Targets())

@@ -91,3 +91,18 @@ def test_waiting_for_a_replacement_has_a_deadline():
             fleet = bridge.Fleet(server)
         with pytest.raises(errors.SimulatorLostError, match="No simulator with the same spec and labels"):
             fleet.reset()
+
+
+@pytest.mark.parametrize("mode", ["disabled", "next_step"])
+def test_a_replacement_gets_the_seeds_of_the_step_that_was_lost(server, mode):
+    programs = server.launch(sim(COUNTER, "--arg", "length=2", "--expose", "seeds", copies=2), 2)
+    with bridge.Fleet(server, autoreset_mode=mode) as fleet:
+        fleet.reset(seed=0)
+        for _ in range(2):
+            fleet.step({"agent": np.zeros(4, np.int64)})
+        interpreter_of(programs[1].pid).kill()
+        seeds = np.array([70, 72])
+        fleet.send({"agent": np.zeros(2, np.int64)}, reset=bridge.Selection({"agent": [0, 2]}, seeds={"agent": seeds}))
+        seeds[:] = 0
+        assert fleet.recv().restarted == [1]
+        assert fleet.call("seeds") == [[70, 1], [70, 1], [72, None], [72, None]]
