@@ -5,6 +5,7 @@ import os
 import select
 import socket
 import ssl
+import sys
 from collections.abc import Sequence
 from time import perf_counter
 from typing import Any
@@ -18,7 +19,7 @@ SPIN_SECONDS = 3e-4
 
 WOULD_BLOCK = (BlockingIOError, ssl.SSLWantReadError, ssl.SSLWantWriteError)
 
-# A yield that takes this long gave the core to a process that has work for it.
+# A process that takes the core for this long has work for it.
 _DISPLACED_SECONDS = 50e-6
 # Finding that out can cost milliseconds, so each time doubles the waits that go without a spin, up to this many.
 # A spin that succeeds takes off only one, because on a busy machine some succeed by luck.
@@ -29,6 +30,15 @@ _MAX_GATHERED = 512
 _MOST_SENT_BYTES = 2**20
 
 _HAS_POLL = hasattr(select, "poll") and hasattr(os, "sched_yield")
+
+if sys.platform != "win32":
+    import resource
+
+    # Only Linux counts for each thread.
+    _COUNTED = getattr(resource, "RUSAGE_THREAD", resource.RUSAGE_SELF)
+
+    def _times_displaced() -> int:
+        return resource.getrusage(_COUNTED).ru_nivcsw
 
 
 class ByteStream:
@@ -93,6 +103,7 @@ class ByteStream:
 
     def _spin(self, end: float) -> bool:
         """Whether something came before `end`. It gives up sooner if another process wants the core."""
+        displaced = _times_displaced()
         before = perf_counter()
         while before < end:
             if self._poller.poll(0):
@@ -101,7 +112,8 @@ class ByteStream:
                 return True
             os.sched_yield()
             after = perf_counter()
-            if after - before > _DISPLACED_SECONDS:
+            # In a virtual machine the system's own timer can take as long, with nobody waiting for the core.
+            if after - before > _DISPLACED_SECONDS and _times_displaced() > displaced:
                 self._rests_left = self._next_rests
                 self._next_rests = min(2 * self._next_rests + 1, _MOST_RESTS)
                 break

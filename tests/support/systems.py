@@ -13,6 +13,7 @@ IS_WINDOWS = sys.platform == "win32"
 only_on_windows = pytest.mark.skipif(not IS_WINDOWS, reason="tests a rule of Windows")
 needs_fork = pytest.mark.skipif(IS_WINDOWS, reason="Windows has no fork")
 needs_file_size_limit = pytest.mark.skipif(IS_WINDOWS, reason="Windows has no limit on file size to fake a full disk")
+needs_spinning = pytest.mark.skipif(IS_WINDOWS, reason="Windows has no poll to spin on")
 needs_sigterm = pytest.mark.skipif(IS_WINDOWS, reason="Windows has no SIGTERM or SIGHUP that a program can catch")
 
 STOPPING_SIGNALS = ["SIGINT", pytest.param("SIGTERM", marks=needs_sigterm)]

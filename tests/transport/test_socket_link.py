@@ -1,8 +1,10 @@
 """Frames on the tcp and shm lanes arrive as they were sent, and each is checked."""
 
 import random
+import select
 import socket
 import threading
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -15,6 +17,7 @@ from bridge.transport.shared_memory import SharedMemory
 from bridge.transport.socket_link import SocketLink
 from tests.support.counting import Counter, zeros
 from tests.support.raw import RawClient, added, batch, hello
+from tests.support.systems import needs_spinning
 
 
 def test_steady_steps_stay_right_as_their_numbers_grow_longer(server, serve):
@@ -84,3 +87,30 @@ def test_every_frame_arrives_once_and_whole_whether_the_reader_spins_sleeps_or_o
         assert end.receive(0) is None
     for end in ends:
         end.close()
+
+
+@needs_spinning
+@pytest.mark.parametrize(("switches", "spins"), [(0, 20), (1, 5)])
+def test_only_another_process_on_the_core_makes_a_reader_stop_spinning(monkeypatch, switches, spins):
+    near, far = socket.socketpair()
+    usage = SimpleNamespace(seconds=0.0, ru_nivcsw=0, yields=0)
+
+    def slow_yield():
+        usage.seconds += 100e-6
+        usage.ru_nivcsw += switches
+        usage.yields += 1
+        far.send(b"x")
+
+    def wait(timeout):
+        if not select.select([near], [], [], 0)[0]:
+            far.send(b"x")
+        return True
+
+    monkeypatch.setattr(byte_stream, "perf_counter", lambda: usage.seconds)
+    monkeypatch.setattr(byte_stream, "os", SimpleNamespace(sched_yield=slow_yield))
+    monkeypatch.setattr(byte_stream, "resource", SimpleNamespace(getrusage=lambda who: usage))
+    with near, far:
+        stream = byte_stream.ByteStream(near, None)
+        stream._wait = wait
+        assert [stream.read(memoryview(bytearray(1)), 1, True) for _ in range(20)] == [1] * 20
+    assert usage.yields == spins
