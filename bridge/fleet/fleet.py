@@ -23,11 +23,12 @@ from bridge.fleet.seeds import full_reset
 from bridge.fleet.selection import Selection, check_resettable, count_through, divide
 from bridge.fleet.simulator_info import SimulatorInfo
 from bridge.fleet.step_timer import StepTimer
-from bridge.fleet.update import EpisodeStates, Snapshot, Update
+from bridge.fleet.update import EpisodeStates, PlannedUpdate, Snapshot, Update
 from bridge.fleet.waiting import Waiter
 from bridge.launching.commands import CommandLine
 from bridge.protocol.actions import OnMasked
 from bridge.protocol.commands import Call, Render, Reset, Targets
+from bridge.protocol.ledger.planned import PlannedLedger
 from bridge.protocol.parameters import check_parameters
 from bridge.protocol.slot_rows import SlotRows
 from bridge.protocol.spec import Capability, SimulatorSpec
@@ -121,6 +122,7 @@ class Fleet:
         self._infos: list[SimulatorInfo] = []
         autoresets = self.autoreset_mode is not AutoresetMode.DISABLED
         restarts = self.autoreset_mode is AutoresetMode.SAME_STEP
+        self._is_reset_by_hand = not autoresets
         self._planned = PlannedSender(self._handles, self._guard, autoresets=autoresets, restarts=restarts)
         self._general = GeneralSender(self._claims, self._guard, on_masked, autoresets=autoresets, restarts=restarts)
         self._timer = StepTimer(self._handles)
@@ -312,7 +314,9 @@ class Fleet:
         self._check_ready()
         is_sent = False
         if truncate is None and simulators is None and type(actions) is dict and len(actions) == 1:
-            is_sent = self._planned.send(actions.get(self.spec.behaviors[0].name), reset, may_be_by_request=True)
+            batch = actions.get(self.spec.behaviors[0].name)
+            planned = self._planned
+            is_sent = planned.send(batch, True) if reset is None else planned.send_with_resets(batch, reset)
         if not is_sent:
             self.masked_actions += self._general.send(actions, reset, truncate, simulators)
 
@@ -486,6 +490,34 @@ class Fleet:
         for simulator in self._handles if members is None else members:
             if capability not in simulator.spec.capabilities:
                 raise UsageError(f"{purpose} needs the capability {capability.name}, which {simulator.name} lacks")
+
+    @property
+    def has_planned_updates(self) -> bool:
+        """For an evaluation: whether it may use the next two methods, which spare it all rows but the final ones."""
+        return len(self._handles) == 1 and self._is_reset_by_hand and type(self._handles[0].planned) is PlannedLedger
+
+    @_guarded
+    def recv_planned(self) -> PlannedUpdate | Update:
+        """`recv` with a short timeout. If the tick is as planned, only who asks and who ended."""
+        self._check_planned()
+        self._guard.has_begun = True
+        return self._waiter.wait_for_planned_update()
+
+    @_guarded
+    def step_planned(self, actions: Any, seeds: Array) -> PlannedUpdate | Update:
+        """`send` a row for each request, and reset every ended agent with one of these seeds. Then `recv_planned`."""
+        self._check_planned()
+        if not self._planned.send(actions, True, True, seeds):
+            name = self.spec.behaviors[0].name
+            reset = Selection({name: self.ended().agents.get(name, ())}, seeds={name: seeds})
+            self.masked_actions += self._general.send({name: actions}, reset, None, None)
+        self._timer.charge_bridge()
+        return self._waiter.wait_for_planned_update()
+
+    def _check_planned(self) -> None:
+        if not self.has_planned_updates:
+            raise UsageError("this needs one simulator with planned frames, one behavior, no arenas and no autoreset")
+        self._check_ready()
 
     def tolerate_hangs(self, simulator: int, tolerate: bool) -> None:
         """Choose whether a simulator that misses a deadline is lost and replaced, or raises an error."""

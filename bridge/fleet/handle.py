@@ -142,6 +142,12 @@ class SimulatorHandle:
             update.events += self._with_fleet_ids(self.ledger.lose())
             update.lost.append(self.index)
 
+    def note_planned(self, rows: SlotRows) -> AgentTable:
+        """Note the rows that a poll of the supervisor gave. Returns their table, to read all but its flags."""
+        assert self.planned is not None
+        self.planned.note_tick(rows.rewards)
+        return self._ledger.agents[0]
+
     def _rows_of(self, tick: Tick) -> list[AnyRows]:
         try:
             found = self.ledger.apply(tick)

@@ -15,7 +15,7 @@ from bridge.fleet.handle import SimulatorHandle
 from bridge.fleet.reset_guard import ResetGuard
 from bridge.fleet.selection import Selection
 from bridge.protocol.codec.blocks import flagged
-from bridge.protocol.codec.planned_steps import OWN_DTYPES, RESETS, STEP_HEADER, WITH_SEEDS
+from bridge.protocol.codec.planned_steps import OWN_DTYPES, RESET_ORDER, RESETS, SEEDS, STEP_HEADER, WITH_SEEDS
 from bridge.protocol.layout import Leaf
 from bridge.protocol.ledger.planned import PlannedLedger
 from bridge.protocol.spec import Capability
@@ -34,6 +34,7 @@ class PlannedSender:
         self._restarts = restarts
         self._planned_for = 0
         self._shape: Shape | None = None
+        self._row_shape: Shape | None = None
         self.ledgers: list[PlannedLedger] = []
         """Once a step was sent: each simulator's."""
 
@@ -46,8 +47,6 @@ class PlannedSender:
             self._float_sizes = {FLOAT32: FLOAT32.itemsize, FLOAT64: FLOAT64.itemsize}
         self._float_sizes[leaf.dtype] = OWN_DTYPES
         self._has_masks = behavior.has_masks
-        self._name = behavior.name
-        self._resettable = None if handles[0].spec.arenas else {behavior.name}
         # For each: its handle, its ledger, how many slots it has, and whether its steps restart what ends.
         self._simulators: list[tuple[SimulatorHandle, PlannedLedger, int, bool]] = []
         for handle in handles:
@@ -57,43 +56,56 @@ class PlannedSender:
         self.ledgers = [ledger for _, ledger, _, _ in self._simulators]
         bounds = None if leaf.key else _bounds(leaf, behavior.has_masks)
         self._shape = None
+        self._row_shape = None
         if bounds is not None and len(self._simulators) == len(handles):
             self._low, self._high = bounds
             self._shape = (count_slots(handles, 0), *leaf.shape)
+            self._row_shape = leaf.shape
         self._planned_for = len(handles)
 
-    def send(self, actions: Any, reset: Selection | None = None, may_be_by_request: bool = False) -> bool:
-        """Step every simulator. Returns false, having done nothing, if this step needs the general path.
+    def send(
+        self, actions: Any, may_be_by_request: bool = False, resets: bool = False, seeds: Array | None = None
+    ) -> bool:
+        """Step every simulator that waits for a command. Returns false, having done nothing, for the general path.
 
         Args:
             actions: A row for every slot.
-            reset: Agents to reset in this step.
             may_be_by_request: Whether the actions may have a row for each request instead.
+            resets: Reset the ended agents, even with no autoreset.
+            seeds: An int64 for each agent that is reset, in order of id.
         """
         if self._planned_for != len(self._handles):
             self._plan()
         if type(actions) is not np.ndarray:
             return False
         is_by_request = actions.shape != self._shape
-        if is_by_request and not (may_be_by_request and self._has_rows_of_actions(actions)):
-            return False
+        if is_by_request:
+            has_rows = actions.ndim and actions.size and actions.shape[1:] == self._row_shape
+            if not (may_be_by_request and has_rows):
+                return False
         float_size = self._float_sizes.get(actions.dtype)
         # Each search stops at a NaN, which fails every comparison.
         if float_size is None or not actions.item(actions.argmax()) <= self._high:
             return False
         if self._low is not None and actions.item(actions.argmin()) < self._low:
             return False
-        chosen = None if reset is None else self._orders_with_resets(reset)
-        if chosen is None and reset is not None:
-            return False
         steps = []
         start = 0
+        seeds_left = None if seeds is None else seeds.tobytes()
         for handle, ledger, slots, restarts in self._simulators:
             if not handle.supervisor.takes_step_now():
+                if is_by_request and handle.is_busy:
+                    continue
                 return False
-            orders = ledger.orders(self._autoresets) if chosen is None else chosen[handle.index]
+            orders = ledger.orders(resets or self._autoresets)
             if orders is None:
                 return False
+            if seeds_left is not None:
+                size = orders.count(RESET_ORDER) * SEEDS.row_bytes
+                if size > len(seeds_left):
+                    return False
+                orders = orders.translate(WITH_SEEDS) + seeds_left[:size]
+                seeds_left = seeds_left[size:]
             asking = ledger.asking()
             end = start + (len(asking) if is_by_request and asking is not None else slots)
             own = actions[start:end] if is_by_request or asking is None else actions[start:end].take(asking, 0)
@@ -101,7 +113,7 @@ class PlannedSender:
             if end > len(actions) or (self._has_masks and not ledger.allows(asking, own)):
                 return False
             steps.append((handle, ledger, restarts, orders, np.ascontiguousarray(own)))
-        if start != len(actions):
+        if start != len(actions) or seeds_left:
             return False
 
         self._guard.has_begun = True
@@ -115,38 +127,32 @@ class PlannedSender:
             handle.agent_steps += len(own)
         return True
 
-    def _has_rows_of_actions(self, actions: Array) -> bool:
-        return (
-            self._shape is not None and actions.ndim > 0 and actions.size > 0 and actions.shape[1:] == self._shape[1:]
-        )
+    def send_with_resets(self, actions: Any, reset: Selection) -> bool:
+        """`send` by request, if the selection is exactly the ended agents of the simulators that wait for a command."""
+        spec = self._handles[0].spec
+        name = spec.behaviors[0].name
+        if spec.arenas or reset.agents.keys() != {name} or len(reset.arenas) or reset.arena_seeds is not None:
+            return False
+        ids = np.asarray(reset.agents[name])
+        if ids.dtype != np.intp or ids.ndim != 1 or not len(ids) or ids.tobytes() != self._ended_ids():
+            return False
+        if not reset.seeds:
+            return self.send(actions, True, True)
+        seeds = np.asarray(reset.seeds.get(name))
+        if len(reset.seeds) > 1 or seeds.dtype != np.int64 or seeds.shape != ids.shape:
+            return False
+        return seeds.item(seeds.argmin()) >= 0 and self.send(actions, True, True, seeds)
 
-    def _orders_with_resets(self, reset: Selection) -> list[bytes] | None:
-        """Each simulator's orders and then its seeds, if the selection is exactly the agents whose episodes ended."""
-        if set(reset.agents) != self._resettable or len(reset.arenas) or reset.arena_seeds is not None:
-            return None
-        ids = np.asarray(reset.agents[self._name])
-        if ids.dtype != np.intp or ids.ndim != 1 or not len(ids):
-            return None
-        seeds = None
-        if reset.seeds:
-            seeds = np.asarray(reset.seeds.get(self._name))
-            if len(reset.seeds) > 1 or seeds.dtype != np.int64 or seeds.shape != ids.shape:
-                return None
-            if seeds.item(seeds.argmin()) < 0:
-                return None
-        found = []
-        end = 0
-        for handle, ledger, _, _ in self._simulators:
-            orders = ledger.orders(autoresets=True) if handle.supervisor.takes_step_now() else None
+    def _ended_ids(self) -> bytes | None:
+        found = b""
+        for handle in self._handles:
+            if handle.is_busy:
+                continue
+            orders = None if handle.planned is None else handle.planned.orders(autoresets=True)
             if orders is None:
                 return None
-            ended = flagged(orders.translate(RESETS))
-            start = end
-            end += len(ended)
-            if (ended + handle.offsets[0]).tobytes() != ids[start:end].tobytes():
-                return None
-            found.append(orders if seeds is None else orders.translate(WITH_SEEDS) + seeds[start:end].tobytes())
-        return found if end == len(ids) else None
+            found += (flagged(orders.translate(RESETS)) + handle.offsets[0]).tobytes()
+        return found
 
 
 def _fits_in_a_frame(handle: SimulatorHandle, leaf: Leaf) -> bool:

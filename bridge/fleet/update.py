@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from bridge.protocol.events import take_rows
-from bridge.protocol.rows import AgentRows, AnyRows, ArenaRows
+from bridge.protocol.rows import AgentRows, AnyRows, ArenaRows, Result
 from bridge.protocol.spec import BehaviorSpec, SimulatorSpec
 from bridge.protocol.tensors import Array
 
@@ -69,6 +69,17 @@ class Snapshot:
         return Snapshot(
             self.behavior, self.ids[rows], columns, masks, self.steps[rows], self.asking[rows], self.live[rows]
         )
+
+
+@dataclass(slots=True)
+class PlannedUpdate:
+    """A tick in which every slot had a row, and each agent that was reset began: who asks next, and who ended."""
+
+    requests: Snapshot
+    ended: Array
+    """The ids of all the others."""
+    results: list[Result]
+    """One for each of those."""
 
 
 @dataclass(slots=True)

@@ -6,13 +6,18 @@ import numpy as np
 
 from bridge.fleet.handle import SimulatorHandle
 from bridge.fleet.selection import Selection
-from bridge.fleet.update import EpisodeStates, Snapshot
+from bridge.fleet.update import EpisodeStates, PlannedUpdate, Snapshot
 from bridge.protocol.commands import Targets
+from bridge.protocol.episodes import Totals
 from bridge.protocol.events import take_rows
+from bridge.protocol.ledger.agent_table import AgentTable
 from bridge.protocol.ledger.episode_table import EpisodeTable
-from bridge.protocol.slot_rows import join_columns
+from bridge.protocol.rows import results_of
+from bridge.protocol.slot_rows import SlotRows, join_columns
 from bridge.protocol.spec import SimulatorSpec
 from bridge.protocol.tensors import Array
+
+_NOBODY = np.zeros(0, np.intp)
 
 
 def snapshot(behavior: int, handles: Sequence[SimulatorHandle], *, only_requests: bool) -> Snapshot:
@@ -27,6 +32,24 @@ def snapshot(behavior: int, handles: Sequence[SimulatorHandle], *, only_requests
     spec = handles[0].spec.behaviors[behavior]
     leaves = len(spec.observations.leaves)
     return Snapshot(spec, ids, columns[:leaves], columns[leaves:], steps, asking, live)
+
+
+def planned_update(table: AgentTable, rows: SlotRows) -> PlannedUpdate:
+    """From the rows that a fleet's only table has just noted. They are used up."""
+    episodes = table.episodes
+    steps = episodes.steps
+    live = np.logical_not(rows.completions)
+    ids = live.nonzero()[0]
+    asking = live[ids]
+    requests = Snapshot(table.spec, ids, rows.columns, rows.masks, steps[ids], asking, asking)
+    if len(ids) == len(live):
+        return PlannedUpdate(requests, _NOBODY, [])
+    requests.columns = take_rows(rows.columns, ids)
+    if rows.masks:
+        requests.mask_columns = take_rows(rows.masks, ids)
+    ended = rows.completions.nonzero()[0]
+    totals = Totals(steps, episodes.seconds, table.returns)
+    return PlannedUpdate(requests, ended, results_of(ended, rows.completions, totals, rows.info))
 
 
 def agent_episodes(behavior: int, handles: Sequence[SimulatorHandle]) -> EpisodeStates:

@@ -9,7 +9,8 @@ from bridge.errors import BridgeError
 from bridge.fleet.handle import SimulatorHandle
 from bridge.fleet.step_timer import StepTimer
 from bridge.fleet.supervisor import BUSY, READY, STARTING
-from bridge.fleet.update import Update
+from bridge.fleet.update import PlannedUpdate, Update
+from bridge.fleet.views import planned_update
 from bridge.protocol.events import Tick
 from bridge.protocol.ledger.planned import PlannedLedger
 from bridge.protocol.slot_rows import SlotRows
@@ -53,12 +54,24 @@ class Waiter:
             answer = supervisor.await_tick(WAIT_SLICE, handle.read_planned)
             timer.charge_wait(supervisor.connection.arrived)
             if not isinstance(answer, SlotRows):
-                return self._as_update([*found, answer])
+                return self._wait_for_rest(self._handles, self._as_update([*found, answer]))
             found.append(answer)
         # Only now, because an update needs the episodes' totals from before the tick.
         for ledger, rows in zip(ledgers, found):  # noqa: B905 (a keyword slows the call)
             ledger.note_tick(rows.rewards)
         return found
+
+    def wait_for_planned_update(self) -> PlannedUpdate | Update:
+        """One brief wait for the only simulator, which has agents on their own and restarts none of them."""
+        (handle,) = self._handles
+        supervisor = handle.supervisor
+        if supervisor.state is not BUSY:
+            return self.wait_for_some(self._handles, None, WAIT_SLICE)
+        answer = supervisor.poll(WAIT_SLICE, handle.read_planned)
+        self._timer.charge_wait(supervisor.connection.arrived)
+        if isinstance(answer, SlotRows):
+            return planned_update(handle.note_planned(answer), answer)
+        return self._as_update([answer])
 
     def _as_update(self, answers: Sequence[Tick | SlotRows | None]) -> Update:
         """From what the first few simulators' polls gave."""
@@ -67,7 +80,7 @@ class Waiter:
             handle.note(answer, BUSY, update)
             if handle.supervisor.failure is not None:
                 self._go_on_without(handle.supervisor.failure)
-        return self._wait_for_rest(self._handles, update)
+        return update
 
     def wait_for_some(
         self, handles: Sequence[SimulatorHandle], min_agents: int | None, timeout: float | None

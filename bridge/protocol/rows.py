@@ -8,7 +8,7 @@ import numpy as np
 
 from bridge.protocol.episodes import Totals
 from bridge.protocol.events import is_terminated, is_truncated
-from bridge.protocol.info import Info, InfoColumn, info_as_batch, info_of_row
+from bridge.protocol.info import Info, InfoColumn, info_as_batch, info_of_row, info_of_rows
 from bridge.protocol.info_keys import BRIDGE_END_REASON, END_REASON, free_key
 from bridge.protocol.spec import ArenaSpec, BehaviorSpec
 from bridge.protocol.tensors import Array
@@ -150,3 +150,19 @@ class ArenaRows(Rows):
 
 
 AnyRows: TypeAlias = AgentRows | ArenaRows
+
+Result: TypeAlias = tuple[int, int, int, float, float, dict[str, Any]]
+"""How an agent's episode ended: the position of its final row, and its completion, steps, seconds, return and info."""
+
+
+def results_of(final: Array, completions: Array, totals: Totals, info: Info) -> list[Result]:
+    """From the rows at the positions `final`."""
+    columns = (
+        final.tolist(),
+        completions[final].tolist(),
+        totals.steps[final].tolist(),
+        totals.seconds[final].tolist(),
+        totals.returns[final].tolist(),
+        info_of_rows(info, final),
+    )
+    return [*zip(*columns)]  # noqa: B905 (a keyword slows the call)

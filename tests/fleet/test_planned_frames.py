@@ -3,6 +3,7 @@
 import contextlib
 import copy
 import functools
+import threading
 from dataclasses import replace
 
 import numpy as np
@@ -15,6 +16,7 @@ import bridge.recording
 from bridge.client.describe import describe
 from bridge.client.planned import PlannedExecutor
 from bridge.errors import InvalidActionError
+from bridge.fleet.general import GeneralSender
 from bridge.protocol.codec.row_blocks import RESET, TICK_HEADER
 from bridge.protocol.generated import bridge_pb2 as pb
 from bridge.protocol.ledger.planned import PlannedLedger
@@ -175,6 +177,34 @@ def test_resets_and_their_seeds_reach_the_same_agents(mode):
                 reset = bridge.Selection({"clown": ids}, seeds=seeds if step % 3 else {})
                 requests = fleet.requests()
                 fleet.step({"clown": draw(requests.behavior.action_space, len(requests), dice)}, reset=reset)
+        logs.append([world.log for world in worlds])
+    assert_same(*logs)
+
+
+@pytest.mark.parametrize("mode", ["disabled", "next_step"])
+@pytest.mark.parametrize("busy", [0, 1, 2])
+def test_a_step_leaves_out_a_simulator_that_is_busy(monkeypatch, mode, busy):
+    logs = []
+    for is_planned in (False, True):
+        dice = np.random.default_rng(0)
+        worlds = [Carnival(1, is_regular=True) for _ in range(3)]
+        released = threading.Event()
+        worlds[busy].advance = functools.partial(released.wait, 60)
+        worlds[-1].dice.random()
+        with clients(is_planned), serving(*worlds) as server, bridge.Fleet(server, 3, autoreset_mode=mode) as fleet:
+            fleet.reset(seed=0)
+            for step in range(STEPS):
+                # The first step after a reset is always a general one.
+                if is_planned and step == 1:
+                    monkeypatch.delattr(GeneralSender, "send")
+                ended = fleet.ended().agents
+                seeds = {name: dice.integers(99, size=len(ids)) for name, ids in ended.items()}
+                reset = bridge.Selection(ended, seeds=seeds) if ended else None
+                requests = fleet.requests()
+                fleet.send({"clown": draw(requests.behavior.action_space, len(requests), dice)}, reset=reset)
+                fleet.recv(2 * worlds[0].behaviors[0].capacity)
+            released.set()
+            fleet.recv()
         logs.append([world.log for world in worlds])
     assert_same(*logs)
 
