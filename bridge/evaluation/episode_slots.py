@@ -76,6 +76,14 @@ class EpisodeSlots:
         self.running[slots] = True
         self.seeds[slots] = [job.key.seed for job in jobs]
 
+    def replace(self, slots: Sequence[int], jobs: Sequence[Job]) -> list[Job]:
+        """Put each job in its slot in turn, and return those that make way. The slots have their seeds already."""
+        replaced = []
+        for slot, job in zip(slots, jobs, strict=True):
+            replaced.append(self.jobs[slot])
+            self.jobs[slot] = job
+        return replaced
+
     def vacate(self, slots: Array) -> list[Job]:
         """Take the jobs out of these slots."""
         self.running[slots] = False

@@ -16,6 +16,7 @@ from bridge.evaluation.job_queue import JobQueue
 from bridge.evaluation.jobs import Job, JobKey, Order, Report
 from bridge.evaluation.lineup import Lineup
 from bridge.evaluation.plan import Plan
+from bridge.evaluation.planned import PlannedTicks, needs_every_row
 from bridge.evaluation.provenance import describe_simulator, known_secrets
 from bridge.evaluation.scoreboard import AgentScoreboard, ArenaScoreboard, EndedEpisodes, Scoreboard
 from bridge.evaluation.scored_sides import rival_sides, scored_side
@@ -90,6 +91,7 @@ class EpisodeRunner:
             sides = [scored_side(fleet.spec, plan.score, opponents)]
         self._report.sides = tuple(side.name for side in sides)
         self._routers = [lineup.router(fleet, sides, plan.max_batch) for lineup in lineups]
+        self._may_plan = not (needs_every_row(plan) or any(router.needs_infos for router in self._routers))
         self._behaviors = [behavior.name for behavior in fleet.spec.behaviors]
         self._slots = EpisodeSlots(fleet, sides[0])
         self._recorder = TrajectoryRecorder(fleet, self._slots) if plan.trajectories else None
@@ -160,7 +162,9 @@ class EpisodeRunner:
             self._send()
             # While the simulators work.
             self._make_episodes()
-            self._receive()
+            update = self._receive()
+            if update is not None:
+                self._take_in(update)
         if is_time_to_look or self._plan.steps is not None:
             lengths = self._scoreboard.lengths().tolist()
             self._report.lengths = {job.key: lengths[slot] for slot, job in self._begun_jobs()}
@@ -254,8 +258,23 @@ class EpisodeRunner:
         self._recorder.decide(recorded, take_rows(actions, rows))
         return actions
 
-    def _receive(self) -> None:
-        update = self._fleet.recv(1, timeout=_TURN_SECONDS)
+    def _receive(self) -> Update | None:
+        """Wait for a simulator. While its ticks can take the planned path, this answers them too."""
+        simulator = self._simulators[0]
+        may_plan = self._may_plan and simulator.is_full and self._fleet.has_planned_updates
+        if not may_plan:
+            return self._fleet.recv(1, timeout=_TURN_SECONDS)
+        update = self._fleet.recv_planned()
+        if isinstance(update, Update):
+            return update
+        ticks = PlannedTicks(self._fleet, simulator, self._slots, self._routers[simulator.lineup])
+        try:
+            return ticks.play(update, _GATHER_SECONDS)
+        finally:
+            self._held -= len(ticks.episodes)
+            self._report.episodes.update(ticks.episodes)
+
+    def _take_in(self, update: Update) -> None:
         if self._recorder is not None:
             self._recorder.note(update)
         # This empties a lost simulator's slots first, so that its cut-off episodes are never scored.

@@ -12,8 +12,7 @@ from bridge.evaluation.trajectory_recorder import TrajectoryRecorder
 from bridge.fleet.fleet import Fleet
 from bridge.fleet.update import Snapshot
 from bridge.protocol.events import Completion
-from bridge.protocol.info import info_of_rows
-from bridge.protocol.rows import AgentRows, AnyRows, ArenaRows
+from bridge.protocol.rows import AgentRows, AnyRows, ArenaRows, Result, results_of
 from bridge.protocol.tensors import Array
 from bridge.rollout.sides import Side
 from bridge.rollout.tables import grown
@@ -122,24 +121,22 @@ class AgentScoreboard(Scoreboard):
         return Episode(seed, total, discounted, steps, steps, float(states.seconds[slot]), "partial")
 
 
+def episode_of(seed: int, result: Result) -> Episode:
+    """That of an agent on its own, with no discount."""
+    _, completion, steps, seconds, total, info = result
+    return Episode(seed, total, total, steps, steps, seconds, _ENDINGS[completion], info=info)
+
+
 def _episodes_of(rows: AgentRows, final: Array, seeds: Array, discounted: Array | None) -> Iterator[Episode]:
     """From the final rows of agents on their own."""
-    totals = rows.totals
-    assert totals is not None
-    returns = totals.returns[final].tolist()
-    figures = zip(
-        seeds.tolist(),
-        returns,
-        returns if discounted is None else discounted.tolist(),
-        totals.steps[final].tolist(),
-        totals.seconds[final].tolist(),
-        rows.completions[final].tolist(),
-        [None] * len(final) if rows.end_reasons is None else rows.end_reasons[final],
-        info_of_rows(rows.own_info_columns, final),
-        strict=True,
-    )
-    for seed, total, weighted, steps, seconds, completion, reason, info in figures:
-        yield Episode(seed, total, weighted, steps, steps, seconds, _ENDINGS[completion], reason, info=info)
+    assert rows.totals is not None
+    results = results_of(final, rows.completions, rows.totals, rows.own_info_columns)
+    for position, episode in enumerate(map(episode_of, seeds.tolist(), results)):
+        if discounted is not None:
+            episode.discounted_return = discounted.item(position)
+        if rows.end_reasons is not None:
+            episode.end_reason = rows.end_reasons[final[position]]
+        yield episode
 
 
 class ArenaScoreboard(Scoreboard):

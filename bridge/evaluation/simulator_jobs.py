@@ -1,8 +1,9 @@
 """One simulator in an evaluation: which jobs it begins, and how."""
 
+import itertools
 import logging
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -97,7 +98,7 @@ class SimulatorJobs:
                 return
         parameters = hide_secret_values(self.info.parameters) | values
         self._origin = _Origin(parameters, hide_secret_values(self.info.labels), self.info.peer)
-        slots, seeds = self._begin(np.array(self.own_slots, np.intp))
+        slots, seeds = self.begin(np.array(self.own_slots, np.intp))
         selection = self._slots.select_with_bystanders(self.info, slots, seeds)
         self._fleet.send_reset(self.index, selection, self._plan.reset_options)
         self._was_reset = True
@@ -110,14 +111,15 @@ class SimulatorJobs:
             return None
         states = self._slots.states(self.index)
         is_free = but_not(states.present, self._slots.running[self.span])
-        slots, seeds = self._begin(states.ids[is_free])
+        slots, seeds = self.begin(states.ids[is_free])
         # Whoever is there now must not act, nor be counted as the new episode.
         is_occupied = states.live[is_free][: len(slots)]
         if any_true(is_occupied):
             self._fleet.park(self._slots.select(slots[is_occupied]))
         return (slots, seeds) if len(slots) else None
 
-    def _begin(self, free: Array) -> tuple[Array, Array]:
+    def begin(self, free: Array) -> tuple[Array, Array]:
+        """Give the next jobs to these slots. Returns those that got one, and their seeds."""
         jobs = self._queue.take(self._playing, len(free))
         slots = free[: len(jobs)]
         self._slots.begin(slots, jobs)
@@ -223,7 +225,11 @@ class SimulatorJobs:
         self._count(jobs, -1)
         # An episode that ends is progress, even if it never asked for a decision.
         self._quiet = None
-        return _with_origin(jobs, ended, self._origin)
+        return self.with_origin(jobs, ended.episodes)
+
+    def with_origin(self, jobs: Sequence[Job], episodes: Iterable[Episode]) -> Iterator[tuple[JobKey, Episode]]:
+        """Add to each episode what its job says, and what it was played on."""
+        return _with_origin(jobs, episodes, self._origin)
 
     def pictures(self, slot: int) -> list[Any]:
         """This slot's picture, or the world's; none if the simulator was lost."""
@@ -232,10 +238,37 @@ class SimulatorJobs:
             return [pictures[slot - self.own_slots.start]]
         return pictures[:1]
 
+    # For the planned path
 
-def _with_origin(jobs: Sequence[Job], ended: EndedEpisodes, origin: _Origin) -> Iterator[tuple[JobKey, Episode]]:
+    @property
+    def is_full(self) -> bool:
+        """Whether every slot has a job, and none of those is on its last try."""
+        return self.held == len(self.own_slots) and self._unplaced is None and not self._last_tries
+
+    def next_seeds(self) -> Array:
+        """Those of the jobs that may follow in a slot at once, up to the first that is on its last try."""
+        waiting = self._queue.by_setup.get(self._playing, ()) if self._can_refill else ()
+        usual = itertools.takewhile(lambda job: job.retries < _RETRIES_AFTER_HANGS, waiting)
+        return np.array([job.key.seed for job in usual], np.int64)
+
+    def catch_up(self, ended: list[int], followed: int) -> list[Job]:
+        """Episodes ended in these slots, in this order, and the next jobs began in the first `followed` of them.
+
+        Returns the jobs that ended.
+        """
+        begun = self._queue.take(self._playing, followed) if followed else []
+        jobs = self._slots.replace(ended[:followed], begun)
+        jobs += self._slots.vacate(np.array(ended[followed:], np.intp))
+        self.held -= len(ended) - followed
+        self._starting = _NO_SLOTS
+        self.is_placing = False
+        self._quiet = None
+        return jobs
+
+
+def _with_origin(jobs: Sequence[Job], episodes: Iterable[Episode], origin: _Origin) -> Iterator[tuple[JobKey, Episode]]:
     parameters, labels, peer = origin
-    for job, episode in zip(jobs, ended.episodes, strict=True):
+    for job, episode in zip(jobs, episodes, strict=True):
         episode.scenario = job.key.scenario
         episode.round = job.round
         episode.retries = job.retries

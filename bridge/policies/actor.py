@@ -75,6 +75,11 @@ class Actor:
             self._parameters = set()
         return self._parameters
 
+    def takes(self, parameter: str) -> bool:
+        """Whether the policy names this parameter. Only once it has a behavior."""
+        assert self._parameters is not None
+        return parameter in self._parameters
+
     def act(self, requests: Snapshot, seeds: RowValues = _fresh_seeds, **sources: RowValues) -> Any:
         """What the policy returns for these requests. `sources` supply other parameters, such as `seats`."""
         parameters = self._bind(requests.behavior) if self._parameters is None else self._parameters

@@ -143,6 +143,11 @@ class PolicyRouter:
         """Make the `seeds` that policies are given repeat, where the caller supplies none."""
         self._random = np.random.default_rng(seed)
 
+    @property
+    def needs_infos(self) -> bool:
+        """Whether some policy asks for `infos`, so that `note` must see every update."""
+        return any(actor.takes("infos") for routes in self._routes.values() for actor in routes.actors.values())
+
     def note(self, update: Update) -> None:
         """Keep an update's infos, for the policies that ask for `infos`."""
         for infos in self._infos.values():
