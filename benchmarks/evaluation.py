@@ -153,9 +153,10 @@ def measure_workload(target: str, episodes: int, rounds: int) -> list[str]:
         def evaluate() -> Any:
             return bridge.evaluate(policy, server, episodes=episodes)
 
-        with mock.patch.object(bridge.Fleet, "recv", autospec=True, side_effect=bridge.Fleet.recv) as recv:
-            length = evaluate().lengths.mean
-        ticks = recv.call_count
+        (connection,) = server.pool.connections
+        ticks_before = connection.ticks
+        length = evaluate().lengths.mean
+        ticks = connection.ticks - ticks_before
 
         def step() -> None:
             _vector_steps(server, policy, ticks)

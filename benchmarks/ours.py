@@ -54,11 +54,16 @@ def fleet(server: bridge.Server) -> Timer:
     return timer_of(fleet_step(server))
 
 
-def evaluation(server: bridge.Server) -> Timer:
-    """Times `evaluate` from one call of the policy to the next, while nearly every slot has an episode to play."""
+def zero_actions(server: bridge.Server) -> np.ndarray:
+    """One for each slot."""
     with bridge.Fleet(server) as probe:
-        agents = probe.capacity()
-        actions = np.zeros((agents, *probe.spec.behaviors[0].action_space.shape), np.float32)
+        return np.zeros((probe.capacity(), *probe.spec.behaviors[0].action_space.shape), np.float32)
+
+
+def evaluation(server: bridge.Server, average: Callable[[np.ndarray], Any] = np.median) -> Timer:
+    """Times `evaluate` from one call of the policy to the next, while nearly every slot has an episode to play."""
+    actions = zero_actions(server)
+    agents = len(actions)
 
     def measure(seconds: float) -> float:
         moments = []
@@ -69,7 +74,7 @@ def evaluation(server: bridge.Server) -> Timer:
             return actions[: len(observations)]
 
         bridge.evaluate(policy, server, episodes=agents * _EVALUATED_TICKS // EPISODE_STEPS)
-        return float(np.median(np.diff(moments))) * 1e6
+        return float(average(np.diff(moments))) * 1e6
 
     return measure
 

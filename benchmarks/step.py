@@ -16,6 +16,7 @@ from benchmarks.timing import Rounds, Timer, in_turns, paired_ratio, table
 from benchmarks.workloads import COMPARED
 
 _same_step = functools.partial(ours.vector_env, autoreset_mode="same_step")
+_mean_evaluation = functools.partial(ours.evaluation, average=statistics.fmean)
 
 
 @dataclass(frozen=True)
@@ -39,6 +40,7 @@ WAYS = {
     "same-step": Way("shm, endings and info, SAME_STEP", _python("shm", "Ending"), _same_step),
     "arenas": Way("shm, `Fleet` with arenas", _python("shm", "Arenas"), ours.fleet),
     "evaluate": Way("shm, `evaluate`", _python("shm", "Ending"), ours.evaluation),
+    "evaluate-mean": Way("shm, `evaluate`, mean with its records", _python("shm", "Ending"), _mean_evaluation),
     "tcp": Way("tcp, steady", _python("tcp")),
     "grpc": Way("gRPC, steady", _python("grpc")),
 }
@@ -53,6 +55,7 @@ RATIOS = (
     ("The fastest other bridge over shm, steady", _FASTEST_OTHER, WAYS["steady"].name),
     ("`Fleet` with arenas over `VectorEnv`, SAME_STEP", WAYS["arenas"].name, WAYS["same-step"].name),
     ("`evaluate` over `VectorEnv`, NEXT_STEP", WAYS["evaluate"].name, WAYS["next-step"].name),
+    ("The same for its mean tick, with its records", WAYS["evaluate-mean"].name, WAYS["next-step"].name),
     ("No spinning over shm, steady", WAYS["no-spin"].name, WAYS["steady"].name),
 )
 """A row's name, what is divided, and by what."""
