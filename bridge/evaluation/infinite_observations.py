@@ -11,7 +11,10 @@ from bridge.protocol.validity import rows_with
 
 
 def blame_infinite_observations(requests: Snapshot, actions: Any) -> None:
-    """Raise an error if an agent whose action is not finite has an infinite observation."""
+    """Raise an error if an agent whose action is not finite has an infinite observation.
+
+    The requests must be new from the fleet, since a policy may have changed its input.
+    """
     behavior = requests.behavior
     is_spoiled = np.zeros(len(requests), np.bool_)
     for column in action_columns(behavior.actions, actions):

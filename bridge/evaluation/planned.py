@@ -47,8 +47,9 @@ class PlannedTicks:
         try:
             update = self._answer(first, perf_counter() + seconds)
         finally:
-            self._catch_up()
-        free = [result[0] for result in self._results[self._followed :]]
+            ended = [result[0] for result in self._results]
+            self._catch_up(ended)
+        free = ended[self._followed :]
         if update is not None and free:
             # Their resets were sent, and the general path must see whether they began.
             self._simulator.begin(np.array(free))
@@ -71,12 +72,11 @@ class PlannedTicks:
             try:
                 update = self._fleet.step_planned(actions, seeds)
             except InvalidActionError:
-                # Asked for again, since a policy may have changed its input.
                 blame_infinite_observations(self._fleet.requests(), actions)
                 raise
         return update
 
-    def _catch_up(self) -> None:
-        jobs = self._simulator.catch_up([result[0] for result in self._results], self._followed)
+    def _catch_up(self, ended: list[int]) -> None:
+        jobs = self._simulator.catch_up(ended, self._followed)
         episodes = map(episode_of, [job.key.seed for job in jobs], self._results)
         self.episodes.update(self._simulator.with_origin(jobs, episodes))

@@ -230,7 +230,6 @@ class EpisodeRunner:
         try:
             self._fleet.send(actions, reset=resets, simulators=indices)
         except InvalidActionError:
-            # Asked for again, since a policy may have changed its input.
             for some in self._requests(indices):
                 blame_infinite_observations(some, actions[some.behavior.name])
             raise

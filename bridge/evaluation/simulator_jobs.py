@@ -228,7 +228,7 @@ class SimulatorJobs:
         return self.with_origin(jobs, ended.episodes)
 
     def with_origin(self, jobs: Sequence[Job], episodes: Iterable[Episode]) -> Iterator[tuple[JobKey, Episode]]:
-        """Add to each episode what its job says, and what it was played on."""
+        """Add to each episode what its job says, and what the simulator is now, however late it is read."""
         return _with_origin(jobs, episodes, self._origin)
 
     def pictures(self, slot: int) -> list[Any]:
@@ -259,6 +259,7 @@ class SimulatorJobs:
         begun = self._queue.take(self._playing, followed) if followed else []
         jobs = self._slots.replace(ended[:followed], begun)
         jobs += self._slots.vacate(np.array(ended[followed:], np.intp))
+        # None of these jobs is on its last try, so `_count` has nothing more to do.
         self.held -= len(ended) - followed
         self._starting = _NO_SLOTS
         self.is_placing = False

@@ -315,8 +315,10 @@ class Fleet:
         is_sent = False
         if truncate is None and simulators is None and type(actions) is dict and len(actions) == 1:
             batch = actions.get(self.spec.behaviors[0].name)
-            planned = self._planned
-            is_sent = planned.send(batch, True) if reset is None else planned.send_with_resets(batch, reset)
+            if reset is None:
+                is_sent = self._planned.send(batch, may_be_by_request=True)
+            else:
+                is_sent = self._planned.send_with_resets(batch, reset)
         if not is_sent:
             self.masked_actions += self._general.send(actions, reset, truncate, simulators)
 
@@ -507,7 +509,7 @@ class Fleet:
     def step_planned(self, actions: Any, seeds: Array) -> PlannedUpdate | Update:
         """`send` a row for each request, and reset every ended agent with one of these seeds. Then `recv_planned`."""
         self._check_planned()
-        if not self._planned.send(actions, True, True, seeds):
+        if not self._planned.send(actions, may_be_by_request=True, resets=True, seeds=seeds):
             name = self.spec.behaviors[0].name
             reset = Selection({name: self.ended().agents.get(name, ())}, seeds={name: seeds})
             self.masked_actions += self._general.send({name: actions}, reset, None, None)

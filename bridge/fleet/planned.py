@@ -1,4 +1,4 @@
-"""The planned path through the fleet: steps from one array that has an action for every slot of the one behavior.
+"""The planned path through the fleet: steps from one array of actions, for simulators with one behavior.
 
 It only ever accepts. Whatever it cannot see to be right is left to the general path, which converts or refuses it.
 """
@@ -64,7 +64,7 @@ class PlannedSender:
         self._planned_for = len(handles)
 
     def send(
-        self, actions: Any, may_be_by_request: bool = False, resets: bool = False, seeds: Array | None = None
+        self, actions: Any, *, may_be_by_request: bool = False, resets: bool = False, seeds: Array | None = None
     ) -> bool:
         """Step every simulator that waits for a command. Returns false, having done nothing, for the general path.
 
@@ -72,7 +72,7 @@ class PlannedSender:
             actions: A row for every slot.
             may_be_by_request: Whether the actions may have a row for each request instead.
             resets: Reset the ended agents, even with no autoreset.
-            seeds: An int64 for each agent that is reset, in order of id.
+            seeds: One for each agent that is reset, in order of id.
         """
         if self._planned_for != len(self._handles):
             self._plan()
@@ -89,9 +89,13 @@ class PlannedSender:
             return False
         if self._low is not None and actions.item(actions.argmin()) < self._low:
             return False
+        seeds_left = None
+        if seeds is not None:
+            if not _are_seeds(seeds):
+                return False
+            seeds_left = seeds.tobytes()
         steps = []
         start = 0
-        seeds_left = None if seeds is None else seeds.tobytes()
         for handle, ledger, slots, restarts in self._simulators:
             if not handle.supervisor.takes_step_now():
                 if is_by_request and handle.is_busy:
@@ -120,7 +124,7 @@ class PlannedSender:
         for handle, ledger, restarts, orders, own in steps:
             supervisor = handle.supervisor
             head = STEP_HEADER.pack(supervisor.connection.commands + 1, restarts, float_size) + orders
-            supervisor.start_planned((head, own), len(head) + own.nbytes)
+            supervisor.start_planned(head, own)
             # The ledger works while the simulator does.
             ledger.note_step()
             handle.steps += 1
@@ -136,12 +140,8 @@ class PlannedSender:
         ids = np.asarray(reset.agents[name])
         if ids.dtype != np.intp or ids.ndim != 1 or not len(ids) or ids.tobytes() != self._ended_ids():
             return False
-        if not reset.seeds:
-            return self.send(actions, True, True)
-        seeds = np.asarray(reset.seeds.get(name))
-        if len(reset.seeds) > 1 or seeds.dtype != np.int64 or seeds.shape != ids.shape:
-            return False
-        return seeds.item(seeds.argmin()) >= 0 and self.send(actions, True, True, seeds)
+        seeds = np.asarray(reset.seeds.get(name)) if reset.seeds else None
+        return len(reset.seeds) <= 1 and self.send(actions, may_be_by_request=True, resets=True, seeds=seeds)
 
     def _ended_ids(self) -> bytes | None:
         found = b""
@@ -153,6 +153,13 @@ class PlannedSender:
                 return None
             found += (flagged(orders.translate(RESETS)) + handle.offsets[0]).tobytes()
         return found
+
+
+def _are_seeds(seeds: Any) -> bool:
+    """Whether they can travel as they are."""
+    if type(seeds) is not np.ndarray or seeds.dtype != np.int64 or seeds.ndim != 1:
+        return False
+    return not len(seeds) or seeds.item(seeds.argmin()) >= 0
 
 
 def _fits_in_a_frame(handle: SimulatorHandle, leaf: Leaf) -> bool:

@@ -5,7 +5,7 @@ Ctrl-C can come between any two lines. So each step here can be repeated, and ch
 
 import enum
 import logging
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from typing import Any
 
 from bridge.advice import advice
@@ -22,6 +22,7 @@ from bridge.protocol.commands import Call, Command, Reset, SetParameters, Step, 
 from bridge.protocol.events import Tick
 from bridge.protocol.parameters import ParameterValue, default_parameters
 from bridge.protocol.slot_rows import SlotRows
+from bridge.protocol.tensors import Array
 from bridge.server.connection import Connection, Holder, PlannedReader
 from bridge.server.pool import Pool
 from bridge.server.recorder import INTERRUPTED
@@ -78,7 +79,8 @@ class Supervisor:
         self._unsent_assignments: list[Call] = []
         # What the fleet asked for.
         self._command: Reset | Step = Reset()
-        self._planned_parts: Sequence[Any] = ()
+        # If that is a planned step: its frame up to the actions, which are the caller's memory, and its whole size.
+        self._planned_frame = (b"", 0)
         # What is on the wire. None is an earlier command, whose tick nobody wants.
         self._sent: Command | None = None
         self._budget: WaitBudget | None = None
@@ -148,15 +150,16 @@ class Supervisor:
             return False
         return self.state is READY and connection.commands == connection.ticks
 
-    def start_planned(self, parts: Sequence[Any], size: int) -> None:
-        """Begin a step whose planned frame is made already. Only if `takes_step_now`."""
-        self._planned_parts = parts
+    def start_planned(self, head: bytes, actions: Array) -> None:
+        """Begin a step whose planned frame is these two parts. Only if `takes_step_now`."""
+        size = len(head) + actions.nbytes
+        self._planned_frame = (head, size)
         self._command = _PLANNED_STEP
         self._sent = _PLANNED_STEP
         self._budget = None
         self.state = BUSY
         try:
-            self.connection.send_frame(_PLANNED_STEP, b"", parts, size, self._pool.timeouts.step)
+            self.connection.send_frame(_PLANNED_STEP, b"", (head, actions), size, self._pool.timeouts.step)
         except SimulatorTimeoutError as error:
             self._note_hang(error)
 
@@ -334,5 +337,6 @@ class Supervisor:
         if isinstance(lost, Reset):
             return Reset(True, lost.seed, lost.targets, lost.options)
         if lost is _PLANNED_STEP:
-            _, lost = PlannedStepDecoder(self.spec).decode(b"".join(self._planned_parts))
+            head, size = self._planned_frame
+            _, lost = PlannedStepDecoder(self.spec).decode(head.ljust(size, b"\0"))
         return Reset(True, None, lost.reset or Targets())

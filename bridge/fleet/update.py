@@ -79,7 +79,7 @@ class PlannedUpdate:
     ended: Array
     """The ids of all the others."""
     results: list[Result]
-    """One for each of those."""
+    """One for each of those. Every slot had a row, so the position of a row is its agent's id."""
 
 
 @dataclass(slots=True)

@@ -38,7 +38,9 @@ if sys.platform != "win32":
     _COUNTED = getattr(resource, "RUSAGE_THREAD", resource.RUSAGE_SELF)
 
     def _times_displaced() -> int:
-        return resource.getrusage(_COUNTED).ru_nivcsw
+        """By another process, or by another thread that held the GIL."""
+        usage = resource.getrusage(_COUNTED)
+        return usage.ru_nivcsw + usage.ru_nvcsw
 
 
 class ByteStream:

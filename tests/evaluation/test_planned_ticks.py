@@ -200,12 +200,22 @@ def test_a_fleet_that_has_no_planned_updates_says_so(server, serve, worlds, mode
             fleet.step_planned(np.ones(fleet.capacity(), np.int64), np.zeros(0, np.int64))
 
 
-@pytest.mark.parametrize("count", [0, 2])
-def test_a_planned_step_needs_a_seed_for_each_ended_agent(server, serve, count):
+@pytest.mark.parametrize(
+    ("seeds", "words"),
+    [
+        (np.zeros(0, np.int64), "0 seeds for 1 ids"),
+        (np.array([7, 8], np.int64), "2 seeds for 1 ids"),
+        (np.array([7, 8], np.int32), "2 seeds for 1 ids"),
+        (np.array([7.0]), "whole number"),
+        (np.array([-1], np.int64), "whole number"),
+    ],
+)
+def test_a_planned_step_needs_a_seed_for_each_ended_agent(server, serve, seeds, words):
     world = serve(Numbers(2))
     with bridge.Fleet(server, autoreset_mode="disabled") as fleet:
         fleet.reset(seed=0)
         assert fleet.step_planned(np.ones(2, np.int64), np.zeros(0, np.int64)).ended.tolist() == [0]
-        with pytest.raises(errors.UsageError, match=f"{count} seeds for 1 ids"):
-            fleet.step_planned(np.ones(1, np.int64), np.arange(count))
-    assert world.step.tolist() == [1, 1]
+        with pytest.raises(errors.UsageError, match=words):
+            fleet.step_planned(np.ones(1, np.int64), seeds)
+        fleet.step_planned(np.ones(1, np.int64), [7])
+    assert (world.seed.tolist(), world.step.tolist()) == ([7, 1], [0, 2])

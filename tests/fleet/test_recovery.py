@@ -1,6 +1,7 @@
 """A lost simulator costs only its own episodes."""
 
 import subprocess
+import weakref
 
 import numpy as np
 import pytest
@@ -102,7 +103,12 @@ def test_a_replacement_gets_the_seeds_of_the_step_that_was_lost(server, mode):
             fleet.step({"agent": np.zeros(4, np.int64)})
         interpreter_of(programs[1].pid).kill()
         seeds = np.array([70, 72])
-        fleet.send({"agent": np.zeros(2, np.int64)}, reset=bridge.Selection({"agent": [0, 2]}, seeds={"agent": seeds}))
+        actions = np.zeros(2, np.int64)
+        fleet.send({"agent": actions}, reset=bridge.Selection({"agent": [0, 2]}, seeds={"agent": seeds}))
+        # Both arrays are the caller's again.
         seeds[:] = 0
+        held = weakref.ref(actions)
+        del actions
+        assert held() is None
         assert fleet.recv().restarted == [1]
         assert fleet.call("seeds") == [[70, 1], [70, 1], [72, None], [72, None]]

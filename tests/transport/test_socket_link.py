@@ -90,14 +90,15 @@ def test_every_frame_arrives_once_and_whole_whether_the_reader_spins_sleeps_or_o
 
 
 @needs_spinning
-@pytest.mark.parametrize(("switches", "spins"), [(0, 20), (1, 5)])
-def test_only_another_process_on_the_core_makes_a_reader_stop_spinning(monkeypatch, switches, spins):
+@pytest.mark.parametrize(("preempted", "blocked", "spins"), [(0, 0, 20), (1, 0, 5), (0, 1, 5)])
+def test_only_another_process_or_thread_makes_a_reader_stop_spinning(monkeypatch, preempted, blocked, spins):
     near, far = socket.socketpair()
-    usage = SimpleNamespace(seconds=0.0, ru_nivcsw=0, yields=0)
+    usage = SimpleNamespace(seconds=0.0, ru_nivcsw=0, ru_nvcsw=0, yields=0)
 
     def slow_yield():
         usage.seconds += 100e-6
-        usage.ru_nivcsw += switches
+        usage.ru_nivcsw += preempted
+        usage.ru_nvcsw += blocked
         usage.yields += 1
         far.send(b"x")
 
