@@ -5,8 +5,8 @@ import os
 import select
 import socket
 import ssl
-import sys
 from collections.abc import Sequence
+from pathlib import Path
 from time import perf_counter
 from typing import Any
 
@@ -19,7 +19,7 @@ SPIN_SECONDS = 3e-4
 
 WOULD_BLOCK = (BlockingIOError, ssl.SSLWantReadError, ssl.SSLWantWriteError)
 
-# A process that takes the core for this long has work for it.
+# A yield that takes this long may have given the core to a process that has work for it.
 _DISPLACED_SECONDS = 50e-6
 # Finding that out can cost milliseconds, so each time doubles the waits that go without a spin, up to this many.
 # A spin that succeeds takes off only one, because on a busy machine some succeed by luck.
@@ -30,17 +30,7 @@ _MAX_GATHERED = 512
 _MOST_SENT_BYTES = 2**20
 
 _HAS_POLL = hasattr(select, "poll") and hasattr(os, "sched_yield")
-
-if sys.platform != "win32":
-    import resource
-
-    # Only Linux counts for each thread.
-    _COUNTED = getattr(resource, "RUSAGE_THREAD", resource.RUSAGE_SELF)
-
-    def _times_displaced() -> int:
-        """By another process, or by another thread that held the GIL."""
-        usage = resource.getrusage(_COUNTED)
-        return usage.ru_nivcsw + usage.ru_nvcsw
+_LOAD_FILE = Path("/proc/loadavg")
 
 
 class ByteStream:
@@ -104,8 +94,7 @@ class ByteStream:
         return 0
 
     def _spin(self, end: float) -> bool:
-        """Whether something came before `end`. It gives up sooner if another process wants the core."""
-        displaced = _times_displaced()
+        """Whether something came before `end`. It gives up sooner if another process needs the core."""
         before = perf_counter()
         while before < end:
             if self._poller.poll(0):
@@ -114,8 +103,8 @@ class ByteStream:
                 return True
             os.sched_yield()
             after = perf_counter()
-            # In a virtual machine the system's own timer can take as long, with nobody waiting for the core.
-            if after - before > _DISPLACED_SECONDS and _times_displaced() > displaced:
+            # With a core to spare, that was an interrupt or the peer. The system parts the two ends only if both spin.
+            if after - before > _DISPLACED_SECONDS and _are_cores_short():
                 self._rests_left = self._next_rests
                 self._next_rests = min(2 * self._next_rests + 1, _MOST_RESTS)
                 break
@@ -142,3 +131,13 @@ class ByteStream:
         with contextlib.suppress(OSError):
             # The base class's method, since a TLS socket's own would drop its session under a thread that reads.
             socket.socket.shutdown(self.socket, socket.SHUT_WR)
+
+
+def _are_cores_short() -> bool:
+    """Whether more threads can run now than this one has cores. Only Linux says, so elsewhere it is assumed."""
+    try:
+        # As in b"0.20 0.18 0.12 1/80 11206".
+        runnable = int(_LOAD_FILE.read_bytes().split()[3].partition(b"/")[0])
+    except OSError:
+        return True
+    return runnable > len(os.sched_getaffinity(0))

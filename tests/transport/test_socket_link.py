@@ -90,16 +90,13 @@ def test_every_frame_arrives_once_and_whole_whether_the_reader_spins_sleeps_or_o
 
 
 @needs_spinning
-@pytest.mark.parametrize(("preempted", "blocked", "spins"), [(0, 0, 20), (1, 0, 5), (0, 1, 5)])
-def test_only_another_process_or_thread_makes_a_reader_stop_spinning(monkeypatch, preempted, blocked, spins):
+@pytest.mark.parametrize(("runnable", "spins"), [(2, 20), (3, 5), (None, 5)])
+def test_a_displaced_reader_stops_spinning_unless_a_core_is_spare(monkeypatch, tmp_path, runnable, spins):
     near, far = socket.socketpair()
-    usage = SimpleNamespace(seconds=0.0, ru_nivcsw=0, ru_nvcsw=0, yields=0)
+    yields = []
 
     def slow_yield():
-        usage.seconds += 100e-6
-        usage.ru_nivcsw += preempted
-        usage.ru_nvcsw += blocked
-        usage.yields += 1
+        yields.append(100e-6)
         far.send(b"x")
 
     def wait(timeout):
@@ -107,11 +104,15 @@ def test_only_another_process_or_thread_makes_a_reader_stop_spinning(monkeypatch
             far.send(b"x")
         return True
 
-    monkeypatch.setattr(byte_stream, "perf_counter", lambda: usage.seconds)
-    monkeypatch.setattr(byte_stream, "os", SimpleNamespace(sched_yield=slow_yield))
-    monkeypatch.setattr(byte_stream, "resource", SimpleNamespace(getrusage=lambda who: usage))
+    if runnable is not None:
+        (tmp_path / "loadavg").write_text(f"0.20 0.18 0.12 {runnable}/80 11206\n")
+    monkeypatch.setattr(byte_stream, "_LOAD_FILE", tmp_path / "loadavg")
+    monkeypatch.setattr(byte_stream, "perf_counter", lambda: sum(yields))
+    monkeypatch.setattr(
+        byte_stream, "os", SimpleNamespace(sched_yield=slow_yield, sched_getaffinity=lambda pid: {0, 1})
+    )
     with near, far:
         stream = byte_stream.ByteStream(near, None)
         stream._wait = wait
         assert [stream.read(memoryview(bytearray(1)), 1, True) for _ in range(20)] == [1] * 20
-    assert usage.yields == spins
+    assert len(yields) == spins
