@@ -19,6 +19,8 @@ SPIN_SECONDS = 3e-4
 
 WOULD_BLOCK = (BlockingIOError, ssl.SSLWantReadError, ssl.SSLWantWriteError)
 
+# Waking up can be what makes the waits of two sleeping ends long, so one in this many long waits spins all the same.
+_LONG_WAITS_A_SPIN = 8
 # A yield that takes this long may have given the core to a process that has work for it.
 _DISPLACED_SECONDS = 50e-6
 # Finding that out can cost milliseconds, so each time doubles the waits that go without a spin, up to this many.
@@ -41,7 +43,7 @@ class ByteStream:
         self.socket = sock
         self._tls_socket = sock if isinstance(sock, ssl.SSLSocket) else None
         self._keepalive = keepalive
-        self._last_wait_was_short = True
+        self._long_waits = 0
         self._next_rests = 0
         self._rests_left = 0
         if _HAS_POLL:
@@ -76,11 +78,11 @@ class ByteStream:
             spin_end = perf_counter() + SPIN_SECONDS
             if self._rests_left:
                 self._rests_left -= 1
-            elif may_spin and _HAS_POLL and self._last_wait_was_short:
+            elif may_spin and _HAS_POLL and not self._long_waits:
                 is_ready = self._spin(spin_end)
             if not is_ready:
                 is_ready = self._wait(timeout if timeout < WAIT_SLICE else WAIT_SLICE)
-                self._last_wait_was_short = perf_counter() < spin_end
+                self._long_waits = 0 if perf_counter() < spin_end else (self._long_waits + 1) % _LONG_WAITS_A_SPIN
         if is_ready:
             try:
                 count = self.socket.recv_into(into)

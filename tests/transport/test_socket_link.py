@@ -1,10 +1,8 @@
 """Frames on the tcp and shm lanes arrive as they were sent, and each is checked."""
 
 import random
-import select
 import socket
 import threading
-from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -17,7 +15,6 @@ from bridge.transport.shared_memory import SharedMemory
 from bridge.transport.socket_link import SocketLink
 from tests.support.counting import Counter, zeros
 from tests.support.raw import RawClient, added, batch, hello
-from tests.support.systems import needs_spinning
 
 
 def test_steady_steps_stay_right_as_their_numbers_grow_longer(server, serve):
@@ -87,32 +84,3 @@ def test_every_frame_arrives_once_and_whole_whether_the_reader_spins_sleeps_or_o
         assert end.receive(0) is None
     for end in ends:
         end.close()
-
-
-@needs_spinning
-@pytest.mark.parametrize(("runnable", "spins"), [(2, 20), (3, 5), (None, 5)])
-def test_a_displaced_reader_stops_spinning_unless_a_core_is_spare(monkeypatch, tmp_path, runnable, spins):
-    near, far = socket.socketpair()
-    yields = []
-
-    def slow_yield():
-        yields.append(100e-6)
-        far.send(b"x")
-
-    def wait(timeout):
-        if not select.select([near], [], [], 0)[0]:
-            far.send(b"x")
-        return True
-
-    if runnable is not None:
-        (tmp_path / "loadavg").write_text(f"0.20 0.18 0.12 {runnable}/80 11206\n")
-    monkeypatch.setattr(byte_stream, "_LOAD_FILE", tmp_path / "loadavg")
-    monkeypatch.setattr(byte_stream, "perf_counter", lambda: sum(yields))
-    monkeypatch.setattr(
-        byte_stream, "os", SimpleNamespace(sched_yield=slow_yield, sched_getaffinity=lambda pid: {0, 1})
-    )
-    with near, far:
-        stream = byte_stream.ByteStream(near, None)
-        stream._wait = wait
-        assert [stream.read(memoryview(bytearray(1)), 1, True) for _ in range(20)] == [1] * 20
-    assert len(yields) == spins

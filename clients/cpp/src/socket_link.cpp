@@ -17,6 +17,8 @@ struct FrameHeader {
 constexpr std::uint32_t kInSharedMemory = std::uint32_t{1} << 31;
 /// Waking from sleep costs tens of microseconds, which only matters next to a wait this short.
 constexpr double kSpinSeconds = 300e-6;
+/// Waking up can be what makes the waits of two sleeping ends long, so one in this many long waits spins all the same.
+constexpr int kLongWaitsASpin = 8;
 
 }  // namespace
 
@@ -65,12 +67,12 @@ bool SocketLink::receive(double seconds, Frame& frame) {
   if (read_frame(frame)) return true;
   if (seconds <= 0) return false;
   const double started = steady_seconds(), spin_end = started + std::min(seconds, kSpinSeconds);
-  while (last_wait_was_short_ && !ending && steady_seconds() < spin_end) {
+  while (long_waits_ == 0 && !ending && steady_seconds() < spin_end) {
     std::this_thread::yield();
     if (read_frame(frame)) return true;
   }
   if (!ending) stream_->wait(started + seconds - steady_seconds(), !backlog_.empty());
-  last_wait_was_short_ = steady_seconds() < spin_end;
+  long_waits_ = steady_seconds() < spin_end ? 0 : (long_waits_ + 1) % kLongWaitsASpin;
   return read_frame(frame);
 }
 

@@ -33,7 +33,7 @@ class SocketLink final : public Link {
   Ending write_failure_;
   std::vector<char> inbox_;
   std::size_t start_ = 0, end_ = 0;
-  bool last_wait_was_short_ = true;
+  int long_waits_ = 0;
 };
 
 }  // namespace envbridge::detail
