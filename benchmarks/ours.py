@@ -10,13 +10,10 @@ import numpy as np
 
 import bridge
 from benchmarks.timing import ROOT, Timer, timer_of
-from benchmarks.workloads import EPISODE_STEPS
 from bridge.transport import byte_stream
 
 Driver: TypeAlias = Callable[[bridge.Server], Timer]
 """Makes a timer for the simulators of a server."""
-
-_EVALUATED_TICKS = 4 * EPISODE_STEPS
 
 
 @contextlib.contextmanager
@@ -60,20 +57,25 @@ def zero_actions(server: bridge.Server) -> np.ndarray:
         return np.zeros((probe.capacity(), *probe.spec.behaviors[0].action_space.shape), np.float32)
 
 
+class _TimeIsUp(BaseException):
+    """Ends an evaluation from inside its policy."""
+
+
 def evaluation(server: bridge.Server, average: Callable[[np.ndarray], Any] = np.median) -> Timer:
-    """Times `evaluate` from one call of the policy to the next, while nearly every slot has an episode to play."""
+    """Times `evaluate` from one call of the policy to the next."""
     actions = zero_actions(server)
-    agents = len(actions)
 
     def measure(seconds: float) -> float:
         moments = []
 
         def policy(observations: np.ndarray) -> np.ndarray:
-            if len(observations) >= 0.9 * agents:
-                moments.append(time.perf_counter())
+            moments.append(time.perf_counter())
+            if moments[-1] - moments[0] > seconds:
+                raise _TimeIsUp
             return actions[: len(observations)]
 
-        bridge.evaluate(policy, server, episodes=agents * _EVALUATED_TICKS // EPISODE_STEPS)
+        with contextlib.suppress(_TimeIsUp):
+            bridge.evaluate(policy, server, episodes=10**9)
         return float(average(np.diff(moments))) * 1e6
 
     return measure
