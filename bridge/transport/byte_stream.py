@@ -12,6 +12,7 @@ from typing import Any
 
 from bridge.transport.keepalive import has_vanished
 from bridge.transport.link import LinkClosedError
+from bridge.transport.mailbox import Mailboxes
 from bridge.transport.wait_budget import WAIT_SLICE, WaitBudget
 
 SPIN_SECONDS = 3e-4
@@ -38,11 +39,12 @@ _LOAD_FILE = Path("/proc/loadavg")
 class ByteStream:
     """Its socket never blocks. Raises LinkClosedError or OSError when the connection has ended."""
 
-    def __init__(self, sock: socket.socket, keepalive: float | None) -> None:
+    def __init__(self, sock: socket.socket, keepalive: float | None, mailboxes: Mailboxes | None = None) -> None:
         sock.setblocking(False)
         self.socket = sock
         self._tls_socket = sock if isinstance(sock, ssl.SSLSocket) else None
         self._keepalive = keepalive
+        self._mailboxes = mailboxes
         self._long_waits = 0
         self._next_rests = 0
         self._rests_left = 0
@@ -70,8 +72,11 @@ class ByteStream:
             if rest and budget.has_run_out():
                 raise TimeoutError
 
-    def read(self, into: memoryview, timeout: float, may_spin: bool) -> int:
-        """Receive some bytes and return how many; 0 if none came in time. See Link.receive."""
+    def read(self, into: memoryview, timeout: float, may_spin: bool, frame_number: int = 0) -> int:
+        """Receive some bytes and return how many; 0 if none came in time. See Link.receive.
+
+        With mailboxes, spin only between frames, and give the number of the next.
+        """
         # TLS may hold bytes that it has already taken from the socket.
         is_ready = not timeout or (self._tls_socket is not None and self._tls_socket.pending() > 0)
         if not is_ready:
@@ -79,7 +84,11 @@ class ByteStream:
             if self._rests_left:
                 self._rests_left -= 1
             elif may_spin and _HAS_POLL and not self._long_waits:
-                is_ready = self._spin(spin_end)
+                found = self._spin(spin_end, frame_number)
+                if isinstance(found, memoryview):
+                    into[: len(found)] = found
+                    return len(found)
+                is_ready = found
             if not is_ready:
                 is_ready = self._wait(timeout if timeout < WAIT_SLICE else WAIT_SLICE)
                 self._long_waits = 0 if perf_counter() < spin_end else (self._long_waits + 1) % _LONG_WAITS_A_SPIN
@@ -95,14 +104,22 @@ class ByteStream:
         self._check_peer()
         return 0
 
-    def _spin(self, end: float) -> bool:
-        """Whether something came before `end`. It gives up sooner if another process needs the core."""
+    def _spin(self, end: float, frame_number: int) -> memoryview | bool:
+        """The frame if it is posted before `end`, or else whether something came on the socket.
+
+        It gives up sooner if another process needs the core.
+        """
+        mailboxes = self._mailboxes
+        if mailboxes is not None:
+            mailboxes.want(frame_number)
         before = perf_counter()
         while before < end:
-            if self._poller.poll(0):
+            # The socket goes first, or a notice would be left to cut the next wait short.
+            found = bool(self._poller.poll(0)) or (mailboxes is not None and mailboxes.take())
+            if found:
                 if self._next_rests:
                     self._next_rests -= 1
-                return True
+                return found
             os.sched_yield()
             after = perf_counter()
             # With a core to spare, that was an interrupt or the peer. The system parts the two ends only if both spin.
@@ -111,6 +128,8 @@ class ByteStream:
                 self._next_rests = min(2 * self._next_rests + 1, _MOST_RESTS)
                 break
             before = after
+        if mailboxes is not None:
+            mailboxes.want(0)
         return False
 
     def _wait(self, timeout: float, *, to_write: bool = False) -> bool:

@@ -13,20 +13,21 @@ import threading
 from collections.abc import Sequence
 from typing import Any
 
+from bridge.transport import mailbox
+from bridge.transport.mailbox import MAILBOX_BYTES, Mailboxes
 from bridge.transport.memory_files import KINDS, OWN_KIND, MemoryFile
 
 # The file's place, the size of each half, and the first bytes of the memory. The mark of the file's kind follows.
 _OFFER = struct.Struct("<III16s")
 _PROOF_BYTES = 16
 _FIRST_HALF_START = 64
-_BLOCK_BYTES = 2**14
 # Up to this, a second copy costs less than a loop over the parts does.
 _MOST_JOINED_BYTES = 2**16
 
 
 def _file_size(half: int) -> int:
-    """Whole blocks, and two more that this end never touches. Clients of version 0.1 map and write to those."""
-    return _BLOCK_BYTES * (math.ceil((_FIRST_HALF_START + 2 * half) / _BLOCK_BYTES) + 2)
+    """A multiple of the mailboxes' size, so that they are aligned."""
+    return MAILBOX_BYTES * (math.ceil((_FIRST_HALF_START + 2 * half) / MAILBOX_BYTES) + 2)
 
 
 class _Half:
@@ -47,7 +48,7 @@ class _Half:
 
 
 class SharedMemory:
-    """A proof, the half that the server writes, and the half that the client writes."""
+    """A proof, the half that the server writes, the half that the client writes, and a mailbox for each."""
 
     def __init__(self, file: MemoryFile, half: int, *, is_server: bool) -> None:
         self._file = file
@@ -59,6 +60,11 @@ class SharedMemory:
         clients = _Half(file, self._lock, _FIRST_HALF_START + half, half)
         self._outgoing = servers if is_server else clients
         self._incoming = clients if is_server else servers
+        self.mailboxes: Mailboxes | None = None
+        if mailbox.IS_SUPPORTED:
+            tail = file.map(_file_size(half) - 2 * MAILBOX_BYTES, 2 * MAILBOX_BYTES)
+            first, second = tail[:MAILBOX_BYTES], tail[MAILBOX_BYTES:]
+            self.mailboxes = Mailboxes(first, second) if is_server else Mailboxes(second, first)
 
     @classmethod
     def create(cls, half: int) -> "tuple[SharedMemory, bytes] | None":
@@ -68,8 +74,9 @@ class SharedMemory:
             file = OWN_KIND.create(_file_size(half))
             on_failure.callback(file.close)
             file.map(0, _PROOF_BYTES)[:] = proof
+            memory = cls(file, half, is_server=True)
             on_failure.pop_all()
-            return cls(file, half, is_server=True), _OFFER.pack(*file.place, half, proof) + file.MARK
+            return memory, _OFFER.pack(*file.place, half, proof) + file.MARK
         return None
 
     @classmethod
@@ -84,8 +91,9 @@ class SharedMemory:
             on_failure.callback(file.close)
             if file.map(0, _PROOF_BYTES) != proof:
                 return None
+            memory = cls(file, half, is_server=False)
             on_failure.pop_all()
-            return cls(file, half, is_server=False)
+            return memory
         return None
 
     def withdraw_offer(self) -> None:

@@ -13,6 +13,7 @@ from bridge.errors import LimitError, ProtocolError
 from bridge.protocol.tensors import Bytes
 from bridge.transport.byte_stream import WOULD_BLOCK, ByteStream
 from bridge.transport.link import WAIT_SLICE, Doorbell, Link, LinkClosedError
+from bridge.transport.mailbox import NOTICE
 from bridge.transport.shared_memory import SharedMemory
 
 # The lengths of the message and of the attachment.
@@ -37,7 +38,10 @@ class SocketLink(Link):
         self.lane = "tcp" if memory is None else "shm"
         self.peer = peer
         self._socket = sock
-        self._stream = ByteStream(sock, keepalive)
+        self._mailboxes = None if memory is None else memory.mailboxes
+        self._stream = ByteStream(sock, keepalive, self._mailboxes)
+        self._frames_sent = 0
+        self._frames_received = 0
         self._memory = memory
         self._max_frame_bytes = max_frame_bytes
         self._most_shared_bytes = 0 if memory is None else min(memory.capacity, max_frame_bytes)
@@ -49,6 +53,7 @@ class SocketLink(Link):
     def send(self, message: bytes, parts: Sequence[Any], size: int, timeout: float | None = None) -> None:
         """See Link.send."""
         try:
+            self._frames_sent += 1
             if size <= _SMALL_ATTACHMENT:
                 data = b"".join((_HEADER.pack(len(message), size), message, *parts))
             elif self._memory is not None and size <= self._memory.capacity:
@@ -58,6 +63,10 @@ class SocketLink(Link):
                 head = _HEADER.pack(len(message), size) + message
                 self._stream.write([head, *parts], len(head) + size, timeout)
                 return
+            if self._mailboxes is not None:
+                data = self._mailboxes.hand_over(self._frames_sent, data)
+                if not data:
+                    return
             try:
                 sent = self._socket.send(data)
             except WOULD_BLOCK:
@@ -77,14 +86,18 @@ class SocketLink(Link):
             if self._start == self._end:
                 buffer = self._buffer
                 # A peer without shared memory is an engine's script or on another host, so it is not worth a spin.
-                count = self._stream.read(buffer, timeout, self.may_spin and self._memory is not None)
+                may_spin = self.may_spin and self._memory is not None
+                number = self._frames_received + 1
+                count = self._stream.read(buffer, timeout, may_spin, number)
                 # Usually exactly one frame has come. If less than a header has, neither test passes.
                 message_size, size = _HEADER.unpack_from(buffer)
                 end = _HEADER_BYTES + message_size
                 if count == end + size <= self._max_frame_bytes:
+                    self._frames_received = number
                     return buffer[_HEADER_BYTES:end].tobytes(), buffer[end:count]
                 size -= _IN_SHARED_MEMORY
                 if count == end and self._memory is not None and 0 <= size <= self._most_shared_bytes - message_size:
+                    self._frames_received = number
                     return buffer[_HEADER_BYTES:end].tobytes(), self._memory.read(size)
                 self._start = 0
                 self._end = count
@@ -97,6 +110,9 @@ class SocketLink(Link):
         started = perf_counter()
         if self._end - self._start < _HEADER_BYTES and not self._read_rest(_HEADER_BYTES, started, timeout):
             return None
+        while self._replace_notice():
+            if self._end < _HEADER_BYTES:
+                return None
         message_size, size = _HEADER.unpack_from(self._buffer, self._start)
         memory = self._memory if size >= _IN_SHARED_MEMORY else None
         if memory is not None:
@@ -109,12 +125,26 @@ class SocketLink(Link):
         message_start = self._start + _HEADER_BYTES
         message_end = message_start + message_size
         self._start += on_socket
+        self._frames_received += 1
         message = self._buffer[message_start:message_end].tobytes()
         if memory is None:
             return message, self._buffer[message_end : self._start]
         if size > memory.capacity:
             raise ProtocolError("an attachment is larger than the shared memory that holds it")
         return message, memory.read(size)
+
+    def _replace_notice(self) -> bool:
+        """If a notice comes next, put the posted frame in its place, or nothing if that was taken. Else false."""
+        rest = self._buffer[self._start : self._end]
+        if self._mailboxes is None or rest[:_HEADER_BYTES] != NOTICE or not self._mailboxes.has_had_posts:
+            return False
+        unread = b"".join((self._mailboxes.take() or b"", rest[_HEADER_BYTES:]))
+        if len(unread) > len(self._buffer):
+            self._buffer = memoryview(bytearray(len(unread)))
+        self._buffer[: len(unread)] = unread
+        self._start = 0
+        self._end = len(unread)
+        return True
 
     def _read_rest(self, size: int, started: float, timeout: float) -> bool:
         """Whether `size` bytes of a frame came in time. Part of one earns no more time, and is kept for later."""
