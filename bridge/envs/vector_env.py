@@ -19,13 +19,17 @@ from bridge.protocol.info import info_as_batch, spread_info
 from bridge.protocol.info_keys import END_REASON, free_key, make_room
 from bridge.protocol.slot_rows import Endings, SlotRows
 from bridge.protocol.spec import Capability
-from bridge.protocol.tensors import Array
+from bridge.protocol.tensors import BOOL, UINT8, Array
 from bridge.rollout.chosen_slots import choose_slots
 from bridge.rollout.delivery import delivers
 from bridge.rollout.rendering import render_metadata
 from bridge.rollout.router import PolicyRouter, PolicySource
 from bridge.rollout.vector_driver import VectorDriver
 from bridge.server.server import Server
+
+# Tables for `bytes.translate`, which is quicker than NumPy's arithmetic.
+_IS_TERMINATED = is_terminated(np.arange(256, dtype=UINT8)).tobytes()
+_IS_TRUNCATED = is_truncated(np.arange(256, dtype=UINT8)).tobytes()
 
 
 class VectorEnv(CopiedByArguments, gymnasium.vector.VectorEnv[Any, Any, Any]):
@@ -130,9 +134,11 @@ class VectorEnv(CopiedByArguments, gymnasium.vector.VectorEnv[Any, Any, Any]):
             result = self._driver.step(actions)
             self.latest = result
             observations = self.behavior.observations.nest(result.columns)
-            ends = result.completions
-            if ends.tobytes() != self._no_endings:
-                return observations, result.rewards, is_terminated(ends), is_truncated(ends), self._info(result)
+            ends = result.completions.tobytes()
+            if ends != self._no_endings:
+                terminated = np.frombuffer(ends.translate(_IS_TERMINATED), BOOL).copy()
+                truncated = np.frombuffer(ends.translate(_IS_TRUNCATED), BOOL).copy()
+                return observations, result.rewards, terminated, truncated, self._info(result)
             has_info = result.info or result.masks or result.active is not None
             info = self._info(result) if has_info else {}
             return observations, result.rewards, self._no_flags.copy(), self._no_flags.copy(), info
@@ -160,7 +166,10 @@ class VectorEnv(CopiedByArguments, gymnasium.vector.VectorEnv[Any, Any, Any]):
         if "final_obs" in info or "final_info" in info:
             make_room(info, "final_obs", is_batch=True)
             make_room(info, "final_info", is_batch=True)
-        info.update(final_obs=finals, _final_obs=ended, final_info=final_info, _final_info=ended.copy())
+        info["final_obs"] = finals
+        info["_final_obs"] = ended
+        info["final_info"] = final_info
+        info["_final_info"] = ended.copy()
         if result.end_reasons is not None:
             # So that it is in one place in every autoreset mode.
             key = free_key([(name,) for name in info], END_REASON)

@@ -57,8 +57,8 @@ class Waiter:
                 return self._wait_for_rest(self._handles, self._as_update([*found, answer]))
             found.append(answer)
         # Only now, because an update needs the episodes' totals from before the tick.
-        for ledger, rows in zip(ledgers, found):  # noqa: B905 (a keyword slows the call)
-            ledger.note_tick(rows.rewards)
+        for ledger in ledgers:
+            ledger.note_rows()
         return found
 
     def wait_for_planned_update(self) -> PlannedUpdate | Update:

@@ -93,8 +93,6 @@ class RowsBlock:
             if kind.has_present:
                 info_columns.append(Column((_INFO, len(info_columns)), BOOL, ()))
         self._info = Block(info_columns)
-        is_plain = not any(kind.has_present or kind.numpy_scalars for kind in info)
-        self._plain_paths = [kind.path for kind in info] if is_plain else None
         self.all = Block([*columns, *info_columns])
 
     def read(self, status: bytes, attachment: Bytes, offset: int) -> tuple[AnyBatch | None, int]:
@@ -120,13 +118,10 @@ class RowsBlock:
 
     def read_info(self, attachment: Bytes, offset: int, count: int) -> Info:
         """The info of the block that begins at `offset`."""
-        columns = self._info.read(attachment, offset + count * self.values.row_bytes, count)
-        if self._plain_paths is not None:
-            return dict(zip(self._plain_paths, map(InfoColumn, columns)))  # noqa: B905 (a keyword slows the call)
-        arrays = iter(columns)
+        arrays = self._info.read(attachment, offset + count * self.values.row_bytes, count)
         info = {}
         for kind in self.info_kinds:
-            info[kind.path] = InfoColumn(next(arrays), next(arrays) if kind.has_present else None, kind.numpy_scalars)
+            info[kind.path] = InfoColumn(arrays.pop(0), arrays.pop(0) if kind.has_present else None, kind.numpy_scalars)
         return info
 
 

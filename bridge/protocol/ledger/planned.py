@@ -56,7 +56,7 @@ def _answered_orders(restarts: bool) -> bytes:
 class PlannedLedger:
     """For a simulator with one behavior and no arenas.
 
-    A step is `orders` and `note_step`. Its tick is `read`, and then `note_tick` or `as_events`.
+    A step is `orders` and `note_step`. Its tick is `read`, and then `note_rows`, `note_tick` or `as_events`.
     """
 
     def __init__(self, ledger: Ledger) -> None:
@@ -89,6 +89,8 @@ class PlannedLedger:
         self._elapsed = 0.0
         self._begun: Array | None = None
         self._final_masks: list[Array] = []
+        # Of the tick that was noted last, until the totals have them: the rewards, and the slots that began again.
+        self._unadded: tuple[Array, Array | None] | None = None
         # Arenas' first rows lie between their members' two blocks.
         self._bytes_between_blocks = 0
 
@@ -98,6 +100,7 @@ class PlannedLedger:
         """Between its steps: which slots are live, and so ask. All else that a reader needs is in the tables."""
         if self._orders is None or self._is_step_under_way:
             return None
+        self._add_to_totals()
         return np.frombuffer(self._orders.translate(ACTS), BOOL)
 
     def _orders_in_tables(self) -> bytes | None:
@@ -119,6 +122,7 @@ class PlannedLedger:
         """Bring the tables up to date. Whoever else reads or writes them must call this first."""
         if self._orders is None:
             return
+        self._add_to_totals()
         episodes = self._episodes
         live = np.frombuffer(self._orders.translate(ACTS), BOOL)
         self._write_flags(live)
@@ -145,7 +149,10 @@ class PlannedLedger:
         if orders is None or (not autoresets and RESET_ORDER in orders):
             return None
         self._truncated = None
-        if self._max_steps is None or not is_near_limit(self._table, self._max_steps):
+        if self._max_steps is None:
+            return orders
+        self._add_to_totals()
+        if not is_near_limit(self._table, self._max_steps):
             return orders
         plain = np.frombuffer(orders, UINT8)
         is_last = (plain == ACT) & (self._episodes.steps + 1 >= self._max_steps)
@@ -164,6 +171,7 @@ class PlannedLedger:
 
     def note_step(self) -> None:
         """As `Ledger.step`, for a step with the latest `orders`."""
+        self._add_to_totals()
         self._episodes.steps_of_all += 1
         self._is_step_under_way = True
 
@@ -271,20 +279,33 @@ class PlannedLedger:
 
     def note_tick(self, rewards: Array) -> None:
         """As `Ledger.apply`, for a caller that wants no other rows than `read` gave. `rewards` are those rows'."""
+        self.note_rows()
+        self._unadded = (rewards, self._begun)
+        self._add_to_totals()
+
+    def note_rows(self) -> None:
+        """`note_tick`, but the totals catch up when they are read, or while the simulator works on the next step."""
         table = self._table
         if self._elapsed:
             self._episodes.seconds += self._elapsed
-        table.returns += rewards
-        if self._begun is not None:
-            self._episodes.zero_lengths(self._begun)
-            table.returns[self._begun] = 0
         rows = self._spare
         self._spare = self._kept
         self._kept = rows
         table.columns = rows.columns
         table.masks = rows.masks
         self._is_step_under_way = False
-        self._orders = self._status.translate(NEXT_ORDER)
+        self._orders, self._unadded = self._status.translate(NEXT_ORDER), (rows.rewards, self._begun)
+
+    def _add_to_totals(self) -> None:
+        if self._unadded is None:
+            return
+        rewards, begun = self._unadded
+        returns = self._table.returns + rewards
+        if begun is not None:
+            self._episodes.zero_lengths(begun)
+            returns[begun] = 0
+        # One statement, so that after Ctrl-C this can be repeated.
+        self._table.returns, self._unadded = returns, None
 
     def as_events(self, rows: SlotRows) -> list[AnyRows]:
         """As `Ledger.apply`. The rows that `read` gave are used up."""
