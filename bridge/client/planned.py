@@ -105,7 +105,8 @@ class PlannedExecutor(CommandExecutor):
 
         stream.command_number = number
         tick = self._own_tick
-        tick.events = []
+        if tick.events:
+            tick.events = []
         tick.elapsed = 0.0
         if not is_usual:
             self._prepare(orders)
@@ -219,7 +220,8 @@ class PlannedExecutor(CommandExecutor):
     def _report_agents(self, stream: Stream, completions: Array, status: bytes, earlier: EarlierRows) -> None:
         if not self._report_everyone(stream, completions, status, earlier):
             return
-        # The tables catch up while the server works.
+        # The tables catch up, and the tick's arrays are freed, while the server works.
+        self._tick.events = []
         population = self._population
         orders = status.translate(NEXT_ORDER)
         if RESET_ORDER in orders:

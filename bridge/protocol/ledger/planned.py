@@ -36,7 +36,7 @@ from bridge.protocol.ledger.ledger import Ledger
 from bridge.protocol.rows import AgentRows, AnyRows
 from bridge.protocol.slot_rows import Endings, SlotRows
 from bridge.protocol.tensors import BOOL, UINT8, Array, Bytes, all_true, any_ending, any_true
-from bridge.protocol.validity import FLT_MAX, find_fault
+from bridge.protocol.validity import FLT_MAX, has_nan
 
 # Tables for `bytes.translate`.
 _ENDING = bytes((EARLY if status & HAS_EARLY_ROW else LATE).completion[status] for status in STATUSES)
@@ -219,12 +219,16 @@ class PlannedLedger:
             if True in is_reset:
                 self._begun = flagged(is_reset)
                 # What a first row earns belongs to a later step, and these rows have no place for it.
-                if rows.rewards[self._begun].nonzero()[0].size:
+                if any(rows.rewards[self._begun].tolist()):
                     return None
                 if self._restarts:
                     ids = flagged(status.translate(EARLY.has_row)) if RESET in status else self._begun
                     early_offset = self._read_finals(early, attachment, early_offset, ids, rows)
-        return rows if early_offset + self._bytes_between_blocks == late_offset else None
+        if early_offset + self._bytes_between_blocks != late_offset:
+            return None
+        # They now include the final rows'. Both searches stop at a NaN, which fails every comparison.
+        rewards = rows.rewards
+        return rows if rewards.item(rewards.argmax()) < FLT_MAX and rewards.item(rewards.argmin()) > -FLT_MAX else None
 
     def _expect_from_tables(self) -> bytes | None:
         """For a step that the general path sent."""
@@ -234,13 +238,9 @@ class PlannedLedger:
         return self._orders_in_tables()
 
     def _load(self, block: RowsBlock, attachment: Bytes, offset: int, count: int) -> SlotRows | None:
-        """Copy the last block's values to the spare rows, and return copies of those. None if any is invalid."""
+        """Copy the last block's values to the spare rows, and return copies of those. None if a leaf is invalid."""
         spare = self._spare
         spare.bytes[:] = attachment[offset : offset + len(spare.bytes)]
-        # Both searches stop at a NaN, which fails every comparison.
-        rewards = spare.rewards
-        if not (rewards.item(rewards.argmax()) < FLT_MAX and rewards.item(rewards.argmin()) > -FLT_MAX):
-            return None
         for column in spare.floats:
             if isnan(column.item(column.argmax())):
                 return None
@@ -249,7 +249,7 @@ class PlannedLedger:
         columns = [*map(_copy, spare.columns)]
         masks = [*map(_copy, spare.masks)] if spare.masks else []
         info = block.read_info(attachment, offset, count) if block.info_kinds else {}
-        return SlotRows(columns, masks, rewards.copy(), self._no_completions, info)
+        return SlotRows(columns, masks, spare.rewards.copy(), self._no_completions, info)
 
     def _are_sound_flags(self, rows: BoundRows) -> bool:
         """Whether each flag is 0 or 1, as NumPy needs, and each mask allows some action."""
@@ -268,8 +268,9 @@ class PlannedLedger:
             return offset
         arrays = block.values.read(attachment, offset, count)
         columns = arrays[block.leaves]
-        if find_fault(arrays[0], self._table.spec.observations.leaves, columns, ""):
-            raise ProtocolError("a final row is invalid")
+        for column in columns:
+            if has_nan(column):
+                raise ProtocolError("a final row is invalid")
         self._final_masks = arrays[block.masks]
         rows.rewards[ids] = arrays[0]
         rows.endings = Endings(ids, columns, block.read_info(attachment, offset, count) if block.info_kinds else {})
