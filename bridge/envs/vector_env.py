@@ -15,7 +15,7 @@ from bridge.errors import UsageError
 from bridge.fleet.fleet import Fleet
 from bridge.fleet.selection import count_from
 from bridge.protocol.events import is_terminated, is_truncated
-from bridge.protocol.info import info_as_batch, spread_info
+from bridge.protocol.info import info_as_batch, spread_as_batch
 from bridge.protocol.info_keys import END_REASON, free_key, make_room
 from bridge.protocol.slot_rows import Endings, SlotRows
 from bridge.protocol.spec import Capability
@@ -162,7 +162,7 @@ class VectorEnv(CopiedByArguments, gymnasium.vector.VectorEnv[Any, Any, Any]):
         # An empty array of objects holds None.
         finals = np.empty(self.num_envs, object)
         finals[endings.slots] = self.behavior.observations.rows(endings.columns)
-        final_info = info_as_batch(spread_info(endings.info, endings.slots, self.num_envs), self.num_envs)
+        final_info = spread_as_batch(endings.info, endings.slots, ended)
         if "final_obs" in info or "final_info" in info:
             make_room(info, "final_obs", is_batch=True)
             make_room(info, "final_info", is_batch=True)

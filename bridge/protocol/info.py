@@ -296,20 +296,45 @@ def info_as_batch(info: Info, count: int) -> dict[Any, Any]:
     """Columns in the form of Gymnasium's vector environments, with a "_key" beside each "key"."""
     batch: dict[Any, Any] = {}
     for path, column in info.items():
-        key = path[0]
-        # Numbers under a plain key cannot be a dict in any row, or be taken for another key's flags.
-        if len(path) > 1 or type(key) is not str or key[:1] == "_" or column.values.dtype.hasobject:
+        flags_key = _flags_key(path)
+        if flags_key is None or column.values.dtype.hasobject:
             return _nested_batch(info, count)
         present = column.present
         if present is None:
-            present = np.empty(count, BOOL)
-            present.fill(True)
-            batch[key] = column.values
+            present = _all_present(count).copy()
+            batch[path[0]] = column.values
         elif True in present.tobytes():
-            batch[key] = _in_first_type(column) if isinstance(column, MixedColumn) else column.values
+            batch[path[0]] = _in_first_type(column) if isinstance(column, MixedColumn) else column.values
         else:
             continue
-        batch["_" + key] = present
+        batch[flags_key] = present
+    return batch
+
+
+@functools.lru_cache(maxsize=1024)
+def _flags_key(path: Path) -> str | None:
+    """For a plain key, under which numbers cannot be a dict in any row, or be taken for another key's flags."""
+    key = path[0]
+    return f"_{key}" if len(path) == 1 and type(key) is str and key[:1] != "_" else None
+
+
+@functools.lru_cache(maxsize=16)
+def _all_present(count: int) -> Array:
+    return np.ones(count, BOOL)
+
+
+def spread_as_batch(info: Info, rows: Array, flags: Array) -> dict[Any, Any]:
+    """`info_as_batch` of `spread_info`. There are some rows, and `flags` is true for exactly those."""
+    batch: dict[Any, Any] = {}
+    for path, column in info.items():
+        given = column.values
+        flags_key = _flags_key(path)
+        if flags_key is None or column.present is not None or given.dtype.hasobject:
+            return info_as_batch(spread_info(info, rows, len(flags)), len(flags))
+        values = np.zeros(flags.shape + given.shape[1:], given.dtype)
+        values[rows] = given
+        batch[path[0]] = values
+        batch[flags_key] = flags.copy()
     return batch
 
 
