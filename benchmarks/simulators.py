@@ -12,7 +12,7 @@ from gymnasium import spaces
 from benchmarks.workloads import EPISODE_STEPS, WORKLOADS
 from bridge.client import Seat, Simulator, run
 from bridge.protocol.tensors import Array
-from bridge.transport import byte_stream
+from bridge.transport import byte_stream, mailbox
 
 
 def python_simulator(workload: str, lane: str, kind: str = "Idle", **arguments: float) -> list[str]:
@@ -37,11 +37,14 @@ class Idle(Simulator):
     """Fixed observations, and no episode ends.
 
     A step sleeps for `delay` seconds. Without `spin`, this process never spins as it waits.
+    Without `posts`, it ignores the mailboxes.
     """
 
-    def __init__(self, workload: str, delay: float = 0.0, spin: bool = True) -> None:
+    def __init__(self, workload: str, delay: float = 0.0, spin: bool = True, posts: bool = True) -> None:
         if not spin:
             byte_stream.SPIN_SECONDS = 0
+        if not posts:
+            mailbox.IS_SUPPORTED = False
         work = WORKLOADS[workload]
         low, high = (0, 255) if work.is_image else (-np.inf, np.inf)
         self.capacity = work.agents

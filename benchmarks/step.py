@@ -35,6 +35,7 @@ def _python(lane: str, kind: str = "Idle", **arguments: float) -> Callable[[str]
 
 WAYS = {
     "no-spin": Way("shm, steady, with no spinning", _python("shm", spin=False), ours.without_spinning),
+    "no-mailbox": Way("shm, steady, with no mailboxes", _python("shm", posts=False)),
     "steady": Way("shm, steady", _python("shm")),
     "next-step": Way("shm, endings and info, NEXT_STEP", _python("shm", "Ending")),
     "same-step": Way("shm, endings and info, SAME_STEP", _python("shm", "Ending"), _same_step),
@@ -57,6 +58,7 @@ RATIOS = (
     ("`evaluate` over `VectorEnv`, NEXT_STEP", WAYS["evaluate"].name, WAYS["next-step"].name),
     ("The same for its mean tick, with its records", WAYS["evaluate-mean"].name, WAYS["next-step"].name),
     ("No spinning over shm, steady", WAYS["no-spin"].name, WAYS["steady"].name),
+    ("No mailboxes over shm, steady", WAYS["no-mailbox"].name, WAYS["steady"].name),
 )
 """A row's name, what is divided, and by what."""
 
