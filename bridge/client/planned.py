@@ -10,9 +10,9 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from bridge.client.behavior_runner import info_columns
 from bridge.client.describe import supplies
 from bridge.client.executor import CommandExecutor
+from bridge.client.planned_rows import PlannedRows, RowGatherer
 from bridge.client.simulator import Simulator
 from bridge.client.stream import Stream
 from bridge.protocol.codec.blocks import flagged, uses_planned_frames
@@ -30,20 +30,18 @@ from bridge.protocol.codec.planned_steps import (
     WITH_SEEDS,
     action_blocks,
 )
-from bridge.protocol.codec.planned_ticks import PlannedTickEncoder, add_info, add_plain_info, block_arrays
-from bridge.protocol.codec.row_blocks import IS_RESET, RESET, RESTARTS, TICK_HEADER
+from bridge.protocol.codec.planned_ticks import PlannedTickEncoder
+from bridge.protocol.codec.row_blocks import EARLY, IS_RESET, RESET, RESTARTS, TICK_HEADER
 from bridge.protocol.commands import Chosen, Command, Targets
-from bridge.protocol.episodes import EVERY_SLOT
-from bridge.protocol.events import AgentsReset, ArenaBatch, Batch, Completion, Tick, combine
-from bridge.protocol.tensors import Array, Bytes, all_true, any_ending, but_not
+from bridge.protocol.events import AgentsReset, Batch, Completion, Tick, combine
+from bridge.protocol.tensors import UINT8, Array, Bytes, all_true, any_ending, but_not
 
 _LONE_ORDERS = bytes([ACT, RESET_ORDER, RESET_ORDER | SEEDED, ACT | TRUNCATE])
-_NO_INFO: dict[str, Any] = {}
 RESTART_STATUS = bytes.maketrans(bytes(Completion)[1:], RESTARTS)
 """From each slot's completion to its status, in a tick that restarts what has ended."""
 
-EarlierRows: TypeAlias = Sequence[tuple[int, Batch | ArenaBatch]]
-"""The batches of a tick before its last, each with the number of its block."""
+EarlierRows: TypeAlias = Sequence[PlannedRows]
+"""The blocks of a tick before its last."""
 
 
 class PlannedExecutor(CommandExecutor):
@@ -74,9 +72,7 @@ class PlannedExecutor(CommandExecutor):
         self._usual_orders: bytes | None = None
         self._all_running = bytes(capacity)
         self._own_tick = Tick()
-        leaf = self._runner.spec.observations.leaves[0]
-        # Most simulators observe everyone as one such array, which needs no converting.
-        self._usual_observations = None if leaf.key else ((capacity, *leaf.shape), leaf.dtype)
+        self._gatherer = RowGatherer(self._runner)
 
     def apply(self, command: Command) -> Tick:
         """See CommandExecutor.apply."""
@@ -133,7 +129,7 @@ class PlannedExecutor(CommandExecutor):
             return
         status = completions.tobytes()
         if restart and status != self._all_running:
-            self._restart_and_report(stream, completions, status.translate(RESTART_STATUS))
+            self._restart_and_report(stream, status.translate(RESTART_STATUS))
         else:
             self._report_agents(stream, completions, status, ())
 
@@ -179,22 +175,22 @@ class PlannedExecutor(CommandExecutor):
         statuses[reset.ids] = RESET
         self._report_agents(stream, completions, statuses.tobytes(), ())
 
-    def _restart_and_report(self, stream: Stream, completions: Array, status: bytes) -> None:
+    def _restart_and_report(self, stream: Stream, status: bytes) -> None:
         """The rest of a step in which episodes end, and begin again at once."""
         population = self._population
         ended = flagged(status.translate(IS_RESET))
-        finals = self._runner.make_batch(ended, completions[ended], copy=True)
+        finals = self._gatherer.gather(0, ended, copy=True)
         if population.changes:
             # A callback has added or removed agents, so some of the ended ones may have gone.
-            self._runner.record(finals, self._tick.events)
+            self._runner.record(self._final_batch(finals, status), self._tick.events)
             is_waiting = but_not(population.episodes.present, population.episodes.live)
             self._reset(Targets({0: Chosen(ended[is_waiting[ended]])}), {})
             self._finish_generally(stream, restart=True)
             return
-        self._tick.events.append(finals)
         if self._begin_again(Chosen(ended)):
-            self._report_agents(stream, population.completions, status, [(0, finals)])
+            self._report_agents(stream, population.completions, status, [finals])
         else:
+            self._add_to_events([finals], status)
             self._finish_generally(stream, restart=True)
 
     def _begin_again(self, reset: Chosen) -> bool:
@@ -235,42 +231,33 @@ class PlannedExecutor(CommandExecutor):
 
     def _report_everyone(self, stream: Stream, completions: Array, status: bytes, earlier: EarlierRows) -> bool:
         """Send the tick, with a row for every slot last. Returns true if the tables have yet to note those rows."""
-        runner = self._runner
-        spec = runner.spec
         population = self._population
         ids = population.episodes.every_id
-        rewards = population.pay(EVERY_SLOT)
-        given = self._behavior.observe_batch(ids)
-        if type(given) is np.ndarray and (given.shape, given.dtype) == self._usual_observations:
-            observations = [given]
-        else:
-            observations = spec.observations.columns(given, spec.capacity, "the observation")
-        masks = runner.masks(ids) if spec.has_masks else []
-        arrays = [rewards, *observations, *masks]
-        info = self._behavior.info_batch(ids) if runner.has_info else _NO_INFO
-        columns = None
-        kinds = () if info is _NO_INFO else add_plain_info(info, spec.capacity, self._last_block, arrays)
-        if kinds is None:
-            columns = info_columns(info, spec.capacity)
-            kinds = add_info(columns, self._last_block, arrays)
-
-        filled = [(self._last_block, arrays)]
-        for block, batch in earlier[::-1]:
-            arrays = block_arrays(batch)
-            kinds = add_info(batch.info, block, arrays) + kinds
-            filled.insert(0, (block, arrays))
+        everyone = self._gatherer.gather(self._last_block, ids, copy=False)
+        filled = (*earlier, everyone)
+        kinds: tuple[Any, ...] = ()
+        for rows in filled:
+            kinds += rows.info_kinds
         plan = self._encoder.plans.get(kinds) or self._encoder.new_plan(kinds)
         if plan is None or population.changes:
-            columns = info_columns(info, spec.capacity) if columns is None else columns
-            everyone = Batch(0, None, observations, rewards, completions.copy(), None, masks, columns)
             self._usual_orders = None
-            runner.record(everyone, self._tick.events)
+            self._add_to_events(earlier, status)
+            self._runner.record(self._gatherer.as_batch(everyone, ids, completions.copy()), self._tick.events)
             stream.send(self._tick, is_sorted=True)
             return False
         message, blocks = plan
         parts: list[Any] = [self._tick_header.pack(stream.command_number, self._tick.elapsed, status)]
         size = self._tick_header.size
-        for block, arrays in filled:
-            size += blocks[block].all.write(arrays, parts)
+        for rows in filled:
+            size += blocks[rows.block].all.write(rows.arrays, parts)
         stream.send_frame(message, parts, size)
         return True
+
+    def _add_to_events(self, earlier: EarlierRows, status: bytes) -> None:
+        """For a tick that leaves this path. Final rows come before the reset that is in its events."""
+        for finals in earlier:
+            self._tick.events.insert(0, self._final_batch(finals, status))
+
+    def _final_batch(self, finals: PlannedRows, status: bytes) -> Batch:
+        completions = np.frombuffer(status.translate(EARLY.completion, EARLY.without_row), UINT8).copy()
+        return self._gatherer.as_batch(finals, flagged(status.translate(IS_RESET)), completions)

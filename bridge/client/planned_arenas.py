@@ -1,6 +1,7 @@
 """The planned path through a simulator whose agents are all in arenas. See planned.py."""
 
 from bridge.client.planned import RESTART_STATUS, EarlierRows, PlannedExecutor
+from bridge.client.planned_rows import planned_rows
 from bridge.client.simulator import Simulator
 from bridge.client.stream import Stream
 from bridge.protocol.codec.blocks import flagged
@@ -58,7 +59,7 @@ class PlannedArenaExecutor(PlannedExecutor):
             if not (restart and self._restart(stream, moved)):
                 self._finish_generally(stream, restart=restart)
         elif population.completions.tobytes() == self._all_running:
-            self._report_members(stream, self._no_arena_bytes + self._all_running, [(_LATE_ARENAS, moved)])
+            self._report_members(stream, self._no_arena_bytes + self._all_running, [planned_rows(_LATE_ARENAS, moved)])
         else:
             self._finish_generally(stream, restart=restart)
 
@@ -82,9 +83,13 @@ class PlannedArenaExecutor(PlannedExecutor):
         if self._population.changes or not isinstance(firsts, ArenaBatch):
             return False
         status = moved.completions.tobytes().translate(_ARENA_STATUS) + completions.tobytes().translate(_MEMBER_STATUS)
-        self._report_members(stream, status, [(_EARLY_ARENAS, moved), (_EARLY_MEMBERS, finals), (_LATE_ARENAS, firsts)])
+        earlier = [planned_rows(_EARLY_ARENAS, moved), planned_rows(_EARLY_MEMBERS, finals)]
+        self._report_members(stream, status, [*earlier, planned_rows(_LATE_ARENAS, firsts)])
         self._population.fresh.fill(False)
         return True
+
+    def _add_to_events(self, earlier: EarlierRows, status: bytes) -> None:
+        """They were made from its events."""
 
     def _report_members(self, stream: Stream, status: bytes, earlier: EarlierRows) -> None:
         if self._report_everyone(stream, self._population.completions, status, earlier):

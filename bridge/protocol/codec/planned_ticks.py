@@ -155,15 +155,21 @@ def add_info(info: Info, block: int, arrays: list[Array]) -> tuple[Any, ...]:
 
 
 def add_plain_info(given: Any, count: int, block: int, arrays: list[Array]) -> tuple[Any, ...] | None:
-    """`add_info` straight from a callback's dict, if it has only arrays with `count` rows, and no "_key". Else None."""
+    """`add_info` of copies of a callback's dict, if it has only numbers in `count` rows, and no "_key". Else None."""
     if type(given) is not dict:
         return None
     kinds: tuple[Any, ...] = ()
+    copies = []
     for key, values in given.items():
-        if type(values) is not np.ndarray or type(key) is not str or key[:1] == "_" or values.shape[:1] != (count,):
+        if type(values) is not np.ndarray or type(key) is not str or key[:1] == "_":
             return None
-        kinds += ((block, (key,), values.dtype, values.shape[1:], False, False),)
-    arrays += given.values()
+        shape = values.shape
+        dtype = values.dtype
+        if not (shape and shape[0] == count and is_numeric(dtype)):
+            return None
+        kinds += ((block, (key,), dtype, shape[1:], False, False),)
+        copies.append(values.copy())
+    arrays += copies
     return kinds
 
 
