@@ -59,7 +59,7 @@ class RowGatherer:
         if not runner.has_info:
             return PlannedRows(block, arrays, (), None)
         given_info = runner.behavior.info_batch(ids)
-        kinds = add_plain_info(given_info, count, block, arrays)
+        kinds = add_plain_info(given_info, count, block, arrays, copy=copy)
         if kinds is not None:
             return PlannedRows(block, arrays, kinds, None)
         info = info_columns(given_info, count)
@@ -74,6 +74,6 @@ class RowGatherer:
         masks = [next(arrays) for _ in spec.actions.maskable] if spec.has_masks else []
         info = rows.info
         if info is None:
-            info = {path: InfoColumn(next(arrays)) for _, path, *_ in rows.info_kinds}
+            info = {path: InfoColumn(next(arrays).copy()) for _, path, *_ in rows.info_kinds}
         sent_ids = None if len(ids) == spec.capacity else ids
         return Batch(0, sent_ids, observations, rewards, completions, None, masks, info)

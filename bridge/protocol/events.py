@@ -29,8 +29,7 @@ _ONE = np.ones((), np.uint8)
 
 def combine(own: Array, imposed: Array | int) -> Array:
     """Terminated beats truncated beats running."""
-    combined: Array = _COMBINED[own, imposed]
-    return combined
+    return _COMBINED.take(own * len(_COMBINED) + imposed)
 
 
 def is_terminated(completions: Array) -> Array:

@@ -15,7 +15,7 @@ from bridge.transport.link import LinkClosedError
 from bridge.transport.mailbox import Mailboxes
 from bridge.transport.wait_budget import WAIT_SLICE, WaitBudget
 
-SPIN_SECONDS = 3e-4
+SPIN_SECONDS = 5e-4
 """Waking from sleep costs tens of microseconds, which only matters next to a wait this short."""
 
 WOULD_BLOCK = (BlockingIOError, ssl.SSLWantReadError, ssl.SSLWantWriteError)

@@ -154,12 +154,12 @@ def add_info(info: Info, block: int, arrays: list[Array]) -> tuple[Any, ...]:
     return tuple(kinds)
 
 
-def add_plain_info(given: Any, count: int, block: int, arrays: list[Array]) -> tuple[Any, ...] | None:
-    """`add_info` of copies of a callback's dict, if it has only numbers in `count` rows, and no "_key". Else None."""
+def add_plain_info(given: Any, count: int, block: int, arrays: list[Array], *, copy: bool) -> tuple[Any, ...] | None:
+    """`add_info` straight from a callback's dict, if it has only `count` rows of numbers, and no "_key". Else None."""
     if type(given) is not dict:
         return None
     kinds: tuple[Any, ...] = ()
-    copies = []
+    columns = []
     for key, values in given.items():
         if type(values) is not np.ndarray or type(key) is not str or key[:1] == "_":
             return None
@@ -168,8 +168,8 @@ def add_plain_info(given: Any, count: int, block: int, arrays: list[Array]) -> t
         if not (shape and shape[0] == count and is_numeric(dtype)):
             return None
         kinds += ((block, (key,), dtype, shape[1:], False, False),)
-        copies.append(values.copy())
-    arrays += copies
+        columns.append(values.copy() if copy else values)
+    arrays += columns
     return kinds
 
 

@@ -47,6 +47,8 @@ class PlannedArenaLedger(PlannedLedger):
         super().__init__(ledger)
         self._arenas = arenas
         self._seats = self._table.seats
+        # By slot. Taking by it is quicker than `repeat`.
+        self._arena_of = self._episodes.every_id // self._seats
         self._state_leaves = () if arenas.spec.states is None else arenas.spec.states.leaves
         self._no_team_rewards = bytes(self._table.pending_team_rewards.nbytes)
         # Of the tick that was read last.
@@ -112,7 +114,7 @@ class PlannedArenaLedger(PlannedLedger):
         is_all_late = not arena_status.translate(None, _EXPECTED_IF_LATE)
         if not is_all_late and arena_status.translate(None, _EXPECTED):
             return None
-        as_if_alone = np.frombuffer(arena_status.translate(_AS_IF_ALONE), UINT8).repeat(self._seats).tobytes()
+        as_if_alone = np.frombuffer(arena_status.translate(_AS_IF_ALONE), UINT8).take(self._arena_of).tobytes()
         if status != as_if_alone.translate(_WITHOUT_RESET):
             return None
         start = self._header.size

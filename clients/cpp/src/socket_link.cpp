@@ -16,7 +16,7 @@ struct FrameHeader {
 
 constexpr std::uint32_t kInSharedMemory = std::uint32_t{1} << 31;
 /// Waking from sleep costs tens of microseconds, which only matters next to a wait this short.
-constexpr double kSpinSeconds = 300e-6;
+constexpr double kSpinSeconds = 500e-6;
 /// Waking up can be what makes the waits of two sleeping ends long, so one in this many long waits spins all the same.
 constexpr int kLongWaitsASpin = 8;
 
