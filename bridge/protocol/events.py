@@ -29,7 +29,9 @@ _ONE = np.ones((), np.uint8)
 
 def combine(own: Array, imposed: Array | int) -> Array:
     """Terminated beats truncated beats running."""
-    return _COMBINED.take(own * len(_COMBINED) + imposed)
+    # One index is quicker than two.
+    combined: Array = _COMBINED.take(own * len(_COMBINED) + imposed)
+    return combined
 
 
 def is_terminated(completions: Array) -> Array:
