@@ -111,7 +111,10 @@ class SocketLink(Link):
         if self._end - self._start < _HEADER_BYTES and not self._read_rest(_HEADER_BYTES, started, timeout):
             return None
         while self._replace_notice():
-            if self._end < _HEADER_BYTES:
+            # The end of the stream may lie behind a spare notice. A flood of them earns no more time.
+            if self._end < _HEADER_BYTES and (
+                perf_counter() - started >= WAIT_SLICE or not self._read_rest(_HEADER_BYTES, started, timeout)
+            ):
                 return None
         message_size, size = _HEADER.unpack_from(self._buffer, self._start)
         memory = self._memory if size >= _IN_SHARED_MEMORY else None

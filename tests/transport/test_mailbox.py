@@ -11,6 +11,7 @@ import pytest
 
 from bridge import errors
 from bridge.transport import byte_stream, mailbox
+from bridge.transport.link import LinkClosedError
 from bridge.transport.mailbox import MAILBOX_BYTES, NOTICE, Mailboxes
 from bridge.transport.shared_memory import SharedMemory
 from bridge.transport.socket_link import SocketLink
@@ -92,6 +93,30 @@ def test_a_frame_that_was_taken_before_its_notice_came_arrives_once(pair, cut):
     assert pair.messages() == []
     pair.socket.sendall(NOTICE[cut:] + frame(b"second"))
     assert pair.messages() == [b"second"]
+
+
+@pytest.mark.parametrize("notices", [1, 2])
+def test_spare_notices_do_not_hide_that_the_other_end_has_gone(pair, notices):
+    pair.reader.may_spin = True
+    for number in range(1, notices + 1):
+        pair.readers_boxes.want(number)
+        pair.writers_boxes.hand_over(number, frame(b"taken"))
+        assert pair.reader.receive(0.1) == (b"taken", b"")
+    pair.socket.sendall(NOTICE * notices)
+    pair.writer.close()
+    with pytest.raises(LinkClosedError):
+        pair.reader.receive(0)
+
+
+def test_a_spin_asks_for_the_next_frame_however_the_earlier_ones_came_and_only_while_it_lasts(pair, monkeypatch):
+    for message in (b"one", b"two"):
+        pair.writer.send(message, [], 0)
+    assert pair.messages() == [b"one", b"two"]
+    asked = []
+    monkeypatch.setattr(pair.readers_boxes, "want", asked.append)
+    pair.reader.may_spin = True
+    assert pair.reader.receive(0.001) is None
+    assert asked == [3, 0]
 
 
 def test_a_notice_from_an_end_that_never_posted_is_refused(pair):
