@@ -166,7 +166,8 @@ class PlannedExecutor(CommandExecutor):
 
     def _reset_and_report(self, stream: Stream, reset: Chosen, completions: Array) -> None:
         """The rest of a step that resets the episodes which ended in the tick before."""
-        if not self._begin_again(reset):
+        self._tick.events.append(AgentsReset(0, reset.ids))
+        if not self._begin_again(reset.ids, reset.seed_list()):
             self._finish_generally(stream, restart=False)
             return
         # If `combine` made a copy, it still has the endings of the episodes before the reset.
@@ -187,21 +188,19 @@ class PlannedExecutor(CommandExecutor):
             self._reset(Targets({0: Chosen(ended[is_waiting[ended]])}), {})
             self._finish_generally(stream, restart=True)
             return
-        if self._begin_again(Chosen(ended)):
+        if self._begin_again(ended, [None] * len(ended)):
             self._report_agents(stream, population.completions, status, [finals])
         else:
             self._add_to_events([finals], status)
             self._finish_generally(stream, restart=True)
 
-    def _begin_again(self, reset: Chosen) -> bool:
+    def _begin_again(self, ids: Array, seeds: list[int | None]) -> bool:
         """Reset agents that are there. Returns false if the general path must finish the tick."""
         population = self._population
-        ids = reset.ids
-        self._tick.events.append(AgentsReset(0, ids))
         # Of `Population.begin`, callbacks can see only this. A row for every slot will set the episodes' flags.
         population.episodes.zero_lengths(ids)
         population.forget_outcomes(ids)
-        self._behavior.reset_batch(ids, reset.seed_list(), {})
+        self._behavior.reset_batch(ids, seeds, {})
         if not population.changes:
             return True
         population.episodes.begin(ids)
@@ -254,9 +253,12 @@ class PlannedExecutor(CommandExecutor):
         return True
 
     def _add_to_events(self, earlier: EarlierRows, status: bytes) -> None:
-        """For a tick that leaves this path. Final rows come before the reset that is in its events."""
+        """For a tick that leaves this path. Its events lack the final rows, and the reset that followed them."""
         for finals in earlier:
-            self._tick.events.insert(0, self._final_batch(finals, status))
+            self._tick.events += [
+                self._final_batch(finals, status),
+                AgentsReset(0, flagged(status.translate(IS_RESET))),
+            ]
 
     def _final_batch(self, finals: PlannedRows, status: bytes) -> Batch:
         completions = np.frombuffer(status.translate(EARLY.completion, EARLY.without_row), UINT8).copy()

@@ -72,7 +72,7 @@ class Block:
         self._places = [(one.shape, one.dtype, before) for one, before in zip(columns, bytes_before, strict=True)]
         # On the wire any byte but 0 is true, and NumPy's own flags must be 0 or 1. So flags are read as bytes.
         self._readings = [
-            (np.dtype((UINT8 if dtype == BOOL else dtype, shape)), dtype, before)
+            (np.dtype((UINT8 if dtype == BOOL else dtype, shape)), dtype == BOOL, before)
             for shape, dtype, before in self._places
         ]
 
@@ -90,8 +90,9 @@ class Block:
         if offset + count * self.row_bytes > len(attachment):
             raise wrong_size(attachment, f"at least {offset + count * self.row_bytes:,}")
         arrays = []
-        for row, dtype, before in self._readings:
-            arrays.append(np.ndarray(count, row, attachment, offset + count * before).astype(dtype))
+        for row, are_flags, before in self._readings:
+            view = np.ndarray(count, row, attachment, offset + count * before)
+            arrays.append(view.astype(BOOL) if are_flags else view.copy())
         return arrays
 
     def bind(self, memory: memoryview, count: int) -> list[Array]:

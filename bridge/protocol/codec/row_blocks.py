@@ -10,7 +10,7 @@ from bridge.protocol.codec.blocks import Block, Column, bit_test, flagged, leaf_
 from bridge.protocol.events import ArenaBatch, Batch
 from bridge.protocol.info import Info, InfoColumn, Path
 from bridge.protocol.spec import SimulatorSpec
-from bridge.protocol.tensors import BOOL, FLOAT64, UINT8, Bytes, Dtype, Shape
+from bridge.protocol.tensors import BOOL, FLOAT64, UINT8, Array, Bytes, Dtype, Shape
 
 AnyBatch: TypeAlias = Batch | ArenaBatch
 
@@ -84,6 +84,7 @@ class RowsBlock:
         columns = [Column((_REWARDS, ""), FLOAT64, reward_shape), *leaf_columns(_LEAVES, leaves), *masks]
         self.leaves = slice(1, 1 + len(leaves))
         self.masks = slice(self.leaves.stop, len(columns))
+        self.info_arrays = slice(len(columns), None)
         self.values = Block(columns)
         """The columns that Hello fixes."""
         self.info_kinds = info
@@ -92,7 +93,7 @@ class RowsBlock:
             info_columns.append(Column((_INFO, len(info_columns)), kind.dtype, kind.shape))
             if kind.has_present:
                 info_columns.append(Column((_INFO, len(info_columns)), BOOL, ()))
-        self._info = Block(info_columns)
+        self.info = Block(info_columns)
         self.all = Block([*columns, *info_columns])
 
     def read(self, status: bytes, attachment: Bytes, offset: int) -> tuple[AnyBatch | None, int]:
@@ -104,11 +105,13 @@ class RowsBlock:
             return None, offset
         ids = None if count == len(status) else flagged(status.translate(phase.has_row))
         completions = np.ndarray(count, UINT8, sent_completions).copy()
-        arrays = self.values.read(attachment, offset, count)
-        info = self.read_info(attachment, offset, count) if self.info_kinds else {}
+        arrays = self.all.read(attachment, offset, count)
+        info = self.info_of(arrays[self.info_arrays]) if self.info_kinds else {}
         end = offset + count * self.all.row_bytes
         if self.behavior < 0:
-            return ArenaBatch(np.arange(count) if ids is None else ids, arrays[1:], arrays[0], completions, info), end
+            return ArenaBatch(
+                np.arange(count) if ids is None else ids, arrays[self.leaves], arrays[0], completions, info
+            ), end
         deciding = None
         # A byte is ASCII unless its highest bit is set, which is ONLY_REPORTS.
         if phase is LATE and not status.isascii():
@@ -116,9 +119,8 @@ class RowsBlock:
         leaves = arrays[self.leaves]
         return Batch(self.behavior, ids, leaves, arrays[0], completions, deciding, arrays[self.masks], info, []), end
 
-    def read_info(self, attachment: Bytes, offset: int, count: int) -> Info:
-        """The info of the block that begins at `offset`."""
-        arrays = self._info.read(attachment, offset + count * self.values.row_bytes, count)
+    def info_of(self, arrays: list[Array]) -> Info:
+        """From the arrays of the info's columns. The list is used up."""
         info = {}
         for kind in self.info_kinds:
             info[kind.path] = InfoColumn(arrays.pop(0), arrays.pop(0) if kind.has_present else None, kind.numpy_scalars)

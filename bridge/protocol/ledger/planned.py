@@ -240,15 +240,18 @@ class PlannedLedger:
     def _load(self, block: RowsBlock, attachment: Bytes, offset: int, count: int) -> SlotRows | None:
         """Copy the last block's values to the spare rows, and return copies of those. None if a leaf is invalid."""
         spare = self._spare
-        spare.bytes[:] = attachment[offset : offset + len(spare.bytes)]
+        end = offset + len(spare.bytes)
+        spare.bytes[:] = attachment[offset:end]
         for column in spare.floats:
             if isnan(column.item(column.argmax())):
                 return None
         if spare.flags and not self._are_sound_flags(spare):
             return None
-        columns = [*map(_copy, spare.columns)]
+        columns = []
+        for column in spare.columns:
+            columns.append(column.copy())
         masks = [*map(_copy, spare.masks)] if spare.masks else []
-        info = block.read_info(attachment, offset, count) if block.info_kinds else {}
+        info = block.info_of(block.info.read(attachment, end, count)) if block.info_kinds else {}
         return SlotRows(columns, masks, spare.rewards.copy(), self._no_completions, info)
 
     def _are_sound_flags(self, rows: BoundRows) -> bool:
@@ -266,14 +269,14 @@ class PlannedLedger:
         count = len(ids)
         if not count:
             return offset
-        arrays = block.values.read(attachment, offset, count)
+        arrays = block.all.read(attachment, offset, count)
         columns = arrays[block.leaves]
         for column in columns:
             if has_nan(column):
                 raise ProtocolError("a final row is invalid")
         self._final_masks = arrays[block.masks]
         rows.rewards[ids] = arrays[0]
-        rows.endings = Endings(ids, columns, block.read_info(attachment, offset, count) if block.info_kinds else {})
+        rows.endings = Endings(ids, columns, block.info_of(arrays[block.info_arrays]))
         return offset + count * block.all.row_bytes
 
     # Noting the tick that was read
