@@ -8,6 +8,8 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+import psutil
+
 from benchmarks.others.serving import FIGURE
 from benchmarks.timing import ROOT, Timer
 from tests.support.namespaces import can_go_offline, offline
@@ -76,15 +78,30 @@ def started(program: Program, workload: str) -> Iterator[Timer]:
     command = [str(python), "-m", f"benchmarks.others.{program.module}", workload]
     if program.listens_everywhere:
         command = offline(command)
-    with subprocess.Popen(command, cwd=ROOT, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True) as process:
+    with (
+        subprocess.Popen(command, cwd=ROOT, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True) as process,
+        contextlib.ExitStack() as suspended,
+    ):
 
         def measure(seconds: float) -> float:
+            suspended.close()
             print(seconds, file=process.stdin, flush=True)
             for line in process.stdout:
                 if line.startswith(FIGURE):
+                    if program in BRIDGES:
+                        _suspend(process.pid, suspended)
                     return float(line.removeprefix(FIGURE))
             raise RuntimeError(f"{program.name} ended with no figure")
 
         yield measure
+        suspended.close()
         # Reading to the end lets it say its last words.
         process.communicate()
+
+
+def _suspend(process_id: int, until_closed: contextlib.ExitStack) -> None:
+    """An idle ML-Agents wakes some 2,000 times a second, which would disturb the others' turns."""
+    parent = psutil.Process(process_id)
+    for process in (parent, *parent.children(recursive=True)):
+        process.suspend()
+        until_closed.callback(process.resume)
