@@ -16,8 +16,9 @@ PAGE = ROOT / "docs" / "performance.md"
 
 def machine() -> str:
     """What the figures were taken on."""
-    named = re.search(r"model name\s*: (.*)", Path("/proc/cpuinfo").read_text())
-    processor = named[1] if named else platform.machine()
+    # A virtual machine may give one name to several generations, which the family tells apart.
+    named = re.search(r"cpu family\s*: (\d+)\n.*\nmodel name\s*: (.*)", Path("/proc/cpuinfo").read_text())
+    processor = f"{named[2]} (family {named[1]})" if named else platform.machine()
     libraries = f"Python {platform.python_version()}, NumPy {version('numpy')} and grpcio {version('grpcio')}"
     return f"Measured on {os.cpu_count()} cores of this processor: {processor}. It ran Linux, {libraries}."
 
