@@ -12,10 +12,11 @@ demo: .venv/has-core
 	.venv/bin/envbridge demo
 
 test: .venv/has-test
-	.venv/bin/python $(PYTEST)
+	.venv/bin/python $(PYTEST) -m "not slow and not heavy"
 
 # Ray holds Gymnasium back, so the suites that need torch, Ray, C++ or Godot have an environment of their own.
 test-all: test .venv-all/has-all .venv-ros/has-ros
+	.venv/bin/python $(PYTEST) -m "slow and not heavy"
 	.venv-all/bin/python $(PYTEST) -m heavy
 
 test-oldest: .venv-oldest/has-test

@@ -29,7 +29,7 @@ settings.load_profile("seeded")
 
 def pytest_ignore_collect(collection_path, config):
     """A heavy module imports libraries that the light environment lacks, so it must not even be loaded there."""
-    if config.option.markexpr != "not heavy" or not collection_path.match("test_*.py"):
+    if not config.option.markexpr.endswith("not heavy") or not collection_path.match("test_*.py"):
         return None
     source = collection_path.read_text(encoding="utf-8")
     return bool(re.search(r"^pytestmark = \[?\s*pytest\.mark\.heavy", source, re.MULTILINE)) or None

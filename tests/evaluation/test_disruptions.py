@@ -70,6 +70,7 @@ def test_the_episodes_of_a_simulator_that_hangs_are_run_again(server, serve, ala
     assert evaluation.retries == evaluation.episodes[0].retries == 1
 
 
+@pytest.mark.slow
 def test_an_episode_that_always_hangs_ends_the_run_at_the_third_try(server, serve, alarm):
     sleepers = [serve(Sleeper(alarm)) for _ in range(4)]
     with pytest.raises(errors.SimulatorTimeoutError, match="stopped answering"):

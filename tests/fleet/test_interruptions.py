@@ -84,6 +84,7 @@ def test_after_ctrl_c_at_any_line_of_a_step_no_reward_is_dropped_silently(server
                 assert step().agents()[0].observations[0, 2] == 1, place
 
 
+@pytest.mark.slow
 def test_after_ctrl_c_at_any_line_of_a_fleets_life_its_simulator_is_free(server, serve):
     server.pool.max_restarts = 0
     simulator = serve(Counter(), redial=True, connect_timeout=0)
@@ -106,6 +107,7 @@ def test_after_ctrl_c_at_any_line_of_a_fleets_life_its_simulator_is_free(server,
             assert simulator.parameter("length") == 1000, place
 
 
+@pytest.mark.slow
 def test_after_ctrl_c_at_any_line_of_a_replacement_a_reset_works(server, serve):
     server.pool.max_restarts = 10**6
     serve(Counter(), redial=True, connect_timeout=0)

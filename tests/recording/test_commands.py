@@ -11,6 +11,7 @@ from tests.support.running import ENVBRIDGE, envbridge, sim
 CORRIDOR = join_command(sim("demo:corridor", copies=4))
 
 
+@pytest.mark.slow
 def test_train_records_shows_its_time_and_repeats_on_a_stand_in(tmp_path):
     def train(launch, out, *options):
         common = ["train", "--algo", "ars", "--steps", 600, "--max-episode-steps", 20, "--no-tensorboard"]

@@ -23,6 +23,7 @@ def path(tmp_path):
     return tmp_path / "run.mcap"
 
 
+@pytest.mark.slow
 def test_half_cheetah_repeats_and_changed_physics_is_caught_at_its_tick(path):
     with serving(cheetahs(), record=path) as server, bridge.VectorEnv(server) as envs:
         envs.reset(seed=0)

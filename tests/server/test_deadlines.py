@@ -61,6 +61,7 @@ def test_a_peer_that_connects_and_says_nothing(lane):
 
 
 @pytest.mark.parametrize("lane", LANES)
+@pytest.mark.slow
 def test_a_simulator_that_stops_answering_is_reported_and_the_next_reset_replaces_it(lane):
     with bridge.VectorEnv(launch=failing("hang", lane), step_timeout=1) as envs:
         with pytest.raises(errors.SimulatorTimeoutError, match=r"(?s)stopped answering.*step_timeout.*about to hang"):
@@ -85,6 +86,7 @@ def test_a_simulator_that_answers_but_never_has_a_row_is_not_a_hang():
 
 
 @pytest.mark.parametrize("lane", LANES)
+@pytest.mark.slow
 def test_with_deadlines_off_a_simulator_may_stop_at_a_breakpoint(lane):
     with bridge.Server("127.0.0.1:0", step_timeout=None, keepalive=1) as server:
         (program,) = server.launch(sim("tests.support.counting:Counter", transport=lane))
@@ -97,6 +99,7 @@ def test_with_deadlines_off_a_simulator_may_stop_at_a_breakpoint(lane):
         assert fleet.recv().agents()[0].rewards.tolist() == [11]
 
 
+@pytest.mark.slow
 def test_streams_survive_a_learner_that_pauses_for_longer_than_every_deadline():
     with bridge.Server("127.0.0.1:0", keepalive=1, step_timeout=2) as server:
         for lane in LANES:

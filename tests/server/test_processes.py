@@ -57,6 +57,7 @@ def started(command, **options):
 
 
 @pytest.mark.parametrize("ending", [*STOPPING_SIGNALS, "exception", "killed"])
+@pytest.mark.slow
 def test_a_trainer_that_ends_leaves_no_process_port_or_shared_memory(ending):
     with started([sys.executable, "-c", TRAINER, ending], **OWN_CONSOLE) as trainer:
         addresses = [Address.parse(word) for word in trainer.stdout.readline().split()]

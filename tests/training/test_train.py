@@ -93,6 +93,7 @@ def test_a_simulator_that_is_lost_for_good_leaves_a_checkpoint(tmp_path):
 
 
 @pytest.mark.parametrize("how", STOPPING_SIGNALS)
+@pytest.mark.slow
 def test_an_interrupt_leaves_a_checkpoint_and_no_process(tmp_path, how):
     launch = join_command(sim(HOMING, copies=16))
     command = [*ENVBRIDGE, "train", "--algo", "ars", "--launch", launch, "--steps", str(10**9), "--out", tmp_path]
