@@ -101,8 +101,7 @@ class PlannedExecutor(CommandExecutor):
 
         stream.command_number = number
         tick = self._own_tick
-        if tick.events:
-            tick.events = []
+        tick.events = []
         tick.elapsed = 0.0
         if not is_usual:
             self._prepare(orders)

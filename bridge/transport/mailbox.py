@@ -32,7 +32,6 @@ class Mailboxes:
         self._own_frame = own[_HEAD_BYTES:]
         self._other_head = other[:_HEAD_BYTES].cast("Q")
         self._other_frame = other[_HEAD_BYTES:]
-        self._taken = 0
 
     def hand_over(self, number: int, frame: bytes) -> bytes:
         """Post the frame if it is wanted. Returns what must go on the socket: the frame, a notice, or nothing."""
@@ -56,9 +55,8 @@ class Mailboxes:
     def take(self) -> memoryview | None:
         """The frame that was posted, unless it was taken before. It is valid until the next is wanted."""
         posted = self._other_head[_POSTED]
-        if posted == self._taken:
+        if posted == self._own_head[_TAKEN]:
             return None
-        self._taken = posted
         self._own_head[_TAKEN] = posted
         return self._other_frame[: self._other_head[_LENGTH]]
 

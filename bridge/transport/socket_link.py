@@ -138,8 +138,10 @@ class SocketLink(Link):
 
     def _replace_notice(self) -> bool:
         """If a notice comes next, put the posted frame in its place, or nothing if that was taken. Else false."""
+        if self._mailboxes is None or not self._mailboxes.has_had_posts:
+            return False
         rest = self._buffer[self._start : self._end]
-        if self._mailboxes is None or rest[:_HEADER_BYTES] != NOTICE or not self._mailboxes.has_had_posts:
+        if rest[:_HEADER_BYTES] != NOTICE:
             return False
         unread = b"".join((self._mailboxes.take() or b"", rest[_HEADER_BYTES:]))
         if len(unread) > len(self._buffer):

@@ -108,15 +108,13 @@ class RowsBlock:
         arrays = self.all.read(attachment, offset, count)
         info = self.info_of(arrays[self.info_arrays]) if self.info_kinds else {}
         end = offset + count * self.all.row_bytes
+        leaves = arrays[self.leaves]
         if self.behavior < 0:
-            return ArenaBatch(
-                np.arange(count) if ids is None else ids, arrays[self.leaves], arrays[0], completions, info
-            ), end
+            return ArenaBatch(np.arange(count) if ids is None else ids, leaves, arrays[0], completions, info), end
         deciding = None
         # A byte is ASCII unless its highest bit is set, which is ONLY_REPORTS.
         if phase is LATE and not status.isascii():
             deciding = ~np.frombuffer(status.translate(_ONLY_REPORTS, phase.without_row), BOOL)
-        leaves = arrays[self.leaves]
         return Batch(self.behavior, ids, leaves, arrays[0], completions, deciding, arrays[self.masks], info, []), end
 
     def info_of(self, arrays: list[Array]) -> Info:
